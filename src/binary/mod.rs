@@ -1,0 +1,1 @@
+//! Reads containers: cubins, fatbins, host binaries, archives and wheels.

@@ -1,0 +1,32 @@
+//! `ptxlint report`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::Exit;
+use super::options::Options;
+use super::output::Output;
+use crate::report::{self, CheckFormat};
+use crate::workspace::{self, Files};
+
+/// Show each kernel's resources
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files and folders; `-` is standard input
+    #[arg(default_value = ".")]
+    paths: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value_t)]
+    format: CheckFormat,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(args: Args) -> Exit {
+    let settings = args.options.settings(&args.paths)?;
+    let files = Files::default();
+    let outcome = workspace::check(&args.paths, &settings, &files, &|_, _| {});
+    args.output.write(&files, |out, _| report::write_kernels(out, &outcome))?;
+    Ok(ExitCode::from(if outcome.could_not_check() { 2 } else { 0 }))
+}

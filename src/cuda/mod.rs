@@ -1,0 +1,1 @@
+//! Reads CUDA C++ source.

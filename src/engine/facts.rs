@@ -1,0 +1,36 @@
+//! What is kept of the inputs once they have been read.
+
+use super::{gate, sources};
+use crate::model::{Image, SyntaxError, Unchecked};
+
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// How many files were read.
+    pub files: usize,
+    /// The images of one bundle are next to each other.
+    pub images: Vec<Image>,
+    /// Source files, whose host code is analysed once all inputs are in view.
+    pub units: Vec<sources::Unit>,
+    pub suppressions: Vec<gate::Suppression>,
+    pub syntax_errors: Vec<SyntaxError>,
+    pub unchecked: Vec<Unchecked>,
+}
+
+impl Facts {
+    pub fn append(&mut self, other: Self) {
+        self.files += other.files;
+        self.images.extend(other.images);
+        self.units.extend(other.units);
+        self.suppressions.extend(other.suppressions);
+        self.syntax_errors.extend(other.syntax_errors);
+        self.unchecked.extend(other.unchecked);
+    }
+}
+
+impl FromIterator<Facts> for Facts {
+    fn from_iter<I: IntoIterator<Item = Facts>>(parts: I) -> Self {
+        let mut all = Self::default();
+        parts.into_iter().for_each(|part| all.append(part));
+        all
+    }
+}

@@ -1,0 +1,152 @@
+//! Applies the rules to the facts.
+
+use std::cmp::Reverse;
+
+use rayon::prelude::*;
+
+use super::{Facts, gate, origins, selection, sources};
+use crate::model::host::HostFacts;
+use crate::model::{Diagnostic, Gravity, Image, Kernel, Launch, Severity, Unchecked};
+use crate::rules::{Context, Options};
+use crate::settings::Settings;
+use crate::source::Sources;
+use crate::target::Device;
+
+/// The result of a run, in an order that does not depend on threads.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub files: usize,
+    pub images: Vec<Image>,
+    pub host: HostFacts,
+    pub diagnostics: Vec<Diagnostic>,
+    pub unchecked: Vec<Unchecked>,
+    /// Findings left out by a comment or the configuration, and by a baseline.
+    pub suppressed: usize,
+    pub baselined: usize,
+}
+
+impl Outcome {
+    pub fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+        self.images.iter().flat_map(|image| &image.kernels)
+    }
+
+    pub fn count(&self, severity: Severity) -> usize {
+        self.diagnostics.iter().filter(|found| found.severity == severity).count()
+    }
+
+    pub fn could_not_check(&self) -> bool {
+        self.unchecked.iter().any(|entry| entry.gravity == Gravity::Failed)
+    }
+}
+
+pub fn judge(mut facts: Facts, settings: &Settings, files: &dyn Sources) -> Outcome {
+    let mut host = sources::analyse(&mut facts, settings);
+    host.launches.retain(|site| settings.selects(&site.kernel));
+    facts.images.par_iter_mut().for_each(|image| image.kernels.retain(|k| settings.selects(k)));
+    facts.unchecked.sort();
+    facts.unchecked.dedup();
+
+    let mut diagnostics: Vec<Diagnostic> = facts
+        .images
+        .par_chunk_by(|a, b| a.bundle == b.bundle && a.location.file == b.location.file)
+        .flat_map(|bundle| judge_bundle(bundle, settings))
+        .collect();
+    diagnostics.extend(judge_host(&host, &settings.rules));
+    diagnostics.extend(judge_inputs(&facts, &settings.rules));
+    origins::keep_existing(&mut diagnostics, files);
+
+    let mut outcome = Outcome {
+        files: facts.files,
+        images: facts.images,
+        host,
+        diagnostics: merged(diagnostics),
+        unchecked: facts.unchecked,
+        ..Outcome::default()
+    };
+    gate::apply(&mut outcome, &facts.suppressions, settings, files);
+    outcome
+}
+
+fn judge_bundle(bundle: &[Image], settings: &Settings) -> Vec<Diagnostic> {
+    let options = &settings.rules;
+    let mut found = run_on_all_devices(options, |rule, context| {
+        rule.bundle.inspect(|check| check(bundle, context));
+    });
+    let running = selection::running(bundle, &options.targets);
+    found.par_extend(running.par_iter().flat_map_iter(|(image, kernel, devices)| {
+        judge_kernel(kernel, Some(image), settings.launch_of(kernel).as_ref(), devices, options)
+    }));
+    found
+}
+
+/// The findings on one kernel, and on its launch if one is given.
+pub fn judge_kernel(
+    kernel: &Kernel,
+    image: Option<&Image>,
+    launch: Option<&Launch>,
+    devices: &[&Device],
+    options: &Options,
+) -> Vec<Diagnostic> {
+    Context::new(options, devices).about(kernel, image).run(|rule, context| {
+        rule.kernel.inspect(|check| check(kernel, context));
+        if let (Some(check), Some(launch)) = (rule.launch, launch) {
+            check(kernel, launch, context);
+        }
+    })
+}
+
+/// The findings on what the host did, its launches included.
+pub fn judge_host(host: &HostFacts, options: &Options) -> Vec<Diagnostic> {
+    let mut found = run_on_all_devices(options, |rule, context| {
+        rule.host.inspect(|check| check(host, context));
+    });
+    for site in &host.launches {
+        let devices = selection::devices_for(&site.kernel, &options.targets);
+        found.extend(Context::new(options, &devices).about(&site.kernel, None).run(
+            |rule, context| {
+                rule.launch.inspect(|check| check(&site.kernel, &site.launch, context));
+            },
+        ));
+    }
+    found
+}
+
+fn judge_inputs(facts: &Facts, options: &Options) -> Vec<Diagnostic> {
+    run_on_all_devices(options, |rule, context| {
+        if let Some(check) = rule.syntax {
+            facts.syntax_errors.iter().for_each(|error| check(error, context));
+        }
+        if let Some(check) = rule.unchecked {
+            facts.unchecked.iter().for_each(|entry| check(entry, context));
+        }
+    })
+}
+
+fn run_on_all_devices(
+    options: &Options,
+    apply: impl Fn(&crate::rules::Rule, &mut Context),
+) -> Vec<Diagnostic> {
+    let devices: Vec<&Device> = options.targets.devices.iter().collect();
+    Context::new(options, &devices).run(|rule, context| apply(rule, context))
+}
+
+/// Sorts by place, and of a finding repeated for several architectures keeps the worst.
+fn merged(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    fn identity(found: &Diagnostic) -> impl Ord + '_ {
+        (&found.location.file, found.location.range, &found.kernel, found.rule, &found.subject)
+    }
+    let rank = |found: &Diagnostic| {
+        Reverse((found.severity, found.measure, found.location.origin.is_some()))
+    };
+    diagnostics.par_sort_by(|a, b| identity(a).cmp(&identity(b)).then(rank(a).cmp(&rank(b))));
+    diagnostics.dedup_by(|repeat, kept| {
+        let is_repeat = identity(repeat) == identity(kept);
+        if is_repeat && repeat.severity == kept.severity {
+            kept.archs.append(&mut repeat.archs);
+            kept.archs.sort_unstable();
+            kept.archs.dedup();
+        }
+        is_repeat
+    });
+    diagnostics
+}

@@ -1,0 +1,16 @@
+//! From bytes to facts to findings, with no input or output of its own.
+
+pub mod binaries;
+mod facts;
+pub mod gate;
+mod judge;
+pub mod logs;
+mod origins;
+pub mod ptx;
+mod read;
+pub mod selection;
+pub mod sources;
+
+pub use facts::Facts;
+pub use judge::{Outcome, judge, judge_host, judge_kernel};
+pub use read::{Reader, Unread};

@@ -1,0 +1,39 @@
+//! Finds the source files that line tables name.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::model::Diagnostic;
+use crate::source::{Location, Sources};
+
+/// Points each origin at a file that exists and has that line, or drops it.
+pub fn keep_existing(diagnostics: &mut [Diagnostic], sources: &dyn Sources) {
+    let mut found = FxHashMap::default();
+    for location in diagnostics.iter_mut().flat_map(Diagnostic::locations_mut) {
+        let Some(origin) = location.origin.take() else { continue };
+        let key = (location.file.clone(), origin.file.clone());
+        let file = found.entry(key).or_insert_with(|| {
+            candidates(&location.file, &origin.file).find_map(|name| sources.open(&name))
+        });
+        let Some((file, start)) = file.as_ref().zip(origin.start()) else { continue };
+        if start.line <= file.position(file.text().len()).line {
+            let file = file.name().clone();
+            location.origin = Some(Arc::new(Location { file, range: origin.range, origin: None }));
+        }
+    }
+}
+
+/// A relative path was relative to where the compiler ran: the output's folder, one above it, or
+/// here. Code built on another machine is matched to a file of the same name beside it.
+fn candidates<'a>(compiled: &'a str, recorded: &'a str) -> impl Iterator<Item = String> + 'a {
+    let folder = Path::new(compiled).parent().unwrap_or(Path::new(""));
+    let relative = recorded.strip_prefix("./").unwrap_or(recorded);
+    let file_name = recorded.rsplit(['/', '\\']).next().unwrap_or(recorded);
+    folder
+        .ancestors()
+        .map(move |above| above.join(relative))
+        .chain([relative.into(), folder.join(file_name)])
+        .map(|path| path.to_string_lossy().into_owned())
+}

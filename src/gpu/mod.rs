@@ -1,0 +1,1 @@
+//! Launches kernels through the CUDA driver for `verify`.

@@ -1,0 +1,51 @@
+//! A static PTX/SASS resource analyzer and CUDA linter that needs no GPU or toolkit.
+
+// Each module imports only from those above it; `tests/layers.rs` holds the order.
+mod text;
+
+mod source;
+
+mod figure;
+
+mod target;
+
+mod model;
+
+mod preprocess;
+
+mod ptx;
+
+mod sass;
+
+mod binary;
+
+mod cuda;
+
+mod flow;
+
+mod device;
+
+mod host;
+
+mod rules;
+
+mod settings;
+
+mod engine;
+
+mod report;
+
+mod toolchain;
+
+mod workspace;
+
+mod gpu;
+
+mod trace;
+
+mod lsp;
+
+mod cli;
+
+#[doc(hidden)]
+pub use cli::run as run_command_line;

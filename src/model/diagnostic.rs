@@ -1,0 +1,156 @@
+//! Findings, and the record of what could not be checked.
+
+use std::sync::Arc;
+
+use crate::figure::Verdict;
+use crate::source::Location;
+use crate::target::Arch;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Severity {
+    Note,
+    Warning,
+    Error,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+
+    /// For breaking a hard limit: an error if proven, a warning if likely.
+    pub fn of(verdict: Verdict) -> Option<Self> {
+        match verdict {
+            Verdict::Yes => Some(Self::Error),
+            Verdict::Likely => Some(Self::Warning),
+            Verdict::No | Verdict::Unknown => None,
+        }
+    }
+}
+
+/// A place with a few words on its part in a finding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Label {
+    pub location: Location,
+    pub text: String,
+}
+
+/// A mechanical repair: the text at `location` becomes `replacement`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fix {
+    pub title: String,
+    pub location: Location,
+    pub replacement: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub rule: &'static str,
+    pub severity: Severity,
+    /// One sentence with the value and the limit, without a full stop.
+    pub message: String,
+    /// The error that CUDA will print, and the fix.
+    pub help: Option<String>,
+    pub location: Location,
+    /// A few words to put under `location`.
+    pub label: Option<String>,
+    /// The other places of the story, in the order they happen.
+    pub related: Vec<Label>,
+    pub fix: Option<Fix>,
+    /// The kernel's symbol.
+    pub kernel: Option<Arc<str>>,
+    /// The member and entry inside a container.
+    pub image: Option<Arc<str>>,
+    /// Every architecture that the finding holds for.
+    pub archs: Vec<Arch>,
+    /// Tells apart one rule's findings on one kernel (an array, an axis, a GPU), and unlike the
+    /// message stays the same when lines move or figures change.
+    pub subject: Option<String>,
+    /// The figure that makes it worse by growing.
+    pub measure: Option<u64>,
+}
+
+impl Diagnostic {
+    /// The rule, kernel, image and architecture are filled in when a rule reports it.
+    pub fn new(severity: Severity, location: &Location, message: impl Into<String>) -> Self {
+        Self {
+            rule: "",
+            severity,
+            message: message.into(),
+            help: None,
+            location: location.clone(),
+            label: None,
+            related: Vec::new(),
+            fix: None,
+            kernel: None,
+            image: None,
+            archs: Vec::new(),
+            subject: None,
+            measure: None,
+        }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    pub fn label(self, label: impl Into<String>) -> Self {
+        Self { label: Some(label.into()), ..self }
+    }
+
+    pub fn related(mut self, location: &Location, text: impl Into<String>) -> Self {
+        self.related.push(Label { location: location.clone(), text: text.into() });
+        self
+    }
+
+    pub fn subject(self, subject: impl Into<String>) -> Self {
+        Self { subject: Some(subject.into()), ..self }
+    }
+
+    pub fn measure(self, measure: u64) -> Self {
+        Self { measure: Some(measure), ..self }
+    }
+
+    /// Its own location, then the related ones.
+    pub fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
+        let related = self.related.iter_mut().map(|label| &mut label.location);
+        std::iter::once(&mut self.location).chain(related)
+    }
+}
+
+/// Something that was skipped or given up on.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Unchecked {
+    pub file: Arc<str>,
+    pub image: Option<Arc<str>>,
+    pub reason: String,
+    pub gravity: Gravity,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gravity {
+    /// A known limit, such as LTO-IR: only listed and counted.
+    Listed,
+    /// A file found in a folder could not be read: the warning `unchecked`.
+    Unreadable,
+    /// A path that the user named could not be checked: exit status 2.
+    Failed,
+}
+
+impl Unchecked {
+    pub fn new(file: &Arc<str>, gravity: Gravity, reason: impl Into<String>) -> Self {
+        Self { file: file.clone(), image: None, reason: reason.into(), gravity }
+    }
+}
+
+/// Text that a reader could not make sense of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SyntaxError {
+    pub location: Location,
+    pub image: Option<Arc<str>>,
+    pub message: String,
+}

@@ -1,0 +1,210 @@
+//! What the analyses find in a kernel and all that it calls.
+
+use std::sync::Arc;
+
+use crate::source::Location;
+
+/// A place in a kernel or in a function that it reaches.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Site {
+    /// The symbol of the function that holds it.
+    pub function: Arc<str>,
+    pub location: Location,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Calls {
+    /// A reachable call of each, if there is one.
+    pub malloc: Option<Arc<Site>>,
+    pub free: Option<Arc<Site>>,
+    pub printf: Option<Arc<Site>>,
+    pub recursion: Option<Arc<Recursion>>,
+    /// Reachable functions whose bodies are out of view, sorted. The runtime's own are left out.
+    pub unseen: Arc<[Arc<str>]>,
+    /// It calls through a function pointer.
+    pub indirect: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Recursion {
+    /// A call that closes the cycle.
+    pub call: Site,
+    /// The least stack that one level takes, if known.
+    pub bytes_per_level: Option<u64>,
+}
+
+/// The call chain that needs the most stack.
+#[derive(Clone, Debug, Default)]
+pub struct Stack {
+    /// Outermost first. Of a longer chain, the [`Stack::MAX_FRAMES`] largest.
+    pub frames: Vec<Arc<Frame>>,
+    /// The number of functions on the chain.
+    pub depth: u32,
+    /// A reachable `alloca`, which takes stack that no figure shows.
+    pub alloca: Option<Arc<Site>>,
+}
+
+impl Stack {
+    pub const MAX_FRAMES: usize = 8;
+}
+
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub function: Arc<str>,
+    pub bytes: u64,
+    /// Largest first.
+    pub arrays: Vec<LocalArray>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LocalArray {
+    pub name: Arc<str>,
+    pub bytes: u64,
+    pub declared: Location,
+}
+
+/// A local array that is indexed at run time, and so cannot live in registers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IndexedArray {
+    pub array: LocalArray,
+    /// Where the indexed part starts, when the compiler has merged several arrays into one.
+    pub offset: u64,
+    pub access: Site,
+    /// The register that holds the index, and where it is computed.
+    pub index: Option<(Arc<str>, Location)>,
+}
+
+/// A pointer from the device heap, stored where the host can read it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct HeapEscape {
+    pub allocation: Site,
+    pub store: Site,
+    pub sink: Sink,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Sink {
+    /// Memory reached through this kernel parameter.
+    Param(u32),
+    /// A `__device__` variable, or memory reached through it.
+    Variable(Arc<str>),
+    /// Global memory by some other way.
+    Global,
+}
+
+/// A pointer from the device heap that is used without a test for null.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct UncheckedAllocation {
+    pub allocation: Site,
+    pub access: Site,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DivergentBarrier {
+    pub barrier: Site,
+    /// The branch on a value that differs between threads.
+    pub branch: Site,
+}
+
+/// Single-precision values that are widened, computed with and narrowed again.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Promotion {
+    pub site: Site,
+    /// The double-precision constant that causes it, as it would be written in source.
+    pub literal: Option<String>,
+}
+
+/// Where spills or register pressure are worst.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hotspot {
+    pub site: Site,
+    pub loop_depth: u32,
+}
+
+/// Live values by register class, in 32-bit registers; predicates one each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pressure {
+    pub predicates: u32,
+    /// Values of 8 or 16 bits.
+    pub narrow: u32,
+    pub word: u32,
+    /// Values of 64 bits or more.
+    pub wide: u32,
+}
+
+impl Pressure {
+    pub fn registers(self) -> u32 {
+        self.narrow + self.word + self.wide
+    }
+}
+
+/// Each list holds at most [`Hazards::MAX_EACH`] entries.
+#[derive(Clone, Debug, Default)]
+pub struct Hazards {
+    pub heap_escapes: Vec<HeapEscape>,
+    pub unchecked_allocations: Vec<UncheckedAllocation>,
+    pub indexed_arrays: Vec<IndexedArray>,
+    pub divergent_barriers: Vec<DivergentBarrier>,
+    pub promotions: Vec<Promotion>,
+    /// The most values live at once in the PTX, which bounds nothing, and where.
+    pub peak_pressure: Option<(Pressure, Hotspot)>,
+    /// From machine code: bytes of spill stores and loads at each loop depth, from 0.
+    pub spill_bytes_by_depth: Vec<u64>,
+    /// From machine code: a spill in the deepest loop that has one.
+    pub deepest_spill: Option<Hotspot>,
+}
+
+impl Hazards {
+    pub const MAX_EACH: usize = 16;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InstructionClass {
+    /// Integer and single-precision arithmetic, moves, and all that is not listed.
+    Other,
+    Fp64,
+    Tensor,
+    GlobalMemory,
+    SharedMemory,
+    LocalMemory,
+    /// Constants, parameters, textures and generic addresses.
+    OtherMemory,
+    Atomic,
+    Barrier,
+    Branch,
+    Call,
+}
+
+impl InstructionClass {
+    pub const ALL: [(Self, &'static str); 11] = [
+        (Self::Other, "other"),
+        (Self::Fp64, "fp64"),
+        (Self::Tensor, "tensor"),
+        (Self::GlobalMemory, "global_memory"),
+        (Self::SharedMemory, "shared_memory"),
+        (Self::LocalMemory, "local_memory"),
+        (Self::OtherMemory, "other_memory"),
+        (Self::Atomic, "atomic"),
+        (Self::Barrier, "barrier"),
+        (Self::Branch, "branch"),
+        (Self::Call, "call"),
+    ];
+}
+
+/// Instructions by class in the kernel's own code, without padding. All zero: not known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct InstructionMix([u32; InstructionClass::ALL.len()]);
+
+impl InstructionMix {
+    pub fn count(&mut self, class: InstructionClass) {
+        self.0[class as usize] += 1;
+    }
+
+    pub fn of(&self, class: InstructionClass) -> u32 {
+        self.0[class as usize]
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.iter().copied().map(u64::from).sum()
+    }
+}

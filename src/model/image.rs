@@ -1,0 +1,35 @@
+//! One piece of device code, as the driver would load it.
+
+use std::sync::Arc;
+
+use super::Kernel;
+use crate::figure::Figure;
+use crate::source::Location;
+use crate::target::{Arch, PtxVersion};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Code {
+    /// With its `.version`, and where that stands.
+    Ptx(Option<(PtxVersion, Location)>),
+    Machine,
+    Source,
+}
+
+#[derive(Clone, Debug)]
+pub struct Image {
+    /// The `.target` line, or the file.
+    pub location: Location,
+    /// The member and entry inside a container.
+    pub name: Option<Arc<str>>,
+    /// Images of one file with the same number are alternatives, of which the driver picks one.
+    pub bundle: u32,
+    pub code: Code,
+    /// What it was built for.
+    pub target: Option<Arch>,
+    pub bytes: u64,
+    /// `__constant__` data, which its kernels share.
+    pub constant_bytes: Figure,
+    pub largest_constant: Option<Location>,
+    /// For PTX, one record for each kernel and each architecture asked for.
+    pub kernels: Vec<Kernel>,
+}

@@ -1,0 +1,66 @@
+//! A launch, whether from a flag, the configuration, source or a trace.
+
+use std::sync::Arc;
+
+use crate::source::Location;
+
+/// One size of a launch.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Extent {
+    /// `None`: not known before the program runs.
+    pub value: Option<u64>,
+    /// How source computes it, such as `batch * heads`.
+    pub formula: Option<Arc<str>>,
+    pub set_at: Option<Location>,
+}
+
+impl Extent {
+    pub fn known(value: u64) -> Self {
+        Self { value: Some(value), ..Self::default() }
+    }
+}
+
+/// Something that the program may have set before the launch.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Setting {
+    /// It may have been set, to any value.
+    #[default]
+    Unknown,
+    /// It is certain to have its default.
+    Unset,
+    Set(u64),
+}
+
+/// The default is a launch of which nothing is known.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Launch {
+    pub grid: [Extent; 3],
+    pub block: [Extent; 3],
+    pub dynamic_shared: Extent,
+    /// A cluster size given at the launch rather than on the kernel.
+    pub cluster: Option<[Extent; 3]>,
+    /// `cudaFuncAttributeMaxDynamicSharedMemorySize`.
+    pub shared_opt_in: Setting,
+    /// `cudaFuncAttributeNonPortableClusterSizeAllowed`.
+    pub large_cluster_opt_in: Setting,
+    /// `cudaLimitStackSize`.
+    pub stack_limit: Setting,
+    /// How deep the kernel's recursion goes with these arguments, at least.
+    pub recursion_depth: Option<u64>,
+    /// `None` for a launch from flags or the configuration: findings then point at the kernel.
+    pub location: Option<Location>,
+    /// The run-time inputs that give these sizes, as in "when `channels` is 65". A launch with a
+    /// witness is one that may happen, so its faults are warnings.
+    pub witness: Option<String>,
+}
+
+/// All three extents, if all are known.
+pub fn known_extents(extents: &[Extent; 3]) -> Option<[u64; 3]> {
+    Some([extents[0].value?, extents[1].value?, extents[2].value?])
+}
+
+impl Launch {
+    pub fn threads_per_block(&self) -> Option<u64> {
+        known_extents(&self.block).map(|block| block.into_iter().fold(1, u64::saturating_mul))
+    }
+}

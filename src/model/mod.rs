@@ -1,0 +1,17 @@
+//! What the readers find and the rules judge. Data only.
+
+mod detail;
+mod diagnostic;
+mod evidence;
+pub mod host;
+mod image;
+mod kernel;
+mod launch;
+pub mod name;
+
+pub use detail::*;
+pub use diagnostic::*;
+pub use evidence::*;
+pub use image::*;
+pub use kernel::*;
+pub use launch::*;

@@ -1,0 +1,1 @@
+//! The C preprocessor, keeping every token's position.

@@ -1,0 +1,5 @@
+//! Rules on whether code can run on a GPU and driver.
+
+use super::Rule;
+
+pub const RULES: &[&Rule] = &[];

@@ -1,0 +1,5 @@
+//! Rules on a kernel as it was compiled, whatever its launch.
+
+use super::Rule;
+
+pub const RULES: &[&Rule] = &[];

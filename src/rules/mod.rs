@@ -1,0 +1,67 @@
+//! The rules: one file each, judging the model and never asking where its evidence came from.
+
+mod compatibility;
+mod context;
+mod host;
+mod kernel;
+mod launch;
+mod options;
+mod policy;
+
+pub use context::Context;
+pub use options::{Level, Options};
+
+use crate::model::host::HostFacts;
+use crate::model::{Image, Kernel, Launch, SyntaxError, Unchecked};
+
+/// A rule and the parts of the model that it looks at. Make one with `Rule { .., ..rule!(..) }`.
+pub struct Rule {
+    pub name: &'static str,
+    /// `rules/NAME/README.md`.
+    pub page: &'static str,
+    /// Off until it is given a level.
+    pub opt_in: bool,
+    pub syntax: Option<fn(&SyntaxError, &mut Context)>,
+    pub unchecked: Option<fn(&Unchecked, &mut Context)>,
+    /// Images that are alternatives to each other.
+    pub bundle: Option<fn(&[Image], &mut Context)>,
+    pub kernel: Option<fn(&Kernel, &mut Context)>,
+    pub launch: Option<fn(&Kernel, &Launch, &mut Context)>,
+    pub host: Option<fn(&HostFacts, &mut Context)>,
+}
+
+/// A rule with its page that looks at nothing yet.
+macro_rules! rule {
+    ($name:literal) => {
+        $crate::rules::Rule {
+            name: $name,
+            page: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/rules/", $name, "/README.md")),
+            opt_in: false,
+            syntax: None,
+            unchecked: None,
+            bundle: None,
+            kernel: None,
+            launch: None,
+            host: None,
+        }
+    };
+}
+pub(crate) use rule;
+
+impl Rule {
+    pub fn all() -> impl Iterator<Item = &'static Rule> + Clone {
+        [kernel::RULES, launch::RULES, compatibility::RULES, host::RULES, policy::RULES]
+            .into_iter()
+            .flatten()
+            .copied()
+    }
+
+    pub fn named(name: &str) -> Option<&'static Rule> {
+        Self::all().find(|rule| rule.name == name)
+    }
+
+    /// The one line under the page's title.
+    pub fn summary(&self) -> &'static str {
+        self.page.lines().skip(1).find(|line| !line.is_empty()).unwrap_or_default()
+    }
+}

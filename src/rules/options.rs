@@ -1,0 +1,60 @@
+//! What the user can set about the rules.
+
+use std::collections::BTreeMap;
+
+use super::Rule;
+use crate::model::Severity;
+use crate::target::Targets;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    Allow,
+    Warn,
+    Deny,
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub targets: Targets,
+    pub levels: BTreeMap<&'static str, Level>,
+    pub deny_warnings: bool,
+    /// `oversized-kernel`: instructions over the call tree.
+    pub max_instructions: u64,
+    /// `low-occupancy`: percent of an SM's warps.
+    pub min_occupancy: u64,
+    /// `local-memory-reservation`: percent of the GPU's memory.
+    pub max_memory_share: u64,
+    /// `local-array`: smaller arrays are not reported.
+    pub min_array_bytes: u64,
+}
+
+impl Default for Options {
+    /// Each rule's page gives the reason for its threshold.
+    fn default() -> Self {
+        Self {
+            targets: Targets::default(),
+            levels: BTreeMap::new(),
+            deny_warnings: false,
+            max_instructions: 100_000,
+            min_occupancy: 12,
+            max_memory_share: 10,
+            min_array_bytes: 64,
+        }
+    }
+}
+
+impl Options {
+    pub fn is_enabled(&self, rule: &Rule) -> bool {
+        self.levels.get(rule.name).map_or(!rule.opt_in, |&level| level != Level::Allow)
+    }
+
+    /// The severity to report, for a finding that `rule` gave as `found`.
+    pub fn severity(&self, rule: &Rule, found: Severity) -> Severity {
+        let severity = match self.levels.get(rule.name) {
+            Some(Level::Warn) => Severity::Warning,
+            Some(Level::Deny) => Severity::Error,
+            _ => found,
+        };
+        if self.deny_warnings && severity == Severity::Warning { Severity::Error } else { severity }
+    }
+}

@@ -1,0 +1,1 @@
+//! Reads machine code: raw instructions and disassembly listings.

@@ -1,0 +1,1 @@
+//! Finds and runs ptxas and nvcc for `--exact`.

@@ -1,0 +1,1 @@
+//! Records a real program's CUDA calls for `run`.

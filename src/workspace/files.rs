@@ -1,0 +1,61 @@
+//! The files that a run can see: those on disk, under the buffers that stand in for them.
+
+use std::path::Path;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use rustc_hash::FxHashMap;
+
+use super::load::load;
+use super::{Entry, STDIN_NAME};
+use crate::engine::Unread;
+use crate::source::{SourceFile, Sources, decode};
+
+type Opened = Option<Arc<SourceFile<'static>>>;
+
+/// Remembers each file that was opened by name (headers, sources shown in a diagnostic), so one
+/// is made for each run.
+#[derive(Default)]
+pub struct Files {
+    buffers: RwLock<FxHashMap<Arc<str>, Arc<SourceFile<'static>>>>,
+    opened: RwLock<FxHashMap<Arc<str>, Opened>>,
+}
+
+impl Files {
+    /// Makes `file` stand in for whatever is on disk under its name.
+    pub fn overlay(&self, file: Arc<SourceFile<'static>>) {
+        let mut buffers = self.buffers.write().unwrap_or_else(PoisonError::into_inner);
+        buffers.insert(file.name().clone(), file);
+    }
+
+    fn buffer(&self, name: &str) -> Opened {
+        self.buffers.read().unwrap_or_else(PoisonError::into_inner).get(name).cloned()
+    }
+
+    pub fn load(&self, entry: &Entry) -> Result<Vec<u8>, Unread> {
+        if let Some(buffer) = self.buffer(&entry.name) {
+            return Ok(buffer.text().as_bytes().to_vec());
+        }
+        let bytes = load(entry)?;
+        // Standard input cannot be read again when a diagnostic shows its lines.
+        if &*entry.name == STDIN_NAME && !crate::engine::binaries::is_binary(&bytes) {
+            self.overlay(Arc::new(SourceFile::new(STDIN_NAME, decode(&bytes).into_owned())));
+        }
+        Ok(bytes)
+    }
+}
+
+impl Sources for Files {
+    fn open(&self, name: &str) -> Opened {
+        if let Some(buffer) = self.buffer(name) {
+            return Some(buffer);
+        }
+        if let Some(known) = self.opened.read().unwrap_or_else(PoisonError::into_inner).get(name) {
+            return known.clone();
+        }
+        let entry = Entry::new(Path::new(name), false);
+        let bytes = if name == STDIN_NAME { None } else { load(&entry).ok() };
+        let file = bytes.map(|bytes| Arc::new(SourceFile::new(name, decode(&bytes).into_owned())));
+        let mut opened = self.opened.write().unwrap_or_else(PoisonError::into_inner);
+        opened.entry(entry.name).or_insert(file).clone()
+    }
+}

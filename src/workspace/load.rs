@@ -1,0 +1,77 @@
+//! Gets a file's bytes, without reading more of a foreign file than its start.
+
+use std::fs::File;
+use std::io::{self, Read};
+
+use super::{Entry, STDIN_NAME};
+use crate::engine::{Unread, binaries};
+use crate::source::MAX_TEXT_BYTES;
+use crate::text;
+
+const HEAD_BYTES: u64 = 4096;
+/// A container is held in memory while it is read.
+const MAX_BINARY_BYTES: u64 = 16 * text::GIB;
+
+/// The cause without its number: "permission denied".
+pub(super) fn describe(error: &io::Error) -> String {
+    let text = error.to_string();
+    let cause = text.split(" (os error").next().unwrap_or(&text).to_lowercase();
+    format!("it cannot be read: {cause}")
+}
+
+pub(super) fn load(entry: &Entry) -> Result<Vec<u8>, Unread> {
+    let broken = |error: io::Error| Unread::Broken(describe(&error));
+    if &*entry.name == STDIN_NAME {
+        return read_all(io::stdin().lock(), 0, entry);
+    }
+    let metadata = entry.path.metadata().map_err(broken)?;
+    // Opening a named pipe waits for a writer. One that the shell made for `<(...)` has one.
+    let is_open_pipe = entry.is_named
+        && ["/dev/fd", "/dev/stdin", "/proc/self/fd"]
+            .iter()
+            .any(|folder| entry.path.starts_with(folder));
+    if !metadata.is_file() && !is_open_pipe {
+        return Err(Unread::Foreign(
+            "it is not a regular file; give a pipe's content on standard input, as `-`".into(),
+        ));
+    }
+    read_all(File::open(&entry.path).map_err(broken)?, metadata.len(), entry)
+}
+
+fn read_all(mut input: impl Read, size: u64, entry: &Entry) -> Result<Vec<u8>, Unread> {
+    let broken = |error: io::Error| Unread::Broken(describe(&error));
+    let mut bytes = Vec::with_capacity(HEAD_BYTES as usize);
+    input.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes).map_err(broken)?;
+    let is_binary = binaries::is_binary(&bytes);
+    if !is_binary && !entry.is_named && !entry.promises_device_code() && !looks_like_text(&bytes) {
+        return Err(Unread::Foreign("it is no known format".into()));
+    }
+    let limit = if is_binary { MAX_BINARY_BYTES } else { MAX_TEXT_BYTES as u64 };
+    let too_large = || {
+        let reason = format!("it is over the limit of {}", text::size(limit));
+        if is_binary { Unread::Broken(reason) } else { Unread::Foreign(reason) }
+    };
+    if size > limit {
+        return Err(too_large());
+    }
+    bytes
+        .try_reserve_exact(size as usize)
+        .map_err(|_| Unread::Broken("it does not fit in memory".into()))?;
+    input.take(limit).read_to_end(&mut bytes).map_err(broken)?;
+    match bytes.len() as u64 {
+        read if read > limit => Err(too_large()),
+        read if read < size && !is_virtual(entry) => {
+            Err(Unread::Broken("it shrank while it was being read".into()))
+        }
+        _ => Ok(bytes),
+    }
+}
+
+/// Files under `/sys` claim a size that they do not have.
+fn is_virtual(entry: &Entry) -> bool {
+    entry.path.starts_with("/sys")
+}
+
+fn looks_like_text(head: &[u8]) -> bool {
+    !crate::source::decode(head).contains('\0')
+}
