@@ -1,1 +1,170 @@
-//! The C preprocessor, keeping every token's position.
+//! The C preprocessor, for CUDA source and for PTX that uses it.
+//!
+//! Tokens keep their spelling and spacing, so `%r1` and `ld.global.u32` come out as they went in.
+
+mod condition;
+mod directive;
+mod expand;
+mod lexer;
+mod output;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use condition::integer_literal;
+pub use output::Expanded;
+
+use crate::source::{Location, SourceFile, Sources, Span};
+use directive::{Macro, Open};
+use lexer::Token;
+
+const MAX_INCLUDE_DEPTH: usize = 100;
+/// Calls of macros inside the arguments of others, and parentheses in `#if`.
+const MAX_NESTING: usize = 128;
+/// Tokens that macros may produce for one file and all that it includes.
+const MAX_EXPANDED_TOKENS: usize = 4_000_000;
+/// Text that one file may include or paste together, counting each repeat.
+const MAX_ADDED_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    sources: &'a dyn Sources,
+    include_dirs: &'a [PathBuf],
+    defines: &'a [String],
+    prelude: &'a str,
+    follows: fn(&str) -> bool,
+}
+
+impl<'a> Options<'a> {
+    /// `defines` are `NAME` or `NAME=VALUE`, as after `-D`.
+    pub fn new(
+        sources: &'a dyn Sources,
+        include_dirs: &'a [PathBuf],
+        defines: &'a [String],
+    ) -> Self {
+        Self { sources, include_dirs, defines, prelude: "", follows: |_| true }
+    }
+
+    /// Directives to run first.
+    pub fn with_prelude(self, prelude: &'a str) -> Self {
+        Self { prelude, ..self }
+    }
+
+    /// Headers whose names `follows` refuses are passed over in silence.
+    pub fn following(self, follows: fn(&str) -> bool) -> Self {
+        Self { follows, ..self }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub location: Location,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// A quoted include was not found. One in angle brackets is taken for a system header.
+    MissingInclude,
+    /// A malformed directive or call of a macro, or an `#error`.
+    Syntax,
+    /// A limit was reached, and the text ends there.
+    Limit,
+}
+
+/// Runs the directives and expands the macros. Comments are dropped; line breaks stay.
+pub fn expand(file: &SourceFile, options: Options) -> (Expanded, Vec<Fault>) {
+    let mut state = Preprocessor::new(options);
+    state.enter(Arc::new(SourceFile::new(file.name().clone(), file.text().to_owned())));
+    let defines = options.defines.iter().map(|define| {
+        let (name, value) = define.split_once('=').unwrap_or((define, "1"));
+        format!("#define {name} {}\n", value.replace('\n', " "))
+    });
+    let prelude: String = [format!("{}\n", options.prelude)].into_iter().chain(defines).collect();
+    state.enter(Arc::new(SourceFile::new(file.name().clone(), prelude)));
+    while let Some(token) = state.next_expanded() {
+        state.output.push(&state.texts, token);
+    }
+    (state.output.finish(state.texts.files), state.faults)
+}
+
+/// Where the spellings of tokens are kept.
+#[derive(Default)]
+struct Texts {
+    files: Vec<Arc<SourceFile<'static>>>,
+    /// Tokens made by `#` and `##`.
+    made: String,
+}
+
+impl Texts {
+    const MADE: u32 = u32::MAX;
+
+    fn of(&self, token: &Token) -> &str {
+        let text = self.files.get(token.buffer as usize).map_or(&*self.made, |file| file.text());
+        &text[token.spelling.range()]
+    }
+
+    fn make(&mut self, text: &str, kind: lexer::Kind, like: Token) -> Token {
+        let spelling = Span::new(self.made.len(), self.made.len() + text.len());
+        self.made.push_str(text);
+        Token { kind, buffer: Self::MADE, spelling, is_painted: false, ..like }
+    }
+}
+
+struct Preprocessor<'a> {
+    options: Options<'a>,
+    texts: Texts,
+    /// The files being read, innermost last.
+    open: Vec<Open>,
+    macros: FxHashMap<Box<str>, Rc<Macro>>,
+    /// Files that `#pragma once` or an include guard protects, with the guard's name.
+    guards: FxHashMap<Arc<str>, Option<Box<str>>>,
+    missing: FxHashSet<String>,
+    /// Tokens to read before the file's own, the next one last.
+    pending: Vec<expand::Pending>,
+    nesting: usize,
+    expanded_tokens: usize,
+    included_bytes: usize,
+    counter: u32,
+    is_stopped: bool,
+    output: output::Writer,
+    faults: Vec<Fault>,
+}
+
+impl<'a> Preprocessor<'a> {
+    const MAX_FAULTS: usize = 100;
+
+    fn new(options: Options<'a>) -> Self {
+        Self {
+            options,
+            texts: Texts::default(),
+            open: Vec::new(),
+            macros: FxHashMap::default(),
+            guards: FxHashMap::default(),
+            missing: FxHashSet::default(),
+            pending: Vec::new(),
+            nesting: 0,
+            expanded_tokens: 0,
+            included_bytes: 0,
+            counter: 0,
+            is_stopped: false,
+            output: output::Writer::default(),
+            faults: Vec::new(),
+        }
+    }
+
+    fn fault(&mut self, kind: FaultKind, at: &Token, message: impl Into<String>) {
+        let is_limit = kind == FaultKind::Limit;
+        if !self.is_stopped && (is_limit || self.faults.len() < Self::MAX_FAULTS) {
+            let location = self.texts.files[at.file as usize].locate(at.place);
+            self.faults.push(Fault { kind, location, message: message.into() });
+        }
+        self.is_stopped |= is_limit;
+    }
+}
