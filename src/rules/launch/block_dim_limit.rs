@@ -1,0 +1,50 @@
+use super::refusal::{
+    AXES, FAILS_WITH_BAD_DIMENSIONS, Sizes, formula, negative_hint, refusal, shape,
+};
+use crate::model::{Kernel, Launch, Severity};
+use crate::rules::{Context, Rule, rule};
+use crate::target::limits::{MAX_BLOCK, MAX_THREADS_PER_BLOCK};
+use crate::text::grouped;
+
+pub const RULE: Rule = Rule { launch: Some(check), ..rule!("block-dim-limit") };
+
+fn check(kernel: &Kernel, launch: &Launch, context: &mut Context) {
+    for ((axis, extent), limit) in AXES.into_iter().zip(&launch.block).zip(MAX_BLOCK) {
+        let Some(value) = extent.value.filter(|&value| value > limit) else { continue };
+        let message = format!(
+            "`{}` cannot launch with block {}: {axis} is {}, the limit is {}",
+            kernel.short_name(),
+            shape(&launch.block),
+            grouped(value),
+            grouped(limit),
+        );
+        let fix = if limit < MAX_THREADS_PER_BLOCK {
+            "Each axis has a limit of its own, whatever the total. Put the long extent on x or y, \
+             or cap z at 64 and cover the rest with the grid."
+        } else {
+            "Use a smaller block and cover the rest with the grid."
+        };
+        context.report(
+            refusal(kernel, launch, Severity::Error, message)
+                .size_set(&format!("block {axis}"), extent)
+                .help(format!("{FAILS_WITH_BAD_DIMENSIONS}{} {fix}", negative_hint(value)))
+                .subject(axis)
+                .measure(value),
+        );
+    }
+    note_open_depth(kernel, launch, context);
+}
+
+/// Only z gets a note: its limit is the one that surprises.
+fn note_open_depth(kernel: &Kernel, launch: &Launch, context: &mut Context) {
+    let depth = &launch.block[2];
+    let (None, None, Some(formula)) = (depth.value, &launch.witness, formula(depth)) else {
+        return;
+    };
+    let message = format!(
+        "`{}` launches only while its block's z extent, {formula}, is at most {}",
+        kernel.short_name(),
+        MAX_BLOCK[2]
+    );
+    context.report(refusal(kernel, launch, Severity::Note, message).subject("z"));
+}
