@@ -101,4 +101,8 @@ impl Module<'_> {
     pub fn symbol(&self, name: &str) -> Option<Base> {
         self.symbols.get(name).copied()
     }
+
+    pub fn function_named(&self, name: &str) -> Option<u32> {
+        if let Base::Function(index) = self.symbol(name)? { Some(index) } else { None }
+    }
 }
