@@ -39,6 +39,8 @@ mod toolchain;
 
 mod workspace;
 
+mod api;
+
 mod gpu;
 
 mod trace;
@@ -47,5 +49,6 @@ mod lsp;
 
 mod cli;
 
+pub use api::*;
 #[doc(hidden)]
 pub use cli::run as run_command_line;

@@ -23,6 +23,8 @@ pub struct Outcome {
     /// Findings left out by a comment or the configuration, and by a baseline.
     pub suppressed: usize,
     pub baselined: usize,
+    /// Baseline entries that no longer fire.
+    pub fixed: usize,
 }
 
 impl Outcome {
@@ -69,14 +71,13 @@ pub fn judge(mut facts: Facts, settings: &Settings, files: &dyn Sources) -> Outc
 
 fn judge_bundle(bundle: &[Image], settings: &Settings) -> Vec<Diagnostic> {
     let options = &settings.rules;
-    let mut found = run_on_all_devices(options, |rule, context| {
-        rule.bundle.inspect(|check| check(bundle, context));
-    });
     let running = selection::running(bundle, &options.targets);
-    found.par_extend(running.par_iter().flat_map_iter(|(image, kernel, devices)| {
-        judge_kernel(kernel, Some(image), settings.launch_of(kernel).as_ref(), devices, options)
-    }));
-    found
+    running
+        .par_iter()
+        .flat_map_iter(|(image, kernel, devices)| {
+            judge_kernel(kernel, Some(image), settings.launch_of(kernel).as_ref(), devices, options)
+        })
+        .collect()
 }
 
 /// The findings on one kernel, and on its launch if one is given.
@@ -113,6 +114,7 @@ pub fn judge_host(host: &HostFacts, options: &Options) -> Vec<Diagnostic> {
 
 fn judge_inputs(facts: &Facts, options: &Options) -> Vec<Diagnostic> {
     run_on_all_devices(options, |rule, context| {
+        rule.images.inspect(|check| check(&facts.images, context));
         if let Some(check) = rule.syntax {
             facts.syntax_errors.iter().for_each(|error| check(error, context));
         }

@@ -13,6 +13,32 @@ pub enum Code {
     Ptx(Option<(PtxVersion, Location)>),
     Machine,
     Source,
+    /// LTO-IR, or an unknown kind.
+    Unread,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Placement {
+    /// A file of its own.
+    #[default]
+    Loose,
+    /// In a fatbin, from which the driver picks.
+    Fatbin,
+    /// In a fatbin among data, which the program loads only if it wants to.
+    Data,
+    /// Left over from linking, and never loaded.
+    Unlinked,
+    /// In a listing, which may not show all alternatives.
+    Listing,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Packing {
+    pub placement: Placement,
+    /// Its size in the file, compressed or not; 0 outside a container.
+    pub stored_bytes: u64,
+    /// The CUDA release that built it: 129 for 12.9.
+    pub toolkit: Option<u16>,
 }
 
 #[derive(Clone, Debug)]
@@ -27,6 +53,7 @@ pub struct Image {
     /// What it was built for.
     pub target: Option<Arch>,
     pub bytes: u64,
+    pub packing: Packing,
     /// `__constant__` data, which its kernels share.
     pub constant_bytes: Figure,
     pub largest_constant: Option<Location>,

@@ -152,6 +152,8 @@ pub struct Kernel {
     pub uses_dynamic_shared: bool,
     /// Built with `-G`, where spills and local arrays are no news.
     pub is_debug: bool,
+    /// Of its machine code, to find duplicates.
+    pub code_hash: Option<u64>,
     pub mix: InstructionMix,
     pub calls: Calls,
     pub stack: Stack,
@@ -175,6 +177,7 @@ impl Kernel {
             ptx: None,
             uses_dynamic_shared: false,
             is_debug: false,
+            code_hash: None,
             mix: InstructionMix::default(),
             calls: Calls::default(),
             stack: Stack::default(),

@@ -23,8 +23,8 @@ pub struct Rule {
     pub opt_in: bool,
     pub syntax: Option<fn(&SyntaxError, &mut Context)>,
     pub unchecked: Option<fn(&Unchecked, &mut Context)>,
-    /// Images that are alternatives to each other.
-    pub bundle: Option<fn(&[Image], &mut Context)>,
+    /// All the images of the run.
+    pub images: Option<fn(&[Image], &mut Context)>,
     pub kernel: Option<fn(&Kernel, &mut Context)>,
     pub launch: Option<fn(&Kernel, &Launch, &mut Context)>,
     pub host: Option<fn(&HostFacts, &mut Context)>,
@@ -39,7 +39,7 @@ macro_rules! rule {
             opt_in: false,
             syntax: None,
             unchecked: None,
-            bundle: None,
+            images: None,
             kernel: None,
             launch: None,
             host: None,

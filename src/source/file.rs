@@ -31,12 +31,23 @@ pub struct SourceFile<'a> {
     name: Arc<str>,
     text: Cow<'a, str>,
     milestones: OnceLock<Vec<Position>>,
+    has_lines: bool,
 }
 
 impl<'a> SourceFile<'a> {
     /// `name` is the path as reached from the argument given.
     pub fn new(name: impl Into<Arc<str>>, text: impl Into<Cow<'a, str>>) -> Self {
-        Self { name: name.into(), text: text.into(), milestones: OnceLock::new() }
+        Self { name: name.into(), text: text.into(), milestones: OnceLock::new(), has_lines: true }
+    }
+
+    /// Text from inside the binary `name`, whose lines mean nothing to the user.
+    pub fn embedded(name: impl Into<Arc<str>>, text: impl Into<Cow<'a, str>>) -> Self {
+        Self { has_lines: false, ..Self::new(name, text) }
+    }
+
+    /// Another text that stands for this one line by line.
+    pub fn rewritten(&self, text: String) -> SourceFile<'static> {
+        SourceFile { has_lines: self.has_lines, ..SourceFile::new(self.name.clone(), text) }
     }
 
     pub fn name(&self) -> &Arc<str> {
@@ -48,6 +59,9 @@ impl<'a> SourceFile<'a> {
     }
 
     pub fn locate(&self, span: Span) -> Location {
+        if !self.has_lines {
+            return Location::whole(self.name.clone());
+        }
         let range = Range {
             start: self.position(span.start as usize),
             end: self.position(span.end as usize),

@@ -1,5 +1,6 @@
 //! Finds and reads the inputs, in parallel.
 
+pub mod config;
 pub mod exact;
 mod files;
 mod load;
@@ -61,7 +62,12 @@ pub fn read(entry: &Entry, settings: &Settings, files: &Files) -> Facts {
         Err(Unread::Broken("ptxlint failed on it; this is a bug, please report it".into()))
     });
     let (gravity, reason) = match result {
-        Ok(facts) => return facts,
+        Ok(mut facts) => {
+            let unreadable =
+                facts.unchecked.iter_mut().filter(|part| part.gravity == Gravity::Unreadable);
+            unreadable.filter(|_| entry.is_named).for_each(|part| part.gravity = Gravity::Failed);
+            return facts;
+        }
         Err(Unread::Foreign(reason) | Unread::Broken(reason)) if entry.is_named => {
             (Gravity::Failed, reason)
         }
