@@ -71,13 +71,14 @@ pub fn judge(mut facts: Facts, settings: &Settings, files: &dyn Sources) -> Outc
 
 fn judge_bundle(bundle: &[Image], settings: &Settings) -> Vec<Diagnostic> {
     let options = &settings.rules;
+    let mut found = run_on_all_devices(options, |rule, context| {
+        rule.bundle.inspect(|check| check(bundle, context));
+    });
     let running = selection::running(bundle, &options.targets);
-    running
-        .par_iter()
-        .flat_map_iter(|(image, kernel, devices)| {
-            judge_kernel(kernel, Some(image), settings.launch_of(kernel).as_ref(), devices, options)
-        })
-        .collect()
+    found.par_extend(running.par_iter().flat_map_iter(|(image, kernel, devices)| {
+        judge_kernel(kernel, Some(image), settings.launch_of(kernel).as_ref(), devices, options)
+    }));
+    found
 }
 
 /// The findings on one kernel, and on its launch if one is given.

@@ -6,10 +6,10 @@ mod host;
 mod kernel;
 mod launch;
 mod options;
-mod policy;
+pub mod policy;
 
 pub use context::Context;
-pub use options::{Level, Options};
+pub use options::*;
 
 use crate::model::host::HostFacts;
 use crate::model::{Image, Kernel, Launch, SyntaxError, Unchecked};
@@ -23,6 +23,8 @@ pub struct Rule {
     pub opt_in: bool,
     pub syntax: Option<fn(&SyntaxError, &mut Context)>,
     pub unchecked: Option<fn(&Unchecked, &mut Context)>,
+    /// Images that are alternatives to each other.
+    pub bundle: Option<fn(&[Image], &mut Context)>,
     /// All the images of the run.
     pub images: Option<fn(&[Image], &mut Context)>,
     pub kernel: Option<fn(&Kernel, &mut Context)>,
@@ -39,6 +41,7 @@ macro_rules! rule {
             opt_in: false,
             syntax: None,
             unchecked: None,
+            bundle: None,
             images: None,
             kernel: None,
             launch: None,
