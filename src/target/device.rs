@@ -1,5 +1,7 @@
 //! GPU models, found by the names that people and `nvidia-smi` use.
 
+mod profile;
+
 use std::borrow::Cow;
 use std::str::FromStr;
 

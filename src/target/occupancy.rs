@@ -141,7 +141,42 @@ fn registers_per_warp(registers: u64) -> u64 {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::target::Arch;
+
+    #[test]
+    fn occupancy_matches_nvidias_calculator() {
+        let recorded = include_str!("../../corpus/occupancy/results.tsv");
+        for row in recorded.lines().skip(1) {
+            let cells: Vec<u64> = row.split('\t').map(|cell| cell.parse().unwrap()).collect();
+            let [arch, threads, registers, shared_bytes, barriers, blocks, limiters] = cells[..]
+            else {
+                panic!("{row}")
+            };
+            let demand = BlockDemand { threads, registers, shared_bytes, barriers };
+            let found = Arch::sm(arch as u16).limits().occupancy(demand);
+            let bit = match found.limiter {
+                Limiter::Warps => 1,
+                Limiter::Registers => 2,
+                Limiter::SharedMemory => 4,
+                Limiter::Blocks => 8,
+                Limiter::Barriers => 16,
+            };
+            assert!(found.blocks == blocks && limiters & bit != 0, "{row}: {found:?}");
+        }
+        assert_eq!(recorded.lines().count(), 1 + 150 * Limits::all().len());
+    }
+
+    #[test]
+    fn the_register_budget_is_the_most_with_which_a_block_launches() {
+        for limits in Limits::all() {
+            for threads in 1..=MAX_THREADS_PER_BLOCK {
+                let budget = limits.register_budget(threads, 1);
+                assert!(limits.largest_block(budget) >= threads);
+                assert!(limits.largest_block(budget + 1) < threads);
+            }
+        }
+    }
 
     #[test]
     fn largest_blocks_match_the_hardware() {
