@@ -1,12 +1,13 @@
 //! `ptxlint report`.
 
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::Exit;
 use super::options::Options;
 use super::output::Output;
-use crate::report::{self, CheckFormat};
+use crate::report::{self, Listing, ReportFormat, SortKey, View};
 use crate::workspace::{self, Files};
 
 /// Show each kernel's resources
@@ -15,8 +16,15 @@ pub struct Args {
     /// Files and folders; `-` is standard input
     #[arg(default_value = ".")]
     paths: Vec<PathBuf>,
-    #[arg(long, value_enum, default_value_t)]
-    format: CheckFormat,
+    /// How to write the report
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: ReportFormat,
+    /// The order of the kernels; figures are sorted worst first
+    #[arg(long, value_enum, default_value_t, ignore_case = true, value_name = "KEY")]
+    sort: SortKey,
+    /// Show only the first N kernels
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -24,9 +32,21 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Exit {
-    let settings = args.options.settings(&args.paths)?;
+    let mut settings = args.options.settings(&args.paths)?;
+    settings.detail = args.format.needs_detail();
     let files = Files::default();
     let outcome = workspace::check(&args.paths, &settings, &files, &|_, _| {});
-    args.output.write(&files, |out, _| report::write_kernels(out, &outcome))?;
+    let mut listing = Listing::new(&outcome, &settings, args.sort);
+    listing.entries.truncate(args.top.unwrap_or(usize::MAX));
+    if !args.format.lists_unchecked() {
+        let view = View { color: false, width: None, sources: &files };
+        // There is nowhere left to report a failure to write to standard error.
+        let _ = report::write_unchecked(&mut io::stderr(), &outcome, view);
+    }
+    if args.format == ReportFormat::Dot && listing.entries.iter().all(|e| e.kernel.detail.is_none())
+    {
+        return Err("there is no kernel to draw; a graph needs PTX or machine code".into());
+    }
+    args.output.write(&files, |out, view| report::write_report(out, &listing, args.format, view))?;
     Ok(ExitCode::from(if outcome.could_not_check() { 2 } else { 0 }))
 }

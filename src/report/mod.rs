@@ -1,20 +1,61 @@
 //! Output formats, one file each.
 
+mod concise;
+pub mod devices;
+mod diagnostic;
+mod dot;
+mod excerpt;
+pub mod explain;
+mod human;
+mod json;
+mod kernels;
+pub mod markdown;
+pub mod style;
+mod summary;
+pub mod table;
+pub mod wire;
+
 use std::io::{self, Write};
 
-use serde_json::json;
+pub use diagnostic::write_diagnostic;
+pub use kernels::{Entry, Listing, SortKey};
+pub use summary::{write_statistics, write_unchecked};
 
 use crate::engine::Outcome;
-use crate::figure::Figure;
-use crate::model::name;
 use crate::source::Sources;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum CheckFormat {
+    /// Each finding with its source lines and help
     #[default]
     Human,
+    /// One line for each finding
     Concise,
     Json,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum ReportFormat {
+    /// A table that fits the terminal
+    #[default]
+    Human,
+    /// One line for each kernel
+    Concise,
+    Json,
+    /// Control-flow graphs for Graphviz
+    Dot,
+}
+
+impl ReportFormat {
+    /// Whether it draws the kernels' code, for which `Settings::detail` must be set.
+    pub fn needs_detail(self) -> bool {
+        matches!(self, Self::Dot)
+    }
+
+    /// Whether it has a place for what was not checked.
+    pub fn lists_unchecked(self) -> bool {
+        !matches!(self, Self::Dot)
+    }
 }
 
 /// Where output is going.
@@ -30,47 +71,25 @@ pub fn write_check(
     out: &mut dyn Write,
     outcome: &Outcome,
     format: CheckFormat,
-    _view: View,
+    view: View,
 ) -> io::Result<()> {
-    if format == CheckFormat::Json {
-        let diagnostics: Vec<_> = outcome.diagnostics.iter().map(|d| json!({
-            "rule": d.rule, "severity": d.severity.name(), "message": d.message, "help": d.help,
-            "file": d.location.file, "line": d.location.start().map(|p| p.line),
-            "column": d.location.start().map(|p| p.column), "kernel": d.kernel,
-        })).collect();
-        return writeln!(
-            out,
-            "{}",
-            json!({"schema": 1, "diagnostics": diagnostics, "unchecked": unchecked(outcome)})
-        );
+    match format {
+        CheckFormat::Human => human::write(out, outcome, view),
+        CheckFormat::Concise => concise::write_findings(out, outcome, view),
+        CheckFormat::Json => json::write_findings(out, outcome),
     }
-    for d in &outcome.diagnostics {
-        writeln!(out, "{}: {}[{}]: {}", d.location.shown(), d.severity.name(), d.rule, d.message)?;
-    }
-    outcome
-        .unchecked
-        .iter()
-        .try_for_each(|u| writeln!(out, "{}: not checked: {}", u.file, u.reason))
 }
 
-fn unchecked(outcome: &Outcome) -> Vec<serde_json::Value> {
-    outcome
-        .unchecked
-        .iter()
-        .map(|u| json!({"file": u.file, "image": u.image, "reason": u.reason}))
-        .collect()
-}
-
-pub fn write_kernels(out: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
-    let figure = |f: Figure| json!({"value": f.guess(), "min": f.at_least(), "max": f.at_most(), "origin": f.origin().name()});
-    let kernels: Vec<_> = outcome.kernels().map(|k| json!({
-        "file": k.location.file, "image": k.image, "name": k.name, "demangled": name::demangled(&k.name),
-        "arch": k.arch.map(|arch| arch.to_string()), "input": k.input.name(),
-        "ptx_instructions": k.ptx.map(|p| p.instructions), "declared_local_bytes": k.ptx.map(|p| p.declared_local_bytes),
-        "uses_malloc": k.calls.malloc.is_some(), "recursive": k.calls.recursion.is_some(), "unseen_callees": k.calls.unseen,
-        "registers": figure(k.resources.registers), "stack_bytes": figure(k.resources.stack_bytes),
-        "spill_store_bytes": figure(k.resources.spill_store_bytes), "spill_load_bytes": figure(k.resources.spill_load_bytes),
-        "shared_bytes": figure(k.resources.shared_bytes), "sass_instructions": figure(k.resources.sass_instructions),
-    })).collect();
-    writeln!(out, "{}", json!({"schema": 1, "kernels": kernels, "unchecked": unchecked(outcome)}))
+pub fn write_report(
+    out: &mut dyn Write,
+    listing: &Listing,
+    format: ReportFormat,
+    view: View,
+) -> io::Result<()> {
+    match format {
+        ReportFormat::Human => kernels::write(out, listing, view),
+        ReportFormat::Concise => concise::write_kernels(out, listing, view),
+        ReportFormat::Json => json::write_kernels(out, listing),
+        ReportFormat::Dot => dot::write(out, listing),
+    }
 }

@@ -1,0 +1,42 @@
+//! One line for each finding or kernel, in the form that compilers use and editors jump to.
+
+use std::io::{self, Write};
+
+use super::diagnostic::{input_of, title};
+use super::style::{Tone, printable, sentence};
+use super::{Listing, View, summary};
+use crate::engine::Outcome;
+use crate::model::{Diagnostic, Gravity};
+
+pub fn write_findings(out: &mut dyn Write, outcome: &Outcome, view: View) -> io::Result<()> {
+    for found in &outcome.diagnostics {
+        writeln!(out, "{}", line(found, view))?;
+    }
+    for entry in summary::without_finding(outcome).filter(|entry| entry.gravity != Gravity::Failed) {
+        writeln!(out, "{}", summary::unchecked_line(entry, view))?;
+    }
+    writeln!(out, "{}", summary::line(outcome, view))
+}
+
+pub fn line(found: &Diagnostic, view: View) -> String {
+    let says_more = found.location.origin.is_some() || found.image.is_some();
+    let input = input_of(found).filter(|_| says_more).map(|input| format!(" [in {input}]"));
+    format!(
+        "{}: {}: {}{}",
+        view.paint(Tone::Strong, &printable(&found.location.shown().to_string())),
+        title(found, view),
+        sentence(&found.message),
+        view.paint(Tone::Faint, &input.unwrap_or_default()),
+    )
+}
+
+pub fn write_kernels(out: &mut dyn Write, listing: &Listing, view: View) -> io::Result<()> {
+    for entry in &listing.entries {
+        let kernel = entry.kernel;
+        let arch = kernel.arch.map(|arch| format!(" ({arch})")).unwrap_or_default();
+        let line =
+            format!("{}: {}{arch}: {}", kernel.location, kernel.short_name(), entry.in_brief());
+        writeln!(out, "{}", printable(&line))?;
+    }
+    summary::skipped(listing.outcome).try_for_each(|entry| writeln!(out, "{}", summary::unchecked_line(entry, view)))
+}

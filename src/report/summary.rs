@@ -1,0 +1,139 @@
+//! The end of a run: what was found, by rule and in all, and what was not checked.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use rustc_hash::FxHashSet;
+
+use super::View;
+use super::style::{Tone, printable, sentence};
+use super::table::{Cell, Column, Table};
+use crate::engine::Outcome;
+use crate::model::{Gravity, Severity, Unchecked};
+use crate::rules::Rule;
+use crate::text::{counted, grouped, listed};
+
+const MAX_UNCHECKED_LINES: usize = 20;
+
+/// `Checked 12 kernels in 3 files: 1 error and 2 warnings.`
+pub fn line(outcome: &Outcome, view: View) -> String {
+    let counts: Vec<String> = [Severity::Error, Severity::Warning, Severity::Note]
+        .into_iter()
+        .map(|severity| (severity, outcome.count(severity) as u64))
+        .filter(|&(_, count)| count > 0)
+        .map(|(severity, count)| view.paint(severity.into(), &counted(count, severity.name())))
+        .collect();
+    let found = match (counts.is_empty(), outcome.unchecked.is_empty()) {
+        (false, _) => listed(counts),
+        (true, true) if outcome.baselined > 0 => view.paint(Tone::Good, "no new findings"),
+        (true, true) => view.paint(Tone::Good, "no findings"),
+        (true, false) => "no findings in what could be read".to_owned(),
+    };
+    let hidden = [(outcome.suppressed, "suppressed"), (outcome.baselined, "in the baseline")];
+    let hidden: Vec<String> = (hidden.into_iter().filter(|&(count, _)| count > 0))
+        .map(|(count, how)| format!("{} {how}", grouped(count as u64)))
+        .collect();
+    let hidden = if hidden.is_empty() { String::new() } else { format!(" ({})", listed(hidden)) };
+    let unchecked = unchecked_count(outcome, view);
+    if outcome.files == 0 && outcome.diagnostics.is_empty() {
+        return format!("Nothing was checked.{unchecked}");
+    }
+    format!("Checked {}: {found}{hidden}.{unchecked}", extent(outcome))
+}
+
+/// `12 kernels in 3 files`.
+pub fn extent(outcome: &Outcome) -> String {
+    let kernels = counted(outcome.kernels().count() as u64, "kernel");
+    format!("{kernels} in {}", counted(outcome.files as u64, "file"))
+}
+
+/// A sentence to append, or nothing if all was checked.
+pub fn unchecked_count(outcome: &Outcome, view: View) -> String {
+    if outcome.unchecked.is_empty() {
+        return String::new();
+    }
+    let tone = if outcome.could_not_check() { Tone::Bad } else { Tone::Caution };
+    let count = counted(outcome.unchecked.len() as u64, "item");
+    format!(" {}", view.paint(tone, &format!("{count} not checked.")))
+}
+
+/// What was not checked, but for the paths that failed, which go to standard error as errors.
+pub fn skipped(outcome: &Outcome) -> impl Iterator<Item = &Unchecked> {
+    outcome.unchecked.iter().filter(|entry| entry.gravity != Gravity::Failed)
+}
+
+/// What was not checked and has no `unchecked` finding to say so.
+pub fn without_finding(outcome: &Outcome) -> impl Iterator<Item = &Unchecked> {
+    let findings = outcome.diagnostics.iter().filter(|found| found.rule == "unchecked");
+    let files: FxHashSet<_> = findings.map(|found| &found.location.file).collect();
+    (outcome.unchecked.iter())
+        .filter(move |entry| entry.gravity != Gravity::Unreadable || !files.contains(&entry.file))
+}
+
+/// A file, with the image inside it if there is one.
+pub fn place(file: &str, image: Option<&str>) -> String {
+    let place = image.map_or_else(|| file.to_owned(), |image| format!("{file} ({image})"));
+    printable(&place).into_owned()
+}
+
+pub fn unchecked_line(entry: &Unchecked, view: View) -> String {
+    let title = view.paint(Tone::Caution, "not checked");
+    let place = view.paint(Tone::Strong, &place(&entry.file, entry.image.as_deref()));
+    format!("{place}: {title}: {}", sentence(&entry.reason))
+}
+
+/// Lists what was not checked, up to a screenful.
+pub fn write_unchecked(out: &mut dyn Write, outcome: &Outcome, view: View) -> io::Result<()> {
+    write_some_unchecked(out, skipped(outcome).collect(), view)
+}
+
+pub fn write_some_unchecked(
+    out: &mut dyn Write,
+    mut entries: Vec<&Unchecked>,
+    view: View,
+) -> io::Result<()> {
+    entries.sort_by_key(|entry| Reverse(entry.gravity));
+    let (shown, rest) = entries.split_at(MAX_UNCHECKED_LINES.min(entries.len()));
+    shown.iter().try_for_each(|entry| writeln!(out, "{}", unchecked_line(entry, view)))?;
+    if !rest.is_empty() {
+        let count = grouped(rest.len() as u64);
+        writeln!(out, "… and {count} more; `--format concise` lists every one.")?;
+    }
+    Ok(())
+}
+
+/// How often each rule fired, and the summary.
+pub fn write_statistics(out: &mut dyn Write, outcome: &Outcome, view: View) -> io::Result<()> {
+    if !outcome.diagnostics.is_empty() {
+        write_counts(out, outcome, view)?;
+        writeln!(out)?;
+    }
+    let unchecked = without_finding(outcome).filter(|entry| entry.gravity != Gravity::Failed);
+    write_some_unchecked(out, unchecked.collect(), view)?;
+    writeln!(out, "{}", line(outcome, view))
+}
+
+pub fn write_counts(out: &mut dyn Write, outcome: &Outcome, view: View) -> io::Result<()> {
+    let mut counts = BTreeMap::<_, u64>::new();
+    for found in &outcome.diagnostics {
+        *counts.entry((found.rule, found.severity)).or_default() += 1;
+    }
+    let mut counts: Vec<_> = counts.into_iter().collect();
+    counts.sort_by_key(|&((_, severity), count)| Reverse((severity, count)));
+    let mut table = Table::new([
+        Column::right("count"),
+        Column::left("level"),
+        Column::left("rule"),
+        Column::left("").shrinks_to(20).optional(1),
+    ]);
+    for ((rule, severity), count) in counts {
+        table.row([
+            Cell::from(grouped(count)),
+            Cell::new(severity.name(), severity.into()),
+            Cell::from(rule),
+            Cell::new(Rule::named(rule).map_or("", Rule::summary), Tone::Faint),
+        ]);
+    }
+    table.write(out, view)
+}
