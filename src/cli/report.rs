@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::Exit;
-use super::options::Options;
+use super::options::{Checked, Options};
 use super::output::Output;
 use crate::report::{self, Listing, ReportFormat, SortKey, View};
-use crate::workspace::{self, Files};
 
 /// Show each kernel's resources
 #[derive(clap::Args)]
@@ -32,10 +31,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Exit {
-    let mut settings = args.options.settings(&args.paths)?;
-    settings.detail = args.format.needs_detail();
-    let files = Files::default();
-    let outcome = workspace::check(&args.paths, &settings, &files, &|_, _| {});
+    let Checked { outcome, files, settings } =
+        args.options.check(&args.paths, &args.output, |given| {
+            given.detail = args.format.needs_detail();
+        })?;
     let mut listing = Listing::new(&outcome, &settings, args.sort);
     listing.entries.truncate(args.top.unwrap_or(usize::MAX));
     if !args.format.lists_unchecked() {
@@ -47,6 +46,7 @@ pub fn run(args: Args) -> Exit {
     {
         return Err("there is no kernel to draw; a graph needs PTX or machine code".into());
     }
-    args.output.write(&files, |out, view| report::write_report(out, &listing, args.format, view))?;
+    args.output
+        .write(&files, |out, view| report::write_report(out, &listing, args.format, view))?;
     Ok(ExitCode::from(if outcome.could_not_check() { 2 } else { 0 }))
 }

@@ -12,7 +12,8 @@ pub fn write_findings(out: &mut dyn Write, outcome: &Outcome, view: View) -> io:
     for found in &outcome.diagnostics {
         writeln!(out, "{}", line(found, view))?;
     }
-    for entry in summary::without_finding(outcome).filter(|entry| entry.gravity != Gravity::Failed) {
+    for entry in summary::without_finding(outcome).filter(|entry| entry.gravity != Gravity::Failed)
+    {
         writeln!(out, "{}", summary::unchecked_line(entry, view))?;
     }
     writeln!(out, "{}", summary::line(outcome, view))
@@ -38,5 +39,6 @@ pub fn write_kernels(out: &mut dyn Write, listing: &Listing, view: View) -> io::
             format!("{}: {}{arch}: {}", kernel.location, kernel.short_name(), entry.in_brief());
         writeln!(out, "{}", printable(&line))?;
     }
-    summary::skipped(listing.outcome).try_for_each(|entry| writeln!(out, "{}", summary::unchecked_line(entry, view)))
+    summary::skipped(listing.outcome)
+        .try_for_each(|entry| writeln!(out, "{}", summary::unchecked_line(entry, view)))
 }

@@ -85,7 +85,8 @@ impl Drawing {
             lines = lines.iter().flat_map(|line| wrapped(line, width)).collect();
         }
         let help_width = view.prose_width() - HELP_INDENT;
-        let columns = view.width.unwrap_or(PIPE_COLUMNS).clamp(view.prose_width(), 2 * PIPE_COLUMNS);
+        let columns =
+            view.width.unwrap_or(PIPE_COLUMNS).clamp(view.prose_width(), 2 * PIPE_COLUMNS);
         Self {
             severity: found.severity,
             message: lines.join("\n"),

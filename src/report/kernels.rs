@@ -155,10 +155,11 @@ impl<'a> Listing<'a> {
     /// What the marks and units in a table mean.
     pub(super) fn legend(&self) -> String {
         let figures = || self.entries.iter().flat_map(Entry::figures);
-        let mut legend = "Stack and spills are bytes per thread, shared is static bytes per block. \
+        let mut legend =
+            "Stack and spills are bytes per thread, shared is static bytes per block. \
             Occupancy is for the block size shown: the best one, unless the kernel or `--block` \
             sets it."
-            .to_owned();
+                .to_owned();
         if figures().any(|figure| !figure.is_exact()) {
             legend += " ~ is an estimate, ≥ a lower bound, ? unknown; `--exact` asks the compiler.";
         }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::Rule;
-use crate::model::Severity;
+use super::policy::{GivenLaunch, Names, Section};
+use crate::model::{Kernel, Severity};
 use crate::target::Targets;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +18,13 @@ pub enum Level {
 pub struct Options {
     pub targets: Targets,
     pub levels: BTreeMap<&'static str, Level>,
-    pub deny_warnings: bool,
+    /// What becomes of every warning.
+    pub warnings: Level,
+    pub sections: Vec<Section>,
+    /// From flags: for every kernel, over its sections.
+    pub launch: GivenLaunch,
+    /// `budget-exceeded`: an estimate over its budget is an error too.
+    pub gate_estimates: bool,
     /// `oversized-kernel`: instructions over the call tree.
     pub max_instructions: u64,
     /// `low-occupancy`: percent of an SM's warps.
@@ -34,7 +41,10 @@ impl Default for Options {
         Self {
             targets: Targets::default(),
             levels: BTreeMap::new(),
-            deny_warnings: false,
+            warnings: Level::Warn,
+            sections: Vec::new(),
+            launch: GivenLaunch::default(),
+            gate_estimates: false,
             max_instructions: 100_000,
             min_occupancy: 12,
             max_memory_share: 10,
@@ -55,6 +65,21 @@ impl Options {
             Some(Level::Deny) => Severity::Error,
             _ => found,
         };
-        if self.deny_warnings && severity == Severity::Warning { Severity::Error } else { severity }
+        match (severity, self.warnings) {
+            (Severity::Warning, Level::Deny) => Severity::Error,
+            _ => severity,
+        }
+    }
+
+    /// The sections that match a kernel's symbol, in the file's order.
+    pub fn sections_of<'a>(&'a self, symbol: &'a str) -> impl Iterator<Item = &'a Section> {
+        let names = Names::of(symbol);
+        self.sections.iter().filter(move |section| section.pattern.matches(&names))
+    }
+
+    pub fn launch_of(&self, kernel: &Kernel) -> GivenLaunch {
+        let launches = self.sections_of(&kernel.name).map(|section| section.launch.clone());
+        let launches = launches.chain([self.launch.clone()]);
+        launches.fold(GivenLaunch::default(), |earlier, later| later.over(earlier))
     }
 }

@@ -1,22 +1,47 @@
 //! Options from flags and `ptxlint.toml`, resolved.
 
-use std::path::PathBuf;
+mod arguments;
+pub mod baseline;
+pub mod config;
+mod field;
+mod invalid;
+mod layer;
+pub mod paths;
+mod section;
+pub mod values;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use arguments::*;
+pub use invalid::Invalid;
+pub use layer::{ConfigChoice, Layer, Overrides, Selector};
 
 use crate::model::{Kernel, Launch};
 use crate::rules;
+use crate::rules::policy::{Names, Pattern};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub rules: rules::Options,
-    /// From `--block`, `--grid` and `--shared`.
-    pub launch: Option<Launch>,
     pub include_dirs: Vec<PathBuf>,
     /// `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
+    /// A `compile_commands.json` or its folder; `None` to search for one.
+    pub compile_commands: Option<PathBuf>,
     /// `Some` under `--exact`.
     pub exact: Option<Exact>,
     /// Keep each kernel's graph and pressure curve.
     pub detail: bool,
+    /// From `--kernel`; with none, every kernel is checked.
+    pub kernels: Vec<Pattern>,
+    pub baseline: Option<Arc<baseline::Anchored>>,
+    /// What relative paths are relative to.
+    pub working_folder: PathBuf,
+    /// The run takes in the configuration's whole folder, so what it names must be in view.
+    pub covers_project: bool,
+    excluded: Vec<paths::Excludes>,
+    trials: Vec<(Pattern, Trial)>,
 }
 
 /// How to compile for exact figures. It comes from flags only: a configuration names no program.
@@ -26,21 +51,45 @@ pub struct Exact {
     pub nvcc: Option<PathBuf>,
     /// For one compilation.
     pub timeout: Option<std::time::Duration>,
+    /// Where results are kept; `None` for the user's cache folder.
+    pub cache: Option<PathBuf>,
 }
 
 impl Settings {
     /// Whether `--kernel` lets this kernel through.
-    pub fn selects(&self, _kernel: &Kernel) -> bool {
-        true
+    pub fn selects(&self, kernel: &Kernel) -> bool {
+        let names = Names::of(&kernel.name);
+        self.kernels.is_empty() || self.kernels.iter().any(|pattern| pattern.matches(&names))
     }
 
     /// Whether `exclude` keeps a path that was found in a folder out of the run.
-    pub fn excludes(&self, _path: &std::path::Path) -> bool {
-        false
+    pub fn excludes(&self, path: &Path) -> bool {
+        self.excluded.iter().any(|excludes| excludes.matches(&self.absolute(path)))
+    }
+
+    /// Whether `exclude` matches a path or a folder above it.
+    pub fn excludes_with_folders(&self, path: &Path) -> bool {
+        let path = self.absolute(path);
+        self.excluded.iter().any(|excludes| excludes.matches_with_folders(&path))
     }
 
     /// The launch to check a kernel against.
-    pub fn launch_of(&self, _kernel: &Kernel) -> Option<Launch> {
-        self.launch.clone()
+    pub fn launch_of(&self, kernel: &Kernel) -> Option<Launch> {
+        self.rules.launch_of(kernel).launch()
+    }
+
+    /// What the configuration says for a real launch of a kernel, beyond its sizes.
+    pub fn trial_of(&self, kernel: &Kernel) -> Trial {
+        let names = Names::of(&kernel.name);
+        let matching = self.trials.iter().filter(|(pattern, _)| pattern.matches(&names));
+        matching.fold(Trial::default(), |earlier, (_, later)| Trial {
+            args: later.args.clone().or(earlier.args),
+            heap_limit: later.heap_limit.or(earlier.heap_limit),
+        })
+    }
+
+    /// One spelling for each way to reach a file, symbolic links apart.
+    pub fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
+        paths::normalized(&self.working_folder.join(path))
     }
 }

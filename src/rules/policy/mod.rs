@@ -1,5 +1,12 @@
 //! Rules on the project's own budgets and suppressions, and on the inputs themselves.
 
+mod budget_exceeded;
+mod sections;
+mod syntax_error;
+mod unchecked;
+
+pub use sections::*;
+
 use super::Rule;
 
-pub const RULES: &[&Rule] = &[];
+pub const RULES: &[&Rule] = &[&budget_exceeded::RULE, &syntax_error::RULE, &unchecked::RULE];
