@@ -1,1 +1,3 @@
-//! The host machine: what a program's CUDA calls do, from source or from a trace.
+//! The host machine, and the interpreter that drives it from source.
+
+pub mod machine;
