@@ -60,3 +60,21 @@ pub struct Image {
     /// For PTX, one record for each kernel and each architecture asked for.
     pub kernels: Vec<Kernel>,
 }
+
+impl Image {
+    /// An image of which nothing is known yet.
+    pub fn unread(location: Location) -> Self {
+        Self {
+            location,
+            name: None,
+            bundle: 0,
+            code: Code::Unread,
+            target: None,
+            bytes: 0,
+            packing: Packing::default(),
+            constant_bytes: Figure::default(),
+            largest_constant: None,
+            kernels: Vec::new(),
+        }
+    }
+}

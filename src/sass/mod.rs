@@ -1,1 +1,9 @@
-//! Reads machine code: raw instructions and disassembly listings.
+//! Machine code: its model, its encodings, and the listings that NVIDIA's tools print of it.
+
+pub mod attributes;
+mod body;
+pub mod decode;
+mod module;
+
+pub use body::{Body, Callee, Event, Op};
+pub use module::{Function, Module, Spills, Stack};

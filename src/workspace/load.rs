@@ -1,14 +1,17 @@
 //! Gets a file's bytes, without reading more of a foreign file than its start.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 
 use super::{Entry, STDIN_NAME};
+use crate::binary::{Format, may_hold_device_code};
 use crate::engine::{Unread, binaries};
 use crate::source::MAX_TEXT_BYTES;
 use crate::text;
 
 const HEAD_BYTES: u64 = 4096;
+/// A smaller file takes less time to load than to probe.
+const SMALL_BYTES: u64 = 64 * text::KIB;
 /// A container is held in memory while it is read.
 const MAX_BINARY_BYTES: u64 = 16 * text::GIB;
 
@@ -35,7 +38,21 @@ pub(super) fn load(entry: &Entry) -> Result<Vec<u8>, Unread> {
             "it is not a regular file; give a pipe's content on standard input, as `-`".into(),
         ));
     }
-    read_all(File::open(&entry.path).map_err(broken)?, metadata.len(), entry)
+    let mut file = File::open(&entry.path).map_err(broken)?;
+    if metadata.len() > SMALL_BYTES && is_host_only(&mut file, metadata.len()).map_err(broken)? {
+        return Err(Unread::Foreign(binaries::NO_DEVICE_CODE.into()));
+    }
+    read_all(file, metadata.len(), entry)
+}
+
+/// Most binaries in a build folder have no device code, and most of each is code or debug data.
+fn is_host_only(file: &mut File, size: u64) -> io::Result<bool> {
+    let mut head = Vec::with_capacity(Format::HEAD_BYTES);
+    file.by_ref().take(Format::HEAD_BYTES as u64).read_to_end(&mut head)?;
+    let format = Format::of(&head);
+    let is_host_only = format.is_some_and(|format| !may_hold_device_code(&mut *file, format, size));
+    file.rewind()?;
+    Ok(is_host_only)
 }
 
 fn read_all(mut input: impl Read, size: u64, entry: &Entry) -> Result<Vec<u8>, Unread> {

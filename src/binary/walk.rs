@@ -1,0 +1,200 @@
+//! Goes through the members of a binary file, in parallel.
+
+use std::io::Cursor;
+use std::sync::Arc;
+
+use memchr::memmem;
+use rayon::prelude::*;
+
+use super::budget::Budget;
+use super::host::{self, Purpose};
+use super::{Entry, Fault, Format, Kind, fatbin, slice, wheel};
+use crate::model::Placement;
+
+/// A file, or one member of an archive or wheel.
+#[derive(Debug, Default)]
+pub struct Member<'a> {
+    pub name: Option<Arc<str>>,
+    pub bundles: Vec<Bundle<'a>>,
+    /// Why the bundles may not be all.
+    pub fault: Option<Fault>,
+}
+
+/// Images that are alternatives to each other.
+#[derive(Debug)]
+pub struct Bundle<'a> {
+    pub placement: Placement,
+    pub entries: Vec<Entry<'a>>,
+}
+
+/// Visits each member that holds device code or is damaged, and gives the results in file order.
+pub fn walk<T: Send>(bytes: &[u8], visit: impl Fn(&Member) -> T + Sync) -> Result<Vec<T>, Fault> {
+    let walker = Walker { budget: Budget::for_file(bytes.len()), visit };
+    let results = match Format::of(bytes) {
+        Some(Format::Zip) => walker.wheel(bytes)?,
+        _ => walker.file(None, bytes),
+    };
+    // Which member ran out first depends on the threads, so the file fails as a whole.
+    walker.budget.check()?;
+    Ok(results)
+}
+
+/// The decompressed images whose names are `wanted`. A loose cubin has no name.
+pub fn images(
+    bytes: &[u8],
+    wanted: impl Fn(Option<&str>) -> bool + Sync,
+) -> Result<Vec<(Option<Arc<str>>, Vec<u8>)>, Fault> {
+    let members = walk(bytes, |member| {
+        let entries = member.bundles.iter().flat_map(|bundle| &bundle.entries);
+        entries
+            .filter(|entry| wanted(entry.name.as_deref()))
+            .map(|entry| Ok((entry.name.clone(), entry.unpack()?.into_owned())))
+            .collect::<Vec<_>>()
+    })?;
+    members.into_iter().flatten().collect()
+}
+
+struct Walker<F> {
+    budget: Budget,
+    visit: F,
+}
+
+impl<T: Send, F: Fn(&Member) -> T + Sync> Walker<F> {
+    fn wheel(&self, bytes: &[u8]) -> Result<Vec<T>, Fault> {
+        let zip = wheel::open(Cursor::new(bytes))?;
+        let member = |index| {
+            let (mut zip, name) = (zip.clone(), wheel::name(&zip, index));
+            let unpacked = match wheel::is_wanted(&mut zip, index) {
+                Ok(true) => wheel::unpack(&mut zip, index, &self.budget),
+                Ok(false) => return Vec::new(),
+                Err(fault) => Err(fault),
+            };
+            match unpacked {
+                Ok(bytes) => self.file(Some(&name), &bytes),
+                Err(fault) => self.damaged(Some(&name), fault),
+            }
+        };
+        Ok((0..zip.len()).into_par_iter().with_max_len(1).flat_map_iter(member).collect())
+    }
+
+    fn file(&self, name: Option<&str>, bytes: &[u8]) -> Vec<T> {
+        if Format::of(bytes) != Some(Format::Archive) {
+            return self.object(name, bytes);
+        }
+        let mut members = match host::members(bytes) {
+            Ok(members) => members.unwrap_or_default(),
+            Err(fault) => return self.damaged(name, fault),
+        };
+        number_repeats(members.iter_mut().map(|member| &mut member.name));
+        let member = |member: &host::ArchiveMember| {
+            let name = inside(name, &member.name);
+            match slice(bytes, member.offset, member.size) {
+                Some(bytes) => self.object(Some(&name), bytes),
+                None => self.damaged(Some(&name), "the archive is cut off in this member".into()),
+            }
+        };
+        members.par_iter().with_max_len(1).flat_map_iter(member).collect()
+    }
+
+    fn object(&self, name: Option<&str>, bytes: &[u8]) -> Vec<T> {
+        let mut member = Member { name: name.map(Arc::from), ..Member::default() };
+        let mut loose = |kind| {
+            let mut entry = Entry::loose(kind, bytes);
+            entry.name.clone_from(&member.name);
+            member.bundles.push(Bundle { placement: Placement::Loose, entries: vec![entry] });
+        };
+        match Format::of(bytes) {
+            Some(Format::Cubin) => loose(Kind::Cubin),
+            Some(Format::Fatbin) => member.fault = member.add_all(bytes, Placement::Fatbin).err(),
+            Some(Format::Host) => member.fault = member.add_host(bytes).err(),
+            None if name.is_some_and(wheel::is_ptx) => loose(Kind::Ptx),
+            _ => {}
+        }
+        let entries = member.bundles.iter_mut().flat_map(|bundle| &mut bundle.entries);
+        for (index, entry) in entries.enumerate().filter(|_| !is_loose(bytes)) {
+            entry.name = Some(inside(name, &(index + 1).to_string()).into());
+            if entry.charge(&self.budget).is_err() {
+                return Vec::new();
+            }
+        }
+        let is_empty = member.bundles.is_empty() && member.fault.is_none();
+        if is_empty { Vec::new() } else { vec![(self.visit)(&member)] }
+    }
+
+    fn damaged(&self, name: Option<&str>, fault: Fault) -> Vec<T> {
+        let member = Member { name: name.map(Arc::from), bundles: Vec::new(), fault: Some(fault) };
+        vec![(self.visit)(&member)]
+    }
+}
+
+impl<'a> Member<'a> {
+    fn add_host(&mut self, bytes: &'a [u8]) -> Result<(), Fault> {
+        let mut regions = host::regions(bytes)?;
+        let is_linked = regions.iter().any(|region| region.purpose == Purpose::Fatbins);
+        // Registered code is numbered first, as cuobjdump lists it.
+        regions.sort_by_key(|region| region.purpose as u8);
+        for region in regions {
+            let section = slice(bytes, region.offset, region.size)
+                .ok_or("it is cut off: a section lies past the end of the file")?;
+            match region.purpose {
+                Purpose::Data => self.add_found(section),
+                Purpose::Relocatable if is_linked => self.add_all(section, Placement::Unlinked)?,
+                _ => self.add_all(section, Placement::Fatbin)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds containers that stand back to back, with zeros between them.
+    fn add_all(&mut self, mut bytes: &'a [u8], placement: Placement) -> Result<(), Fault> {
+        while let Some(start) = bytes.iter().position(|&byte| byte != 0) {
+            let (mut entries, length) = fatbin::parse(&bytes[start..])?;
+            // The linked cubin supersedes these, but has no PTX beside it.
+            entries.retain(|entry| placement != Placement::Unlinked || entry.kind == Kind::Ptx);
+            self.bundles.push(Bundle { placement, entries });
+            bytes = &bytes[start + length..];
+        }
+        Ok(())
+    }
+
+    /// Adds the containers among other data, where the signature alone proves nothing.
+    fn add_found(&mut self, bytes: &'a [u8]) {
+        let mut end = 0;
+        let mut failures = 0;
+        for start in memmem::find_iter(bytes, &fatbin::SIGNATURE) {
+            if start < end {
+                continue;
+            }
+            match fatbin::parse(&bytes[start..]) {
+                Ok((entries, length)) if !entries.is_empty() => {
+                    self.bundles.push(Bundle { placement: Placement::Data, entries });
+                    end = start + length;
+                }
+                _ if failures == MAX_FALSE_SIGNATURES => return,
+                _ => failures += 1,
+            }
+        }
+    }
+}
+
+/// Each can take a pass over the rest of its section.
+const MAX_FALSE_SIGNATURES: usize = 256;
+
+fn is_loose(bytes: &[u8]) -> bool {
+    !matches!(Format::of(bytes), Some(Format::Fatbin | Format::Host))
+}
+
+fn inside(outer: Option<&str>, inner: &str) -> String {
+    outer.map_or_else(|| inner.to_owned(), |outer| format!("{outer}/{inner}"))
+}
+
+/// An archive may hold several members of one name: the second becomes `name#2`.
+fn number_repeats<'a>(names: impl Iterator<Item = &'a mut String>) {
+    let mut seen = rustc_hash::FxHashMap::<String, u32>::default();
+    for name in names {
+        let count = seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        if *count > 1 {
+            *name += &format!("#{count}");
+        }
+    }
+}
