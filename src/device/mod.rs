@@ -1,1 +1,3 @@
 //! Analyses of device code.
+
+pub mod machine;

@@ -28,7 +28,7 @@ impl Input {
         }
     }
 
-    fn origin(self) -> Origin {
+    pub fn origin(self) -> Origin {
         match self {
             Self::Ptx => Origin::Ptx,
             Self::Cubin => Origin::Cubin,

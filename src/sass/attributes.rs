@@ -94,9 +94,9 @@ impl Record<'_> {
             }
             (EXTERNS, _) => function.callees.extend(self.words().filter_map(name_of)),
             (SYSTEM_CALLS, _) => {
- function.system_calls.extend(self.words());
- function.system_calls.sort();
-}
+                function.system_calls.extend(self.words());
+                function.system_calls.sort();
+            }
             (BRANCH_TARGETS, _) => self.add_jumps(&mut function.jumps),
             (ANNOTATIONS, _) => self.add_spills(&mut function.spills),
             _ => {}

@@ -17,7 +17,9 @@ impl Blocks {
     pub fn new(function: &Function, routine: &Routine, encoding: Encoding) -> Self {
         let mut jumps: Vec<(u32, u32)> = (function.jumps.iter())
             .map(|&(branch, target)| (branch, encoding.entry(target)))
-            .filter(|(branch, target)| routine.code.contains(branch) && routine.code.contains(target))
+            .filter(|(branch, target)| {
+                routine.code.contains(branch) && routine.code.contains(target)
+            })
             .collect();
         jumps.sort_unstable();
         let targets = |event: &Event| {

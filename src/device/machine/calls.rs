@@ -83,7 +83,9 @@ impl Linker<'_> {
                         self.connect(index, callee, Some(offset));
                     }
                 }
-                Op::Call(Callee::Named(name)) => self.call(index, name, offset, &mut reach, &mut unseen),
+                Op::Call(Callee::Named(name)) => {
+                    self.call(index, name, offset, &mut reach, &mut unseen)
+                }
                 Op::Call(_) if function.system_calls.binary_search(&offset).is_ok() => {}
                 Op::Call(_) if function.subroutines.is_none() => unseen.push(UNNAMED.into()),
                 Op::Call(Callee::Pointer) => reach.calls.indirect = true,
@@ -134,7 +136,12 @@ impl Linker<'_> {
     }
 
     /// Gives each routine of a cycle, or a lone one, what all of them and their callees do.
-    fn fold(&self, component: &[NodeIndex], is_inside: impl Fn(usize) -> bool, reaches: &mut [Reach]) {
+    fn fold(
+        &self,
+        component: &[NodeIndex],
+        is_inside: impl Fn(usize) -> bool,
+        reaches: &mut [Reach],
+    ) {
         let mut all = Reach::default();
         let mut deepest: Option<usize> = None;
         let mut cycle: Option<(usize, u32)> = None;

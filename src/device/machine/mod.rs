@@ -47,15 +47,26 @@ pub fn kernels(module: &Module, detail: bool) -> Vec<Kernel> {
             detail: (detail && function.body.is_some())
                 .then(|| Arc::new(Blocks::new(function, &own[0], encoding).detail())),
             code_hash: function.code_hash,
-            ..Kernel::new(function.name.clone(), function.location.clone(), module.input, module.arch)
+            ..Kernel::new(
+                function.name.clone(),
+                function.location.clone(),
+                module.input,
+                module.arch,
+            )
         }
     };
     functions.map(kernel).collect()
 }
 
-fn resources(module: &Module, function: &Function, reach: &Reach, spills: [Figure; 2]) -> Resources {
+fn resources(
+    module: &Module,
+    function: &Function,
+    reach: &Reach,
+    spills: [Figure; 2],
+) -> Resources {
     let origin = module.input.origin();
-    let shown = |value: Option<u64>| value.map_or(Figure::unknown(origin), |v| Figure::exact(v, origin));
+    let shown =
+        |value: Option<u64>| value.map_or(Figure::unknown(origin), |v| Figure::exact(v, origin));
     // The linker gives a kernel the most that any of its callees needs.
     let until_linked = |figure: Figure, most| match module.is_relocatable && reach.leaves_section {
         true => Figure::new(figure.at_least(), most, figure.guess(), origin),

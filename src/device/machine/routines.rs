@@ -45,7 +45,9 @@ impl<'a> Routines<'a> {
         for (index, function) in module.functions.iter().enumerate() {
             let (events, end) = function.body.as_ref().map_or((&[][..], 0), |b| (&b.events, b.end));
             let mut starts = match &function.subroutines {
-                Some(named) => named.iter().map(|(at, name)| (*at, callee_name(name, function))).collect(),
+                Some(named) => {
+                    named.iter().map(|(at, name)| (*at, callee_name(name, function))).collect()
+                }
                 None => called(events, function),
             };
             starts.insert(0, (0, function.name.clone()));
@@ -70,7 +72,8 @@ impl<'a> Routines<'a> {
 
     pub fn starting_at(&self, function: usize, offset: u32) -> Option<usize> {
         let own = self.of(function);
-        let found = self.all[own.clone()].binary_search_by_key(&offset, |routine| routine.code.start);
+        let found =
+            self.all[own.clone()].binary_search_by_key(&offset, |routine| routine.code.start);
         Some(own.start + found.ok()?)
     }
 }
@@ -78,7 +81,8 @@ impl<'a> Routines<'a> {
 /// `callee` of `$kernel$callee` and `$__internal_0_$callee`.
 fn callee_name(symbol: &Arc<str>, function: &Function) -> Arc<str> {
     let inner = symbol.strip_prefix('$').and_then(|rest| {
-        let after_kernel = rest.strip_prefix(&*function.name).and_then(|rest| rest.strip_prefix('$'));
+        let after_kernel =
+            rest.strip_prefix(&*function.name).and_then(|rest| rest.strip_prefix('$'));
         after_kernel.or(rest.split_once('$').map(|(_, callee)| callee))
     });
     inner.map_or_else(|| symbol.clone(), Arc::from)

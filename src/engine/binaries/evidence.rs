@@ -25,7 +25,9 @@ pub fn share_unlinked(bundles: &mut [Facts]) {
     exchange(&mut ptx, &mut machine);
 }
 
-fn split<'a>(images: impl Iterator<Item = &'a mut Image>) -> (Vec<&'a mut Image>, Vec<&'a mut Image>) {
+fn split<'a>(
+    images: impl Iterator<Item = &'a mut Image>,
+) -> (Vec<&'a mut Image>, Vec<&'a mut Image>) {
     images.partition(|image| matches!(image.code, Code::Ptx(_)))
 }
 
@@ -116,10 +118,12 @@ fn inform_calls(kernel: &mut Kernel, source: &Kernel) {
     sharpen(&mut kernel.calls.free, &source.calls.free);
     sharpen(&mut kernel.calls.printf, &source.calls.printf);
     sharpen(&mut kernel.stack.alloca, &source.stack.alloca);
-    if kernel.calls.indirect && kernel.calls.recursion.is_none() && source.calls.recursion.is_some() {
+    if kernel.calls.indirect && kernel.calls.recursion.is_none() && source.calls.recursion.is_some()
+    {
         kernel.calls.recursion.clone_from(&source.calls.recursion);
         let stack = kernel.resources.stack_bytes;
-        kernel.resources.stack_bytes = Figure::new(stack.at_least(), None, stack.guess(), stack.origin());
+        kernel.resources.stack_bytes =
+            Figure::new(stack.at_least(), None, stack.guess(), stack.origin());
     }
 }
 

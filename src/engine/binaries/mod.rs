@@ -108,7 +108,10 @@ impl File<'_> {
             Kind::Ptx => self.ptx(entry).map_err(|fault| (Gravity::Unreadable, fault)),
         };
         let mut facts = read.unwrap_or_else(|(gravity, reason)| Facts {
-            images: vec![Image { target: entry.arch, ..Image::unread(Location::whole(self.name.clone())) }],
+            images: vec![Image {
+                target: entry.arch,
+                ..Image::unread(Location::whole(self.name.clone()))
+            }],
             unchecked: vec![self.unchecked(&entry.name, gravity, &reason)],
             ..Facts::default()
         });
@@ -131,7 +134,10 @@ impl File<'_> {
         };
         // The fatbin's flag for a family has no counterpart in the cubin.
         module.arch = module.arch.map(|own| {
-            entry.arch.filter(|listed| listed.number == own.number).map_or(own, |listed| listed.max(own))
+            entry
+                .arch
+                .filter(|listed| listed.number == own.number)
+                .map_or(own, |listed| listed.max(own))
         });
         let image = machine_image(&module, Location::whole(self.name.clone()), self.reader);
         Ok(Facts { images: vec![Image { bytes, ..image }], ..Facts::default() })
@@ -140,8 +146,10 @@ impl File<'_> {
     fn ptx(self, entry: &Entry) -> Result<Facts, Fault> {
         let bytes = entry.unpack()?;
         let file = SourceFile::embedded(self.name.clone(), source::decode(&bytes));
-        ptx::read(self.reader, &file).map_err(|(Unread::Foreign(reason) | Unread::Broken(reason))| {
-            format!("its PTX cannot be read: {reason}")
-        })
+        ptx::read(self.reader, &file).map_err(
+            |(Unread::Foreign(reason) | Unread::Broken(reason))| {
+                format!("its PTX cannot be read: {reason}")
+            },
+        )
     }
 }
