@@ -1,1 +1,17 @@
-//! Finds and runs ptxas and nvcc for `--exact`.
+//! Finds and runs ptxas and nvcc, and remembers what they gave.
+
+mod cache;
+mod commands;
+mod failure;
+mod find;
+mod flags;
+mod nvcc;
+mod process;
+mod ptxas;
+
+pub use commands::build_flags;
+pub use failure::Failure;
+pub use find::Tool;
+pub use flags::BuildFlags;
+pub use nvcc::compile;
+pub use ptxas::{Assembled, assemble};

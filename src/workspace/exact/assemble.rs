@@ -1,0 +1,135 @@
+//! Runs ptxas on PTX, and merges its figures into the kernels' records.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::engine::{Reader, binaries, logs};
+use crate::model::{Code, Image, Kernel};
+use crate::ptx::{self, Module};
+use crate::settings::Exact;
+use crate::source::SourceFile;
+use crate::target::Arch;
+use crate::toolchain::{Assembled, Failure, Tool, assemble};
+
+/// Refines the images of a PTX file. Any other file has none that this applies to.
+pub fn refine_images(
+    reader: Reader,
+    options: &Exact,
+    file: &SourceFile,
+    images: &mut [Image],
+) -> Vec<Failure> {
+    if !images.iter().any(|image| matches!(image.code, Code::Ptx(_)) && !image.kernels.is_empty()) {
+        return Vec::new();
+    }
+    match Tool::ptxas(options, None) {
+        Ok(ptxas) => Assembler { reader, ptxas: &ptxas, flags: &[] }.refine(file, images),
+        Err(failure) => vec![failure],
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Assembler<'a> {
+    pub reader: Reader<'a>,
+    pub ptxas: &'a Tool,
+    pub flags: &'a [String],
+}
+
+impl Assembler<'_> {
+    /// `images` are those of `file`, one for each module.
+    pub fn refine(self, file: &SourceFile, images: &mut [Image]) -> Vec<Failure> {
+        let (modules, _) = ptx::parse(file.text());
+        let each = modules.par_iter().zip(images);
+        each.flat_map_iter(|(module, image)| self.refine_module(file, module, image)).collect()
+    }
+
+    fn refine_module(self, file: &SourceFile, module: &Module, image: &mut Image) -> Vec<Failure> {
+        // Blank lines keep the line numbers in ptxas's messages true.
+        let lines_above = file.position(module.span.start as usize).line as usize - 1;
+        let text = "\n".repeat(lines_above) + &file.text()[module.span.range()];
+        let mut flags = self.flags.to_vec();
+        flags.extend((!module.files.is_empty() && !module.is_debug).then(|| "-lineinfo".into()));
+
+        let wanted = image.kernels.iter().filter(|kernel| self.reader.settings.selects(kernel));
+        let archs: BTreeSet<Arch> = wanted.filter_map(|kernel| kernel.arch).collect();
+        let results: Vec<(Arch, Result<Assembled, Failure>)> = archs
+            .into_par_iter()
+            .filter_map(|arch| {
+                Some((arch, assemble(self.ptxas, &text, build_arch(image.target, arch)?, &flags)))
+            })
+            .collect();
+        let mut failures = Vec::new();
+        for (arch, result) in results {
+            match result {
+                Ok(assembled) => self.merge(&assembled, arch, file.name(), image),
+                Err(failure) => failures.push(failure),
+            }
+        }
+        failures
+    }
+
+    fn merge(self, assembled: &Assembled, arch: Arch, name: &Arc<str>, image: &mut Image) {
+        let cubins = binaries::read(self.reader, name, &assembled.cubin).unwrap_or_default().images;
+        let compiled: FxHashMap<&str, &Kernel> = cubins
+            .iter()
+            .flat_map(|cubin| &cubin.kernels)
+            .map(|kernel| (&*kernel.name, kernel))
+            .collect();
+        let reports = logs::reports(&assembled.log);
+        let reports: FxHashMap<&str, _> =
+            reports.iter().map(|report| (report.name, report)).collect();
+        for kernel in image.kernels.iter_mut().filter(|kernel| kernel.arch == Some(arch)) {
+            let compiled = compiled.get(&*kernel.name);
+            if let Some(compiled) = compiled {
+                take_from_cubin(kernel, compiled);
+            }
+            if let Some(report) = reports.get(&*kernel.name) {
+                take_from_log(kernel, report, compiled.is_some());
+            }
+        }
+        for cubin in &cubins {
+            image.constant_bytes = image.constant_bytes.or_better(cubin.constant_bytes);
+        }
+    }
+}
+
+/// What to assemble PTX for so that it runs on `gpu`; `None` if it cannot, which a rule reports.
+fn build_arch(target: Option<Arch>, gpu: Arch) -> Option<Arch> {
+    let Some(target) = target else { return Some(gpu) };
+    target.ptx_runs_on(gpu).then_some(Arch { variant: target.variant.max(gpu.variant), ..gpu })
+}
+
+fn take_from_cubin(kernel: &mut Kernel, compiled: &Kernel) {
+    kernel.resources = kernel.resources.or_better(compiled.resources);
+    kernel.bounds.max_registers = kernel.bounds.max_registers.or(compiled.bounds.max_registers);
+    if !compiled.hazards.spill_bytes_by_depth.is_empty() {
+        let hazards = Arc::make_mut(&mut kernel.hazards);
+        hazards.spill_bytes_by_depth.clone_from(&compiled.hazards.spill_bytes_by_depth);
+        let has_line = |spill: &crate::model::Hotspot| spill.site.location.origin.is_some();
+        hazards.deepest_spill = compiled.hazards.deepest_spill.clone().filter(has_line);
+    }
+}
+
+/// Only the log has the spill totals and each function's frame. But it passes off the figures of
+/// unlinked or recursive code as final, so a cubin's stand.
+fn take_from_log(kernel: &mut Kernel, report: &logs::Report, has_cubin: bool) {
+    let logged = report.resources();
+    if has_cubin {
+        kernel.resources.spill_store_bytes = logged.spill_store_bytes;
+        kernel.resources.spill_load_bytes = logged.spill_load_bytes;
+    } else {
+        kernel.resources = kernel.resources.or_better(logged);
+    }
+    for frame in &mut kernel.stack.frames {
+        if let Some(bytes) = report.frame_bytes(&frame.function) {
+            Arc::make_mut(frame).bytes = bytes;
+        }
+    }
+    if let Some(recursion) = &mut kernel.calls.recursion
+        && let Some(bytes) = report.frame_bytes(&recursion.call.function)
+    {
+        Arc::make_mut(recursion).bytes_per_level = Some(bytes);
+    }
+}
