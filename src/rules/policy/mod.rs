@@ -4,9 +4,17 @@ mod budget_exceeded;
 mod sections;
 mod syntax_error;
 mod unchecked;
+pub mod unmatched_kernel;
+pub mod unused_suppression;
 
 pub use sections::*;
 
 use super::Rule;
 
-pub const RULES: &[&Rule] = &[&budget_exceeded::RULE, &syntax_error::RULE, &unchecked::RULE];
+pub const RULES: &[&Rule] = &[
+    &budget_exceeded::RULE,
+    &syntax_error::RULE,
+    &unchecked::RULE,
+    &unmatched_kernel::RULE,
+    &unused_suppression::RULE,
+];

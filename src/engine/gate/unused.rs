@@ -1,0 +1,235 @@
+//! Finds the suppressions that did nothing, in a run that could have needed them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Suppression;
+use super::definitions::source_name;
+use super::suppress::Used;
+use crate::engine::Outcome;
+use crate::model::{Code, Diagnostic, Input, Kernel};
+use crate::rules::Rule;
+use crate::rules::policy::unused_suppression::{self, Evidence};
+use crate::rules::policy::{Names, Section, unmatched_kernel};
+use crate::settings::{Settings, values};
+
+/// Rules whose verdict rests on what ptxas makes of the code.
+const NEED_EXACT_FIGURES: [&str; 4] =
+    ["register-spill", "low-occupancy", "registers-times-threads", "budget-exceeded"];
+const TRANSLATION_UNITS: [&str; 5] = ["cu", "c", "cc", "cpp", "cxx"];
+
+pub fn find(
+    outcome: &Outcome,
+    comments: &[Suppression],
+    used: &Used,
+    settings: &Settings,
+) -> Vec<Diagnostic> {
+    if comments.is_empty() && settings.rules.sections.is_empty() {
+        return Vec::new();
+    }
+    let run = Run::new(outcome, settings);
+    let is_waiver =
+        |c: &&Suppression| c.rule().is_some_and(|r| r.name == unused_suppression::RULE.name);
+    let waived: FxHashSet<_> =
+        comments.iter().filter(is_waiver).map(|c| (&c.location.file, &c.lines)).collect();
+    let stale = (comments.iter())
+        .filter(|c| !used.contains(&c.location) && !waived.contains(&(&c.location.file, &c.lines)));
+    let mut found: Vec<Diagnostic> =
+        stale.filter_map(|comment| run.judge_comment(comment)).collect();
+    found.extend(run.judge_sections(used));
+    found.retain_mut(|found| {
+        let rule = Rule::named(found.rule).filter(|rule| settings.rules.is_enabled(rule));
+        rule.inspect(|rule| found.severity = settings.rules.severity(rule, found.severity))
+            .is_some()
+    });
+    found
+}
+
+/// What a run had in view.
+struct Run<'a> {
+    outcome: &'a Outcome,
+    settings: &'a Settings,
+    /// The files that hold compiled code, with their kernels.
+    compiled_files: FxHashMap<&'a str, Vec<&'a Kernel>>,
+    /// Compiled kernels by their name in source, and by the name of the file that they came from.
+    by_source_name: FxHashMap<String, Vec<&'a Kernel>>,
+    by_origin: FxHashMap<&'a str, Vec<&'a Kernel>>,
+    /// Kernels in source, by file and line.
+    defined: BTreeMap<(&'a str, u32), String>,
+    launched: FxHashSet<String>,
+}
+
+impl<'a> Run<'a> {
+    fn new(outcome: &'a Outcome, settings: &'a Settings) -> Self {
+        let mut run = Self {
+            outcome,
+            settings,
+            compiled_files: FxHashMap::default(),
+            by_source_name: FxHashMap::default(),
+            by_origin: FxHashMap::default(),
+            defined: BTreeMap::new(),
+            launched: outcome
+                .host
+                .launches
+                .iter()
+                .map(|site| source_name(&site.kernel.name))
+                .collect(),
+        };
+        for image in outcome.images.iter().filter(|image| image.code != Code::Source) {
+            run.compiled_files.entry(&image.location.file).or_default().extend(&image.kernels);
+        }
+        for kernel in outcome.kernels().filter(|kernel| kernel.input == Input::Source) {
+            let line = kernel.location.start().map_or(0, |start| start.line);
+            run.defined.insert((&kernel.location.file, line), source_name(&kernel.name));
+        }
+        for kernel in outcome.kernels().filter(|kernel| kernel.input != Input::Source) {
+            if !run.defined.is_empty() {
+                run.by_source_name.entry(source_name(&kernel.name)).or_default().push(kernel);
+            }
+            if let Some(origin) = &kernel.location.origin {
+                run.by_origin.entry(file_name(&origin.file)).or_default().push(kernel);
+            }
+        }
+        run
+    }
+
+    fn judge_comment(&self, comment: &Suppression) -> Option<Diagnostic> {
+        let Some(name) = &comment.name else {
+            return Some(unused_suppression::malformed(&comment.location));
+        };
+        let rule = match values::rule(name) {
+            Ok(rule) => rule,
+            Err(fault) => return Some(unused_suppression::unknown(&comment.location, name, fault)),
+        };
+        let file = &*comment.location.file;
+        if !self.runs(rule) || self.outcome.unchecked.iter().any(|entry| &*entry.file == file) {
+            return None;
+        }
+        let evidence = match self.compiled_files.get(file) {
+            Some(kernels) => {
+                let has_launch = || kernels.iter().any(|kernel| self.has_launch(kernel));
+                (!is_about_launches(rule) || has_launch()).then_some(Evidence::Full)
+            }
+            None => self.evidence_in_source(rule, comment),
+        };
+        Some(unused_suppression::stale(&comment.location, rule, None, evidence?))
+    }
+
+    fn evidence_in_source(&self, rule: &Rule, comment: &Suppression) -> Option<Evidence> {
+        let file = &*comment.location.file;
+        let covered = (file, *comment.lines.start())..=(file, *comment.lines.end());
+        let defined = self.defined.range(covered).next().map(|(_, name)| name);
+        let is_about_host = rule.host.is_some() || rule.launch.is_some();
+        if is_about_host && rule.kernel.is_none() && !NEED_EXACT_FIGURES.contains(&rule.name) {
+            let is_reached = defined.is_none_or(|name| self.launched.contains(name));
+            return (is_reached && self.has_all_users_of(file)).then_some(Evidence::Full);
+        }
+        let compiled = match defined {
+            Some(name) => self.by_source_name.get(name),
+            None => self.by_origin.get(file_name(file)),
+        };
+        self.evidence(rule, compiled?)
+    }
+
+    /// What a header's lines do depends on the files that include it.
+    fn has_all_users_of(&self, file: &str) -> bool {
+        let extension = Path::new(file).extension().unwrap_or_default();
+        let is_unit = TRANSLATION_UNITS.iter().any(|unit| extension.eq_ignore_ascii_case(unit));
+        is_unit || file == "-" || self.settings.covers_project
+    }
+
+    fn judge_sections(&self, used: &Used) -> Vec<Diagnostic> {
+        let sections = &self.settings.rules.sections;
+        let mut matched = vec![Vec::new(); sections.len()];
+        let launched = self.outcome.host.launches.iter().map(|site| -> &Kernel { &site.kernel });
+        for kernel in self.outcome.kernels().chain(launched) {
+            let names = Names::of(&kernel.name);
+            for (section, kernels) in sections.iter().zip(&mut matched) {
+                kernels.extend(section.pattern.matches(&names).then_some(kernel));
+            }
+        }
+        let judged = sections.iter().zip(&matched);
+        judged.flat_map(|(section, kernels)| self.judge_section(section, kernels, used)).collect()
+    }
+
+    fn judge_section(
+        &self,
+        section: &Section,
+        kernels: &[&Kernel],
+        used: &Used,
+    ) -> Vec<Diagnostic> {
+        let pattern = &section.pattern.text;
+        let is_whole = self.settings.covers_project && self.settings.kernels.is_empty();
+        if kernels.is_empty() {
+            let has_compiled_code = self.compiled_files.values().any(|all| !all.is_empty());
+            let unmatched = || match section.allow.is_empty() {
+                true => unmatched_kernel::finding(section),
+                false => unused_suppression::unmatched(section),
+            };
+            return Vec::from_iter((is_whole && has_compiled_code).then(unmatched));
+        }
+        // The kernel that needs the section may be in another part of the project.
+        if !is_whole && pattern.contains(['*', '?']) {
+            return Vec::new();
+        }
+        let unused = section.allow.iter().filter(|(_, place)| !used.contains(place));
+        let judge = |(name, place): &(&str, _)| {
+            let rule = Rule::named(name).filter(|rule| self.runs(rule))?;
+            Some(unused_suppression::stale(
+                place,
+                rule,
+                Some(pattern),
+                self.evidence(rule, kernels)?,
+            ))
+        };
+        unused.filter_map(judge).collect()
+    }
+
+    /// Whether the options let a rule fire at all.
+    fn runs(&self, rule: &Rule) -> bool {
+        let targets = &self.settings.rules.targets;
+        let has_target = match rule.name {
+            "local-memory-reservation" => !targets.devices.is_empty(),
+            "ptx-version" => targets.driver.is_some(),
+            _ => rule.bundle.is_none() || !targets.all_archs().is_empty(),
+        };
+        has_target && self.settings.rules.is_enabled(rule) && self.settings.kernels.is_empty()
+    }
+
+    /// How well the run could judge these kernels by a rule; `None` if it could not.
+    fn evidence(&self, rule: &Rule, kernels: &[&Kernel]) -> Option<Evidence> {
+        let is_launched = |kernel: &&Kernel| self.launched.contains(&source_name(&kernel.name));
+        let is_in_view = if NEED_EXACT_FIGURES.contains(&rule.name) {
+            kernels.iter().any(|kernel| kernel.input != Input::Source)
+        } else {
+            // Machine code and logs do not show all that PTX does.
+            rule.kernel.is_none() || kernels.iter().any(|kernel| kernel.ptx.is_some())
+        };
+        let is_reached = match (is_about_launches(rule), rule.kernel, rule.host) {
+            (true, ..) => kernels.iter().any(|k| self.has_launch(k) || is_launched(k)),
+            (false, None, Some(_)) => kernels.iter().any(is_launched),
+            _ => true,
+        };
+        let is_exact = kernels.iter().any(|kernel| kernel.resources.registers.is_exact());
+        let is_sure = is_exact || !NEED_EXACT_FIGURES.contains(&rule.name);
+        (is_in_view && is_reached).then_some(if is_sure {
+            Evidence::Full
+        } else {
+            Evidence::Estimates
+        })
+    }
+
+    fn has_launch(&self, kernel: &Kernel) -> bool {
+        self.settings.launch_of(kernel).is_some()
+    }
+}
+
+fn is_about_launches(rule: &Rule) -> bool {
+    rule.launch.is_some() && rule.kernel.is_none()
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
