@@ -1,3 +1,19 @@
-//! Analyses of device code.
+//! Analyses of device code. Each function is summarised once and its body dropped; the summaries
+//! are then carried up the call graph to the kernels.
 
+mod calls;
+mod code;
+mod estimate;
+mod fp64;
+mod heap;
+mod locals;
 pub mod machine;
+mod mix;
+mod module;
+mod pressure;
+mod reach;
+mod runtime;
+mod summary;
+mod uniformity;
+
+pub use module::{Request, analyse};

@@ -156,6 +156,15 @@ pub struct Hazards {
 
 impl Hazards {
     pub const MAX_EACH: usize = 16;
+
+    /// Adds the entries that `list` lacks, while there is room.
+    pub fn extend<T: Clone + PartialEq>(list: &mut Vec<T>, more: &[T]) {
+        for entry in more {
+            if list.len() < Self::MAX_EACH && !list.contains(entry) {
+                list.push(entry.clone());
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,205 @@
+//! From a PTX module to the records of its kernels.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::calls::{Callee, Calls};
+use super::code::{Code, Locate};
+use super::estimate::Estimator;
+use super::runtime::Runtime;
+use super::summary::Summary;
+use super::{heap, reach};
+use crate::figure::{Figure, Origin};
+use crate::model::{Bounds, Hazards, Input, Kernel, Param, PtxCounts, name};
+use crate::ptx::{Fault, Function, Module, Op, Space};
+use crate::target::Arch;
+use crate::text::listed;
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// Each kernel gets a record for each of these.
+    pub archs: &'a [Option<Arch>],
+    /// Also find each kernel's graph, pressure curve and pointer parameters.
+    pub detail: bool,
+    pub locate: Locate<'a>,
+}
+
+pub struct Analysis {
+    pub kernels: Vec<Kernel>,
+    pub faults: Vec<Fault>,
+    /// What could not be checked, and why.
+    pub gaps: Vec<String>,
+}
+
+/// What adds up over the functions that a kernel reaches.
+#[derive(Default)]
+struct Totals<'a> {
+    instructions: u64,
+    unseen: Vec<&'a str>,
+    uses_dynamic_shared: bool,
+    barriers: u64,
+    computes_barrier: bool,
+}
+
+pub fn analyse(module: &Module, request: Request) -> Analysis {
+    let (summaries, faults): (Vec<Summary>, Vec<Vec<Fault>>) =
+        module.functions.par_iter().map(|function| summarise(module, function, request)).unzip();
+    let calls = Calls::new(module, &summaries);
+    let is_kernel = |&index: &u32| {
+        Some(&module.functions[index as usize]).is_some_and(|f| f.is_kernel && f.body.is_some())
+    };
+    let mut roots: Vec<u32> = (0..summaries.len() as u32).filter(is_kernel).collect();
+    roots.sort_by_key(|&root| module.functions[root as usize].span);
+
+    let reaches = reach::of_components(module, &summaries, &calls);
+    let reach = |root: u32| &reaches[calls.graph.component_of(root)];
+    let totals =
+        calls.graph.totals(&roots, |node| Totals::of(module, &summaries, node), Totals::add);
+    let estimator = Estimator::new(module, &summaries, &calls, &roots);
+    let followed =
+        roots.iter().copied().filter(|&root| request.detail || reach(root).calls.malloc.is_some());
+    let pointers = heap::analyse(module, &calls, followed.collect(), request.locate);
+
+    let mut gaps =
+        gaps(module, &summaries, &totals, &calls.graph.reached_from(roots.iter().copied()));
+    gaps.extend(pointers.gaps());
+    let kernels =
+        roots.par_iter().zip(totals).enumerate().flat_map_iter(|(position, (&root, totals))| {
+            let (function, summary, reach) =
+                (&module.functions[root as usize], &summaries[root as usize], reach(root));
+            let mut kernel = Kernel::new(
+                summary.frame.function.clone(),
+                summary.location.clone(),
+                Input::Ptx,
+                None,
+            );
+            let mut hazards = Hazards::clone(&reach.hazards);
+            hazards.peak_pressure =
+                reach.peak.and_then(|(_, function)| summaries[function as usize].peak.clone());
+            kernel.params = params(function);
+            pointers.describe(root, &mut hazards, &mut kernel.params);
+            kernel.hazards = Arc::new(hazards);
+            kernel.bounds =
+                Bounds { location: summary.bounds_location.clone(), ..function.bounds.clone() };
+            (kernel.calls, kernel.stack) = (reach.calls.clone(), reach.stack.clone());
+            (kernel.mix, kernel.detail, kernel.is_debug) =
+                (summary.mix, summary.detail.clone(), module.is_debug);
+            totals.describe(summary, &mut kernel);
+            let estimator = &estimator;
+            std::iter::repeat_n(kernel, request.archs.len()).zip(request.archs).map(
+                move |(mut kernel, &arch)| {
+                    kernel.arch = arch;
+                    estimator.estimate(position, &mut kernel);
+                    kernel
+                },
+            )
+        });
+    Analysis { kernels: kernels.collect(), faults: faults.concat(), gaps }
+}
+
+fn summarise<'a>(
+    module: &Module<'a>,
+    function: &Function<'a>,
+    request: Request,
+) -> (Summary<'a>, Vec<Fault>) {
+    let (body, faults) = module.body(function);
+    let calls = body
+        .instructions
+        .iter()
+        .enumerate()
+        .filter(|(_, instruction)| instruction.op() == Op::Call);
+    let calls =
+        calls.map(|(index, instruction)| (index, Callee::of(module, &body, instruction))).collect();
+    (
+        Summary::of(&Code::new(module, function, &body, request.locate), calls, request.detail),
+        faults,
+    )
+}
+
+impl<'a> Totals<'a> {
+    fn of(module: &Module<'a>, summaries: &[Summary<'a>], node: u32) -> Self {
+        let Some(summary) = summaries.get(node as usize) else { return Self::default() };
+        let function = &module.functions[node as usize];
+        let called = summary.calls.iter().filter_map(|call| call.callee.unseen_name(module));
+        let unseen = called.chain(function.body.is_none().then_some(function.name));
+        let mut globals = summary.globals.iter().map(|&global| &module.globals[global as usize]);
+        Self {
+            instructions: summary.instructions,
+            unseen: unseen.filter(|name| !Runtime::is_driver_call(name)).collect(),
+            uses_dynamic_shared: globals
+                .any(|variable| variable.space == Space::Shared && variable.bytes == 0),
+            barriers: summary.barriers.unwrap_or(1),
+            computes_barrier: summary.barriers.is_none(),
+        }
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.instructions += other.instructions;
+        self.unseen.extend(&other.unseen);
+        self.uses_dynamic_shared |= other.uses_dynamic_shared;
+        self.barriers = self.barriers.max(other.barriers);
+        self.computes_barrier |= other.computes_barrier;
+    }
+
+    fn describe(mut self, summary: &Summary, kernel: &mut Kernel) {
+        const NAMED_BARRIERS: u64 = 16;
+        self.unseen.sort_unstable();
+        self.unseen.dedup();
+        kernel.calls.unseen = self.unseen.into_iter().map(Arc::from).collect();
+        kernel.uses_dynamic_shared = self.uses_dynamic_shared;
+        kernel.ptx = Some(PtxCounts {
+            instructions: summary.instructions,
+            reachable_instructions: self.instructions,
+            declared_local_bytes: summary.frame.bytes,
+        });
+        let barriers = if self.computes_barrier { NAMED_BARRIERS } else { self.barriers };
+        kernel.resources.barriers =
+            Figure::new(0, Some(NAMED_BARRIERS), Some(barriers), Origin::Ptx);
+        let end =
+            kernel.params.last().map_or(0, |last| u64::from(last.offset) + u64::from(last.size));
+        kernel.resources.param_bytes = Figure::exact(end, Origin::Ptx);
+    }
+}
+
+fn params(function: &Function) -> Vec<Param> {
+    let mut end = 0_u32;
+    let laid_out = function.params.iter().map(|param| {
+        let offset = end.checked_next_multiple_of(param.align.max(1)).unwrap_or(u32::MAX);
+        let size = u32::try_from(param.bytes).unwrap_or(u32::MAX);
+        end = offset.saturating_add(size);
+        Param { offset, size, pointers: Vec::from_iter(param.is_pointer.then_some(0)) }
+    });
+    laid_out.collect()
+}
+
+fn gaps(
+    module: &Module,
+    summaries: &[Summary],
+    totals: &[Totals],
+    reached: &[bool],
+) -> Vec<String> {
+    const NAMED: usize = 3;
+    let mut gaps = Vec::new();
+    let unseen: std::collections::BTreeSet<&str> =
+        totals.iter().flat_map(|total| total.unseen.iter().copied()).collect();
+    if !unseen.is_empty() {
+        let names = unseen.iter().take(NAMED).map(|callee| format!("`{}`", name::short(callee)));
+        let more = (unseen.len() > NAMED).then(|| format!("{} more", unseen.len() - NAMED));
+        gaps.push(format!(
+            "the code of {} is not in this module, so its stack and heap use are not counted",
+            listed(names.chain(more))
+        ));
+    }
+    for ((function, summary), _) in
+        module.functions.iter().zip(summaries).zip(reached).filter(|(_, reached)| **reached)
+    {
+        gaps.extend(summary.gave_up_on.map(|what| {
+            format!(
+                "`{}` has too many branches to check all for {what}",
+                name::short(function.name)
+            )
+        }));
+    }
+    gaps
+}

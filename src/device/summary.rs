@@ -1,0 +1,155 @@
+//! What is kept of one function once its body has been dropped.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::calls::{Callee, mentioned};
+use super::code::Code;
+use super::{estimate, fp64, locals, mix, pressure, uniformity};
+use crate::model::{Detail, Frame, Hazards, Hotspot, InstructionMix, LocalArray, Pressure, Site};
+use crate::ptx::{Base, Op, Space, call};
+use crate::source::Location;
+
+/// All the calls of one function to one callee.
+#[derive(Clone, Debug)]
+pub struct Call<'a> {
+    pub callee: Callee<'a>,
+    pub count: u32,
+    pub first: Arc<Site>,
+    /// A branch by which some of a block's threads skip one of the calls.
+    pub divergent_branch: Option<Site>,
+}
+
+pub struct Summary<'a> {
+    pub location: Location,
+    pub bounds_location: Option<Location>,
+    pub instructions: u64,
+    pub mix: InstructionMix,
+    /// Its own `.local` declarations.
+    pub frame: Arc<Frame>,
+    pub alloca: Option<Arc<Site>>,
+    pub calls: Vec<Call<'a>>,
+    pub addresses_taken: Vec<u32>,
+    /// The module's variables that it names, sorted.
+    pub globals: Vec<u32>,
+    /// The highest barrier number, plus one; `None` if one is computed.
+    pub barriers: Option<u64>,
+    /// A barrier that the whole block must reach.
+    pub block_barrier: Option<Arc<Site>>,
+    pub hazards: Hazards,
+    pub peak: Option<(Pressure, Hotspot)>,
+    /// An analysis that ran out of its budget.
+    pub gave_up_on: Option<&'static str>,
+    pub detail: Option<Arc<Detail>>,
+    pub profile: estimate::Profile,
+}
+
+impl<'a> Summary<'a> {
+    pub fn of(code: &Code, calls: Vec<(usize, Callee<'a>)>, wants_detail: bool) -> Self {
+        let liveness = code.liveness();
+        let curve = liveness.pressure(|register| code.body.registers[register as usize].words());
+        let divergence = uniformity::analyse(code);
+        let first =
+            |op: Op| code.body.instructions.iter().position(|instruction| instruction.op() == op);
+        let (addresses_taken, globals) = symbols_used(code);
+        let block_barrier =
+            code.instructions().find(|(_, i)| uniformity::is_block_barrier(code.body, i));
+        Self {
+            location: code.declaration(code.function.span),
+            bounds_location: code.function.bounds_span.map(|span| code.declaration(span)),
+            instructions: code.body.instructions.len() as u64,
+            mix: mix::of(code.body),
+            frame: Arc::new(frame(code)),
+            alloca: first(Op::Alloca).map(|index| Arc::new(code.site(index))),
+            calls: grouped_calls(code, calls, &divergence.calls),
+            addresses_taken,
+            globals,
+            barriers: barriers(code),
+            block_barrier: block_barrier.map(|(index, _)| Arc::new(code.site(index))),
+            hazards: Hazards {
+                indexed_arrays: locals::indexed_arrays(code),
+                divergent_barriers: divergence.barriers,
+                promotions: fp64::promotions(code),
+                ..Hazards::default()
+            },
+            peak: pressure::peak(code, &liveness, &curve),
+            gave_up_on: divergence.gave_up.then_some("divergent barriers"),
+            detail: (wants_detail && code.function.is_kernel)
+                .then(|| Arc::new(pressure::detail(code, &curve))),
+            profile: estimate::Profile::of(code, &liveness),
+        }
+    }
+}
+
+fn frame(code: &Code) -> Frame {
+    let mut locals: Vec<_> =
+        code.body.variables_in(Space::Local).map(|(_, variable)| variable).collect();
+    let bytes = locals.iter().map(|variable| variable.bytes).fold(0, u64::saturating_add);
+    locals.sort_by_key(|variable| Reverse(variable.bytes));
+    let arrays = locals.into_iter().take(Hazards::MAX_EACH).map(|variable| LocalArray {
+        name: variable.name.into(),
+        bytes: variable.bytes,
+        declared: code.declaration(variable.span),
+    });
+    Frame { function: code.name.clone(), bytes, arrays: arrays.collect() }
+}
+
+/// `divergent` maps calls to the branches that skip them.
+fn grouped_calls<'a>(
+    code: &Code,
+    sites: Vec<(usize, Callee<'a>)>,
+    divergent: &FxHashMap<usize, usize>,
+) -> Vec<Call<'a>> {
+    let mut calls: Vec<Call> = Vec::new();
+    let mut positions = FxHashMap::default();
+    for (index, callee) in sites {
+        let position = *positions.entry(callee.clone()).or_insert_with(|| {
+            calls.push(Call {
+                callee,
+                count: 0,
+                first: Arc::new(code.site(index)),
+                divergent_branch: None,
+            });
+            calls.len() - 1
+        });
+        let call = &mut calls[position];
+        call.count += 1;
+        if let (None, Some(&branch)) = (&call.divergent_branch, divergent.get(&index)) {
+            call.divergent_branch = Some(code.site(branch));
+        }
+    }
+    calls
+}
+
+/// The functions whose address it takes, and the module's variables that it names.
+fn symbols_used(code: &Code) -> (Vec<u32>, Vec<u32>) {
+    let tables = code.body.variables.iter().flat_map(|variable| mentioned(code.module, variable));
+    let (mut functions, mut globals): (Vec<u32>, Vec<u32>) = (tables.collect(), Vec::new());
+    for instruction in &code.body.instructions {
+        for operand in code.body.inputs(instruction) {
+            match operand.base {
+                Base::Global(global) => globals.push(global),
+                Base::Function(_)
+                    if instruction.op() == Op::Call && operand.position == call::CALLEE => {}
+                Base::Function(function) => functions.push(function),
+                _ => {}
+            }
+        }
+    }
+    globals.sort_unstable();
+    globals.dedup();
+    (functions, globals)
+}
+
+fn barriers(code: &Code) -> Option<u64> {
+    let named = code
+        .body
+        .instructions
+        .iter()
+        .filter(|instruction| uniformity::is_named_barrier(instruction));
+    named
+        .filter_map(|instruction| code.body.inputs(instruction).first())
+        .try_fold(0, |most: u64, number| Some(most.max(u64::try_from(number.integer()?).ok()? + 1)))
+}
