@@ -18,7 +18,7 @@ pub fn replace(
 }
 
 /// `/dev/stdout` may lead to a regular file, which the shell holds open and so must stay.
-fn is_stream(path: &Path) -> bool {
+pub fn is_stream(path: &Path) -> bool {
     let descriptors = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
     descriptors.iter().any(|prefix| path.starts_with(prefix))
         || path.metadata().is_ok_and(|metadata| !metadata.is_file())

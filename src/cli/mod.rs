@@ -4,6 +4,7 @@ mod check;
 mod completions;
 mod destination;
 mod devices;
+mod diff;
 mod explain;
 mod levels;
 mod lsp;
@@ -20,12 +21,12 @@ use std::process::ExitCode;
 
 use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::api::STACK_BYTES;
+
 /// A command's exit status, or the reason that it could not start, which is exit status 2.
 type Exit = Result<ExitCode, String>;
 
 const COULD_NOT_CHECK: u8 = 2;
-/// Room for the deepest nesting that the readers accept. Untouched pages cost nothing.
-const STACK_BYTES: usize = 32 << 20;
 
 const AFTER_HELP: &str = "\
 With no command, ptxlint checks the paths given, or the current folder:
@@ -57,6 +58,7 @@ struct Cli {
 enum Command {
     Check(check::Args),
     Report(report::Args),
+    Diff(diff::Args),
     Explain(explain::Args),
     Verify(verify::Args),
     Run(run::Args),
@@ -70,6 +72,7 @@ impl Command {
         match self {
             Self::Check(args) => check::run(args),
             Self::Report(args) => report::run(args),
+            Self::Diff(args) => diff::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Verify(args) => verify::run(args),
             Self::Run(args) => run::run(args),

@@ -189,7 +189,9 @@ impl Options {
             config::check(&projects, &files, &|done, total| progress.set(done, total));
         drop(progress);
         output.spare(outcome.images.iter().map(|image| &*image.location.file))?;
-        self.require_a_kernel(&mut outcome, paths);
+        if !overrides.kernels.is_empty() {
+            self.require_a_kernel(&mut outcome, paths);
+        }
         report_failures(&outcome);
         let settings = projects.into_iter().next().map(|first| first.settings).unwrap_or_default();
         Ok(Checked { outcome, files, settings })
@@ -198,7 +200,7 @@ impl Options {
     /// A misspelt `--kernel` would otherwise pass as a clean run.
     fn require_a_kernel(&self, outcome: &mut Outcome, paths: &[PathBuf]) {
         let is_found = outcome.kernels().next().is_some() || !outcome.host.launches.is_empty();
-        if self.kernel.is_empty() || is_found || outcome.files == 0 {
+        if is_found || outcome.files == 0 {
             return;
         }
         let patterns = listed(self.kernel.iter().map(|pattern| format!("`--kernel {pattern}`")));

@@ -3,6 +3,7 @@
 mod concise;
 pub mod devices;
 mod diagnostic;
+pub mod diff;
 mod dot;
 mod excerpt;
 pub mod explain;

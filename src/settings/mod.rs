@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use arguments::*;
-pub use invalid::Invalid;
+pub use invalid::{Invalid, unknown};
 pub use layer::{ConfigChoice, Layer, Overrides, Selector};
 
 use crate::model::{Kernel, Launch};

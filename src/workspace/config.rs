@@ -25,9 +25,8 @@ pub struct Project {
 /// The inputs by their configuration, in the order given.
 pub fn projects(inputs: &[PathBuf], overrides: &Overrides) -> Result<Vec<Project>, Invalid> {
     let mut projects: Vec<Project> = Vec::new();
-    let here = working_folder();
     for path in inputs {
-        let config = config_of(path, overrides, &here);
+        let config = config_of(path, overrides);
         let index = match projects.iter().position(|project| project.config == config) {
             Some(index) => index,
             None => {
@@ -43,7 +42,7 @@ pub fn projects(inputs: &[PathBuf], overrides: &Overrides) -> Result<Vec<Project
 
 /// The settings for one file or folder.
 pub fn settings_for(path: &Path, overrides: &Overrides) -> Result<Settings, Invalid> {
-    let config = config_of(path, overrides, &working_folder());
+    let config = config_of(path, overrides);
     resolve(config.as_deref(), overrides, &[path.to_owned()])
 }
 
@@ -93,12 +92,13 @@ fn working_folder() -> PathBuf {
     std::env::current_dir().unwrap_or_default()
 }
 
-/// As reached from the working folder.
-fn config_of(input: &Path, overrides: &Overrides, here: &Path) -> Option<PathBuf> {
+/// An input's configuration, as reached from the working folder.
+pub fn config_of(input: &Path, overrides: &Overrides) -> Option<PathBuf> {
     match &overrides.config {
         ConfigChoice::Isolated => None,
         ConfigChoice::File(path) => Some(path.clone()),
         ConfigChoice::Nearest => {
+            let here = &working_folder();
             let is_stream = input == Path::new(STDIN_NAME) || input.starts_with("/dev/fd");
             let start =
                 if is_stream { here.to_owned() } else { paths::normalized(&here.join(input)) };

@@ -1,0 +1,133 @@
+//! `ptxlint diff`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::slice;
+
+use rayon::prelude::*;
+
+use super::options::{self, Options};
+use super::output::Output;
+use super::{COULD_NOT_CHECK, Exit, destination, terminal};
+use crate::engine::{self, Outcome, Reader, Unread};
+use crate::model::{Gravity, Unchecked};
+use crate::report::diff::{self, Build, Diff, Format, Gate, Trigger};
+use crate::report::{Listing, SortKey, wire};
+use crate::rules::policy::Names;
+use crate::settings::{ConfigChoice, Overrides, Settings};
+use crate::source::decode;
+use crate::text::counted;
+use crate::workspace::{Entry, Files, STDIN_NAME, config};
+
+/// Show what changed between two builds
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file, a folder, or a saved `ptxlint report --format json`
+    old: PathBuf,
+    /// The same for the new build
+    new: PathBuf,
+    /// Exit with status 1 if this got worse, by more than AMOUNT if given; may repeat
+    ///
+    /// WHAT is registers, spill-bytes, stack-bytes, shared-bytes, instructions, occupancy, any (of
+    /// those), added or removed. AMOUNT is a number, or a percentage of the old figure:
+    /// `--fail-on spill-bytes,registers=8,instructions=10%`.
+    #[arg(long, value_name = "WHAT[=AMOUNT]", value_delimiter = ',', help_heading = "Gating")]
+    fail_on: Vec<Trigger>,
+    /// Let a change from one estimate to another fail too
+    #[arg(long, help_heading = "Gating")]
+    gate_estimates: bool,
+    #[command(flatten)]
+    options: Options,
+    /// How to write the changes
+    #[arg(long, value_enum, default_value_t, ignore_case = true, help_heading = "Output")]
+    format: Format,
+    #[command(flatten)]
+    output: Output,
+}
+
+/// One build, and whether any path named in it could not be read.
+struct Side {
+    build: Build,
+    has_failed: bool,
+}
+
+pub fn run(args: Args) -> Exit {
+    if [&args.old, &args.new].iter().all(|path| *path == Path::new(STDIN_NAME)) {
+        return Err("only one of OLD and NEW can be standard input".into());
+    }
+    args.output.spare([&args.old, &args.new])?;
+    let (mut old, mut new) =
+        (read(&args, &args.old, &args.new)?, read(&args, &args.new, &args.old)?);
+    // Against a build that could not be read, every kernel would seem added or removed.
+    let is_lost = [&old, &new].iter().any(|side| side.has_failed && side.build.kernels.is_empty());
+    let patterns = args.options.overrides()?.kernels;
+    for side in [&mut old, &mut new] {
+        side.build.kernels.retain(|kernel| {
+            let names = Names::of(&kernel.name);
+            !is_lost
+                && (patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(&names)))
+        });
+    }
+    let gate = Gate { triggers: args.fail_on.clone(), estimates: args.gate_estimates };
+    let diff = Diff::new(&old.build, &new.build, &gate);
+    args.output.write(&Files::default(), |out, view| diff.write(out, args.format, view))?;
+    if diff.undecided > 0 {
+        let changes = counted(diff.undecided as u64, "change");
+        terminal::hint(format!(
+            "`--fail-on` passed over {changes} in estimates; compare cubins, or pass `--exact`"
+        ));
+    }
+    if old.has_failed || new.has_failed {
+        return Ok(ExitCode::from(COULD_NOT_CHECK));
+    }
+    if !patterns.is_empty() && old.build.kernels.is_empty() && new.build.kernels.is_empty() {
+        return Err("no kernel of either build matches `--kernel`".into());
+    }
+    Ok(ExitCode::from(u8::from(diff.failures() > 0)))
+}
+
+fn read(args: &Args, path: &PathBuf, other: &Path) -> Result<Side, String> {
+    let mut overrides = args.options.overrides()?;
+    // A build that was copied out of the project is read for the same GPUs as the other.
+    if let Some(config) =
+        config::config_of(path, &overrides).or(config::config_of(other, &overrides))
+    {
+        overrides.config = ConfigChoice::File(config);
+    }
+    let overrides = Overrides { kernels: Vec::new(), ignore_baseline: true, ..overrides };
+    let is_stream = !path.is_dir() && (!path.is_file() || destination::is_stream(path));
+    if is_stream || diff::is_saved_report(&decode(&destination::head(path))) {
+        return Ok(read_once(&Entry::new(path, true), &config::settings_for(path, &overrides)?));
+    }
+    let checked =
+        args.options.check(slice::from_ref(path), &args.output, |given| *given = overrides)?;
+    Ok(live(&checked.outcome, &checked.settings))
+}
+
+/// Reads what may be a saved report and may be a pipe, so that its start cannot be read twice.
+fn read_once(entry: &Entry, settings: &Settings) -> Side {
+    let files = Files::default();
+    let attempt = files.load(entry).and_then(|bytes| {
+        if diff::is_saved_report(&decode(&bytes[..bytes.len().min(4096)])) {
+            let build = diff::read_saved(&decode(&bytes)).map_err(Unread::Broken)?;
+            return Ok(Side { build, has_failed: false });
+        }
+        let facts = Reader { settings, sources: &files }.read(&entry.name, &bytes)?;
+        Ok(live(&engine::judge(facts, settings, &files), settings))
+    });
+    attempt.unwrap_or_else(|(Unread::Foreign(reason) | Unread::Broken(reason))| {
+        let unchecked = vec![Unchecked::new(&entry.name, Gravity::Failed, reason)];
+        let outcome = Outcome { unchecked, ..Outcome::default() };
+        options::report_failures(&outcome);
+        live(&outcome, settings)
+    })
+}
+
+fn live(outcome: &Outcome, settings: &Settings) -> Side {
+    let listing = Listing::new(outcome, settings, SortKey::File);
+    let build = Build {
+        kernels: listing.entries.par_iter().map(wire::Kernel::from).collect(),
+        unchecked: outcome.unchecked.iter().map(wire::Unchecked::from).collect(),
+    };
+    Side { build, has_failed: outcome.could_not_check() }
+}
