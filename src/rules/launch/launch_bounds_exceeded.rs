@@ -9,8 +9,9 @@ use crate::text::grouped;
 pub const RULE: Rule = Rule { launch: Some(check), ..rule!("launch-bounds-exceeded") };
 
 fn check(kernel: &Kernel, launch: &Launch, context: &mut Context) {
-    // A block that no kernel can take is another rule's.
-    if !(1..=MAX_THREADS_PER_BLOCK).contains(&least_volume(&launch.block)) {
+    // A block that no kernel can take is another rule's. For one of a single thread, a CUDA 13
+    // driver puts in the required size.
+    if !(2..=MAX_THREADS_PER_BLOCK).contains(&least_volume(&launch.block)) {
         return;
     }
     if let Some(found) = other_shape(kernel, launch).or_else(|| too_many_threads(kernel, launch)) {

@@ -15,7 +15,10 @@ fn check(kernel: &Kernel, launch: &Launch, context: &mut Context) {
     if total.exceeds(Capacity::of(kernel).bytes) >= Verdict::Likely {
         return;
     }
-    let over_default = Severity::of(total.exceeds(DEFAULT_SHARED_BYTES));
+    // A kernel whose static arrays alone are over the default is opted in by the driver.
+    let is_opted_in =
+        kernel.resources.shared_bytes.exceeds(DEFAULT_SHARED_BYTES) >= Verdict::Likely;
+    let over_default = Severity::of(total.exceeds(DEFAULT_SHARED_BYTES)).filter(|_| !is_opted_in);
     let name = kernel.short_name();
     let needs = format!("`{name}` needs {}", demand(kernel, dynamic));
     let default = grouped(DEFAULT_SHARED_BYTES);

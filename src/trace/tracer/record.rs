@@ -1,0 +1,229 @@
+//! Turns finished calls into events.
+//!
+//! What succeeds is recorded from the driver, which every program ends up calling. A failure is
+//! recorded once, under the name that the program called: the runtime's if it went through that.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ffi::{c_char, c_int};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::calls::{Call, Params};
+use super::parent::{self, Object, Quoted};
+use super::system::{locked, text_at};
+use super::{driver, images, launches, stack};
+
+/// Calls that succeed are sent with their stack until there have been this many.
+const STACKS_OF_SUCCESSES: u64 = 4096;
+/// Past this, the same failure at one place is sent only when its count doubles.
+const FAILURES_AT_ONE_PLACE: u64 = 64;
+const MAX_PLACES: usize = 1 << 14;
+/// The driver or the runtime is shutting down: destructors that run late get this.
+const DEINITIALIZED: c_int = 4;
+const INVALID_HANDLE: c_int = 400;
+const NOT_FOUND: c_int = 500;
+const DIRECTIONS: [&str; 5] =
+    ["host-to-host", "host-to-device", "device-to-host", "device-to-device", "inferred"];
+
+thread_local! {
+    static IN_RUNTIME: Cell<bool> = const { Cell::new(false) };
+    /// The driver's failure inside the runtime call in progress.
+    static INNER_FAILURE: Cell<Option<Inner>> = const { Cell::new(None) };
+}
+
+/// What only the driver's call shows of a failure.
+#[derive(Clone, Copy)]
+enum Inner {
+    Attribute { kernel: u64, attribute: u32, value: u32 },
+    Launch { kernel: u64 },
+    Library { library: u64 },
+}
+
+pub struct Ended<'a> {
+    pub name: &'a str,
+    pub call: Call,
+    pub params: Params,
+    pub status: c_int,
+    pub context: u64,
+    /// For a launch, null or the kernel's name.
+    pub symbol: *const c_char,
+}
+
+pub fn enter_runtime() {
+    IN_RUNTIME.set(true);
+    INNER_FAILURE.set(None);
+}
+
+pub fn leave_runtime(ended: &Ended) {
+    IN_RUNTIME.set(false);
+    if ended.status != 0 {
+        failed(ended, INNER_FAILURE.take());
+    }
+}
+
+pub fn leave_driver(ended: &Ended) {
+    if ended.status == 0 {
+        return succeeded(ended);
+    }
+    let params = ended.params;
+    let inner = match ended.call {
+        // The driver must not be asked about a handle that it has just called invalid.
+        _ if ended.status == INVALID_HANDLE => None,
+        Call::SetFunctionAttribute => Some(Inner::Attribute {
+            kernel: params.word(0),
+            attribute: params.int(8),
+            value: params.int(12),
+        }),
+        Call::SetKernelAttribute => Some(Inner::Attribute {
+            kernel: params.word(8),
+            attribute: params.int(0),
+            value: params.int(4),
+        }),
+        Call::Launch(form) => Some(Inner::Launch { kernel: launches::handle(form, params) }),
+        // Asking for a name is how programs learn whether a library has it.
+        Call::FindKernel if ended.status == NOT_FOUND => return,
+        Call::FindKernel => Some(Inner::Library { library: params.word(8) }),
+        _ => None,
+    };
+    if IN_RUNTIME.get() { INNER_FAILURE.set(inner) } else { failed(ended, inner) }
+}
+
+fn succeeded(ended: &Ended) {
+    static SENT: AtomicU64 = AtomicU64::new(0);
+    let params = ended.params;
+    let allocation = |memory, bytes| {
+        let operation = Object::operation("allocate").text("memory", memory).value("bytes", bytes);
+        operation.value("address", params.follow(0).word(0))
+    };
+    let operation = match ended.call {
+        Call::Allocate(memory) => allocation(memory, params.word(8)),
+        Call::AllocatePitched => {
+            allocation("device", params.follow(8).word(0).saturating_mul(params.word(24)))
+        }
+        Call::Free(memory) => {
+            let pointer = Object::default().value("address", params.word(0));
+            Object::operation("free").text("memory", memory).value("pointer", pointer)
+        }
+        Call::SetLimit => limit(params),
+        Call::Launch(form) => {
+            let handle = launches::handle(form, params);
+            let Some(counter) = launches::count(ended.context, handle) else { return };
+            launches::describe(form, params, Some(handle), symbol(ended)).value("counter", counter)
+        }
+        Call::Load => return images::remember(params.follow(0).word(0), params.word(8)),
+        _ => return,
+    };
+    let has_stack = SENT.fetch_add(1, Ordering::Relaxed) < STACKS_OF_SUCCESSES;
+    send(ended, operation, has_stack.then(stack::return_addresses));
+}
+
+fn failed(ended: &Ended, inner: Option<Inner>) {
+    if ended.status == DEINITIALIZED {
+        return;
+    }
+    let addresses = stack::return_addresses();
+    if is_worn_out(ended, inner, &addresses) {
+        return parent::count(0);
+    }
+    let operation = match (ended.call, inner) {
+        (_, Some(Inner::Library { library })) => {
+            let name = (ended.call == Call::FindKernel).then(|| images::text(ended.params.word(16), 1 << 16));
+            let name = name.flatten().and_then(|name| String::from_utf8(name).ok());
+            load(images::of_library(library)).optional("kernel", name.map(Quoted))
+        }
+        (_, Some(Inner::Attribute { kernel, attribute, value })) => Object::operation("attribute")
+            .value("kernel", driver::kernel(kernel, None))
+            .value("attribute", attribute)
+            .value("value", value),
+        (Call::Launch(form), inner) => {
+            let handle = if let Some(Inner::Launch { kernel }) = inner { Some(kernel) } else { None };
+            launches::describe(form, ended.params, handle, symbol(ended))
+                .optional("free_bytes", driver::free_bytes())
+        }
+        (call, _) => failed_operation(call, ended.params),
+    };
+    send(ended, operation, Some(addresses));
+}
+
+fn failed_operation(call: Call, params: Params) -> Object {
+    let pointer = |offset| driver::pointer(params.word(offset));
+    let symbol = |symbol| {
+        let operation = Object::operation("symbol").value("symbol", pointer(symbol));
+        operation.value("bytes", params.word(16)).value("offset", params.word(24))
+    };
+    match call {
+        Call::Allocate(memory) => Object::operation("allocate")
+            .text("memory", memory)
+            .value("bytes", params.word(8))
+            .optional("free_bytes", driver::free_bytes()),
+        Call::Free(memory) => {
+            Object::operation("free").text("memory", memory).value("pointer", pointer(0))
+        }
+        Call::Copy(direction) => {
+            let given = || DIRECTIONS.get(params.int(24) as usize).copied();
+            Object::operation("copy")
+                .value("to", pointer(0))
+                .value("from", pointer(8))
+                .value("bytes", params.word(16))
+                .optional("direction", direction.or_else(given).map(Quoted))
+        }
+        Call::Fill(width) => Object::operation("fill")
+            .value("pointer", pointer(0))
+            .value("bytes", params.word(16).saturating_mul(width)),
+        Call::CopyToSymbol => symbol(0),
+        Call::CopyFromSymbol => symbol(8),
+        Call::SetLimit => limit(params).optional("free_bytes", driver::free_bytes()),
+        Call::Load => load(Some(params.word(8))),
+        Call::LoadFile => match images::read_file(params.word(8)) {
+            Some((path, bytes)) => {
+                Object::operation("load").optional("image", images::store(&bytes)).text("path", &path)
+            }
+            None => load(None),
+        },
+        _ => Object::operation("other"),
+    }
+}
+
+fn limit(params: Params) -> Object {
+    Object::operation("limit").value("limit", params.int(0)).value("value", params.word(8))
+}
+
+fn load(address: Option<u64>) -> Object {
+    let image = address.and_then(images::read).and_then(|bytes| images::store(&bytes));
+    Object::operation("load").optional("image", image)
+}
+
+fn symbol(ended: &Ended) -> Option<String> {
+    // SAFETY: it is asked of launches only.
+    unsafe { text_at(ended.symbol) }.filter(|name| !name.is_empty())
+}
+
+/// Keeps a loop that fails a million times from slowing to the pace of its diagnosis.
+fn is_worn_out(ended: &Ended, inner: Option<Inner>, addresses: &[u64]) -> bool {
+    static COUNTS: Mutex<BTreeMap<u64, u64>> = Mutex::new(BTreeMap::new());
+    let kernel = if let Some(Inner::Launch { kernel }) = inner { kernel } else { 0 };
+    let mut place = DefaultHasher::new();
+    (ended.call, ended.status, kernel, addresses).hash(&mut place);
+    let mut counts = locked(&COUNTS);
+    let key = if counts.len() < MAX_PLACES { place.finish() } else { 0 };
+    let count = counts.entry(key).or_default();
+    *count += 1;
+    *count > FAILURES_AT_ONE_PLACE && !count.is_power_of_two()
+}
+
+fn send(ended: &Ended, operation: Object, addresses: Option<Vec<u64>>) {
+    let mut event = Object::event("call")
+        .text("name", ended.name)
+        .value("status", ended.status)
+        .value("context", ended.context)
+        .optional("device", driver::device())
+        .value("operation", operation);
+    if let Some(addresses) = addresses {
+        stack::describe_objects(&addresses);
+        event = event.numbers("stack", &addresses);
+        event = event.optional("python", stack::python_traceback().map(Quoted));
+    }
+    parent::send(event);
+}
