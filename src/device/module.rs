@@ -187,7 +187,7 @@ fn gaps(
         let names = unseen.iter().take(NAMED).map(|callee| format!("`{}`", name::short(callee)));
         let more = (unseen.len() > NAMED).then(|| format!("{} more", unseen.len() - NAMED));
         gaps.push(format!(
-            "the code of {} is not in this module, so its stack and heap use are not counted",
+            "stack and heap use leave out {}, whose code is not in this module",
             listed(names.chain(more))
         ));
     }

@@ -41,7 +41,17 @@ impl Outcome {
     }
 }
 
-pub fn judge(mut facts: Facts, settings: &Settings, files: &dyn Sources) -> Outcome {
+pub fn judge(facts: Facts, settings: &Settings, files: &dyn Sources) -> Outcome {
+    judge_adjusted(facts, settings, files, |_| {})
+}
+
+/// Calls `adjust` before suppressions apply, so that an editor can move findings with its edits.
+pub fn judge_adjusted(
+    mut facts: Facts,
+    settings: &Settings,
+    files: &dyn Sources,
+    adjust: impl FnOnce(&mut Outcome),
+) -> Outcome {
     let mut host = sources::analyse(&mut facts, settings);
     host.launches.retain(|site| settings.selects(&site.kernel));
     facts.images.par_iter_mut().for_each(|image| image.kernels.retain(|k| settings.selects(k)));
@@ -55,7 +65,7 @@ pub fn judge(mut facts: Facts, settings: &Settings, files: &dyn Sources) -> Outc
         .collect();
     diagnostics.extend(judge_host(&host, &settings.rules));
     diagnostics.extend(judge_inputs(&facts, &settings.rules));
-    origins::keep_existing(&mut diagnostics, files);
+    origins::keep_existing(diagnostics.iter_mut().flat_map(Diagnostic::locations_mut), files);
 
     let mut outcome = Outcome {
         files: facts.files,
@@ -65,6 +75,7 @@ pub fn judge(mut facts: Facts, settings: &Settings, files: &dyn Sources) -> Outc
         unchecked: facts.unchecked,
         ..Outcome::default()
     };
+    adjust(&mut outcome);
     gate::apply(&mut outcome, &facts.suppressions, settings, files);
     outcome
 }

@@ -5,12 +5,12 @@ mod facts;
 pub mod gate;
 mod judge;
 pub mod logs;
-mod origins;
+pub mod origins;
 pub mod ptx;
 mod read;
 pub mod selection;
 pub mod sources;
 
 pub use facts::Facts;
-pub use judge::{Outcome, judge, judge_host, judge_kernel};
+pub use judge::{Outcome, judge, judge_adjusted, judge_host, judge_kernel};
 pub use read::{Reader, Unread};

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::model::Diagnostic;
 use crate::source::{Location, Sources};
 
 /// Points each origin at a file that exists and has that line, or drops it.
-pub fn keep_existing(diagnostics: &mut [Diagnostic], sources: &dyn Sources) {
+pub fn keep_existing<'a>(locations: impl Iterator<Item = &'a mut Location>, sources: &dyn Sources) {
     let mut found = FxHashMap::default();
-    for location in diagnostics.iter_mut().flat_map(Diagnostic::locations_mut) {
+    for location in locations {
         let Some(origin) = location.origin.take() else { continue };
         let key = (location.file.clone(), origin.file.clone());
         let file = found.entry(key).or_insert_with(|| {

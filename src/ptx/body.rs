@@ -125,7 +125,13 @@ impl<'a> BodyParser<'a, '_> {
                 Ok((rest, ()))
             }
             "file" => debug::file.map(drop).parse(rest),
-            "pragma" => pragma.map(drop).parse(rest),
+            "pragma" => {
+                let (rest, strings) = pragma(rest)?;
+                if strings.contains(&"nounroll") {
+                    self.body.no_unroll.push(self.body.instructions.len() as u32);
+                }
+                Ok((rest, ()))
+            }
             // A prototype from inline assembly. Calls to it count as undeclared.
             "func" => Ok((after_statement(rest), ())),
             _ => declaration(self.module.text, input, linkage, |variable| {

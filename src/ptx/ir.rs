@@ -178,6 +178,8 @@ pub struct Body<'a> {
     /// Names that nothing declares, such as OptiX's intrinsics.
     pub undeclared: Vec<&'a str>,
     pub lines: Vec<LineEntry>,
+    /// The instruction after each `.pragma "nounroll"`.
+    pub no_unroll: Vec<u32>,
 }
 
 impl<'a> Body<'a> {

@@ -51,8 +51,9 @@ pub fn gather(paths: &[PathBuf], settings: &Settings, files: &Files, progress: P
 
 /// Reads one file. Whatever goes wrong, a panic included, becomes an entry in `unchecked`.
 pub fn read(entry: &Entry, settings: &Settings, files: &Files) -> Facts {
-    let reader = Reader { settings, sources: files };
     let attempt = || {
+        let settings = exact::settings_for(entry, settings);
+        let reader = Reader { settings: &settings, sources: files };
         let bytes = files.load(entry)?;
         let mut facts = reader.read(&entry.name, &bytes)?;
         exact::refine(reader, entry, &bytes, &mut facts);
