@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::flow::{Blocks, Liveness};
 use crate::model::Site;
-use crate::ptx::{Body, Function, Instruction, Loc, Module, RegisterId};
+use crate::ptx::{Body, Function, Instruction, Loc, Module, Op, Operand, RegisterId};
 use crate::source::{Location, Span};
 
 /// Finds a span of the module's text in the user's file.
@@ -52,6 +52,13 @@ impl<'a> Code<'a> {
         Some(self.definitions[register as usize])
             .filter(|&index| index < SEVERAL)
             .map(|index| index as usize)
+    }
+
+    /// An integer, written out or moved into a register once.
+    pub fn constant(&self, operand: &Operand) -> Option<i64> {
+        let Some(register) = operand.register() else { return operand.integer() };
+        let definition = &self.body.instructions[self.definition(register)?];
+        self.body.inputs(definition).first().filter(|_| definition.op() == Op::Mov)?.integer()
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = (usize, &'a Instruction<'a>)> + use<'a> {

@@ -112,7 +112,7 @@ impl Addresses<'_> {
 
     fn moved(&mut self, base: &Operand, by: &Operand) -> Option<Address> {
         let address = self.of(base)?;
-        let Some(amount) = self.constant(by) else {
+        let Some(amount) = self.code.constant(by) else {
             return Some(Address { index: address.index.or(by.register()), ..address });
         };
         let offset = address.offset.wrapping_add(amount);
@@ -121,12 +121,6 @@ impl Addresses<'_> {
         let start = address.start.or((address.index.is_none() && is_merged).then_some(offset));
         self.starts.extend(start.map(|start| (address.variable, start)));
         Some(Address { start: start.or(Some(0)), offset, ..address })
-    }
-
-    fn constant(&self, operand: &Operand) -> Option<i64> {
-        let Some(register) = operand.register() else { return operand.integer() };
-        let definition = &self.code.body.instructions[self.code.definition(register)?];
-        self.code.body.inputs(definition).first().filter(|_| definition.op() == Op::Mov)?.integer()
     }
 
     fn indexed_access(&self, instruction: &Instruction) -> Option<(Address, RegisterId)> {

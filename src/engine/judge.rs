@@ -65,7 +65,7 @@ pub fn judge_adjusted(
         .collect();
     diagnostics.extend(judge_host(&host, &settings.rules));
     diagnostics.extend(judge_inputs(&facts, &settings.rules));
-    origins::keep_existing(diagnostics.iter_mut().flat_map(Diagnostic::locations_mut), files);
+    origins::keep_existing(&mut diagnostics, files);
 
     let mut outcome = Outcome {
         files: facts.files,

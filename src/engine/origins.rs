@@ -5,10 +5,15 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::model::Diagnostic;
 use crate::source::{Location, Sources};
 
+pub fn keep_existing(diagnostics: &mut [Diagnostic], sources: &dyn Sources) {
+    resolve(diagnostics.iter_mut().flat_map(Diagnostic::locations_mut), sources);
+}
+
 /// Points each origin at a file that exists and has that line, or drops it.
-pub fn keep_existing<'a>(locations: impl Iterator<Item = &'a mut Location>, sources: &dyn Sources) {
+pub fn resolve<'a>(locations: impl Iterator<Item = &'a mut Location>, sources: &dyn Sources) {
     let mut found = FxHashMap::default();
     for location in locations {
         let Some(origin) = location.origin.take() else { continue };

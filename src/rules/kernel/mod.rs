@@ -1,5 +1,32 @@
 //! Rules on a kernel as it was compiled, whatever its launch.
 
+mod accidental_fp64;
+mod device_heap_escape;
+mod device_heap_use;
+mod device_malloc_unchecked;
+mod divergent_barrier;
+mod local_array;
+mod local_memory_limit;
+mod local_memory_reservation;
+mod low_occupancy;
+mod oversized_kernel;
+mod recursion_stack;
+mod register_spill;
+mod wording;
+
 use super::Rule;
 
-pub const RULES: &[&Rule] = &[];
+pub const RULES: &[&Rule] = &[
+    &local_memory_limit::RULE,
+    &local_memory_reservation::RULE,
+    &recursion_stack::RULE,
+    &device_heap_escape::RULE,
+    &device_malloc_unchecked::RULE,
+    &device_heap_use::RULE,
+    &divergent_barrier::RULE,
+    &accidental_fp64::RULE,
+    &oversized_kernel::RULE,
+    &register_spill::RULE,
+    &local_array::RULE,
+    &low_occupancy::RULE,
+];

@@ -1,0 +1,82 @@
+use super::wording::amount;
+use crate::figure::Verdict;
+use crate::model::{Diagnostic, Kernel, Severity, volume};
+use crate::rules::{Context, Rule, rule};
+use crate::target::limits::MAX_REGISTERS_PER_THREAD;
+use crate::text::{counted, grouped};
+
+pub const RULE: Rule = Rule { kernel: Some(check), ..rule!("register-spill") };
+
+/// An estimate below this is within the model's error of no spill at all, so it is only a note.
+const SURE_ESTIMATE_BYTES: u64 = 32;
+
+fn check(kernel: &Kernel, context: &mut Context) {
+    let (stores, registers) = (kernel.resources.spill_store_bytes, kernel.resources.registers);
+    let (severity, spills) = match stores.exceeds(0) {
+        _ if kernel.is_debug => return,
+        Verdict::Yes => (Severity::Warning, "spills"),
+        Verdict::Likely if stores.guess_or_least() >= SURE_ESTIMATE_BYTES => {
+            (Severity::Warning, "probably spills")
+        }
+        Verdict::Likely => (Severity::Note, "may spill"),
+        _ => return,
+    };
+    let at =
+        if registers.is_unknown() { String::new() } else { format!(", at {registers} registers") };
+    let message = format!(
+        "`{}` {spills} {} bytes of registers to local memory{at}",
+        kernel.short_name(),
+        amount(stores, grouped)
+    );
+    let confirm = if stores.is_exact() { "" } else { " `--exact` asks ptxas for the real figure." };
+    let help = format!(
+        "These are values that did not fit in registers, not local arrays. {}{confirm}",
+        remedy(kernel)
+    );
+    let mut found = Diagnostic::new(severity, &kernel.location, message)
+        .help(help)
+        .measure(stores.guess_or_least());
+    if let Some(spill) = &kernel.hazards.deepest_spill {
+        found = found.related(&spill.site.location, format!("spilled {}", depth(spill.loop_depth)));
+    } else if let Some((pressure, peak)) = &kernel.hazards.peak_pressure {
+        let label = format!(
+            "most is live here, {} registers' worth, {}",
+            pressure.registers(),
+            depth(peak.loop_depth)
+        );
+        found = found.related(&peak.site.location, label);
+    }
+    context.report(found);
+}
+
+fn depth(loops: u32) -> String {
+    if loops == 0 {
+        "outside any loop".to_owned()
+    } else {
+        format!("inside {}", counted(loops.into(), "loop"))
+    }
+}
+
+fn remedy(kernel: &Kernel) -> String {
+    let bounds = &kernel.bounds;
+    let cause = match (
+        bounds.max_threads.or(bounds.required_threads).map(volume),
+        bounds.min_blocks,
+        bounds.max_registers,
+    ) {
+        _ if kernel.resources.registers.guess() == Some(MAX_REGISTERS_PER_THREAD) => None,
+        (Some(threads), Some(blocks @ 2..), _) => Some(format!(
+            "Its launch bounds ask for {blocks} blocks of {threads} threads on each SM"
+        )),
+        (Some(threads), _, None) => {
+            Some(format!("Its launch bounds ask for blocks of {}", counted(threads, "thread")))
+        }
+        (_, _, Some(cap)) => Some(format!("It is held to {cap} registers")),
+        _ => None,
+    };
+    match cause {
+        Some(cause) => format!("{cause}: relax that, or keep fewer values live."),
+        None => "Keep fewer values live: unroll less, use smaller tiles, or split the kernel."
+            .to_owned(),
+    }
+}
