@@ -181,8 +181,9 @@ impl Options {
     ) -> Result<Checked, String> {
         let mut overrides = self.overrides()?;
         adjust(&mut overrides);
-        output.spare(paths.iter().chain(&self.config).chain(&overrides.layer.baseline))?;
         let projects = config::projects(paths, &overrides)?;
+        output
+            .spare(projects.iter().flat_map(|project| &project.settings.read_from).chain(paths))?;
         let files = Files::default();
         let progress = Progress::new("files");
         let mut outcome =

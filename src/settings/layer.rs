@@ -104,6 +104,7 @@ impl Settings {
 
     /// Puts `layer`, whose patterns are relative to `root`, over what is set.
     pub fn apply(&mut self, layer: Layer, root: &Path) -> Result<(), Invalid> {
+        self.read_from.extend(layer.device_files);
         let targets = &mut self.rules.targets;
         // Both answer where the code must run, so a new answer replaces the whole of the old.
         if !(layer.archs.is_empty() && layer.devices.is_empty()) {

@@ -36,6 +36,8 @@ pub struct Settings {
     /// From `--kernel`; with none, every kernel is checked.
     pub kernels: Vec<Pattern>,
     pub baseline: Option<Arc<baseline::Anchored>>,
+    /// The configuration, baseline and GPU profiles that these came from.
+    pub read_from: Vec<PathBuf>,
     /// What relative paths are relative to.
     pub working_folder: PathBuf,
     /// The run takes in the configuration's whole folder, so what it names must be in view.

@@ -128,12 +128,14 @@ fn resolve(
             ));
         }
         let layer = config::parse(&file, folder)?;
+        settings.read_from.push(path.to_owned());
         baseline = baseline.or(layer.baseline.clone());
         settings.apply(with_profiles(layer)?, &settings.absolute(folder))?;
     }
     settings.apply(with_profiles(overrides.layer.clone())?, &working_folder())?;
     if let Some(path) = baseline.filter(|_| !overrides.ignore_baseline) {
         settings.baseline = Some(Arc::new(read_baseline(&path, inputs, &settings)?));
+        settings.read_from.push(path);
     }
     Ok(settings)
 }

@@ -8,6 +8,7 @@ mod suppress;
 mod unused;
 
 pub use comments::{Suppression, suppressions};
+pub use definitions::source_name;
 pub use identity::fingerprints;
 
 use super::Outcome;
