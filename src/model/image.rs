@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Kernel;
 use crate::figure::Figure;
 use crate::source::Location;
-use crate::target::{Arch, PtxVersion};
+use crate::target::{Arch, Driver, PtxVersion};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Code {
@@ -77,4 +77,47 @@ impl Image {
             kernels: Vec::new(),
         }
     }
+
+    pub fn is_ptx(&self) -> bool {
+        matches!(self.code, Code::Ptx(_))
+    }
+
+    pub fn ptx_version(&self) -> Option<PtxVersion> {
+        match &self.code {
+            Code::Ptx(version) => version.as_ref().map(|(version, _)| *version),
+            _ => None,
+        }
+    }
+
+    pub fn is_alternative_to(&self, other: &Self) -> bool {
+        self.bundle == other.bundle && self.location.file == other.location.file
+    }
+
+    /// Whether it is PTX of a version that `driver` cannot compile.
+    pub fn is_too_new_for(&self, driver: Option<Driver>) -> bool {
+        let versions = self.ptx_version().zip(driver.and_then(Driver::newest_ptx));
+        versions.is_some_and(|(own, newest)| own > newest)
+    }
+
+    /// The higher, the sooner the driver loads it for `gpu`; `None` if it cannot run there.
+    pub fn preference(
+        &self,
+        gpu: Arch,
+        driver: Option<Driver>,
+    ) -> Option<(bool, bool, Option<Arch>)> {
+        let runs = match self.code {
+            Code::Ptx(_) => self.target.is_none_or(|target| target.ptx_runs_on(gpu)),
+            Code::Machine => self.target.is_none_or(|target| target.binary_runs_on(gpu)),
+            Code::Source | Code::Unread => false,
+        };
+        runs.then_some((!self.is_ptx(), !self.is_too_new_for(driver), self.target))
+    }
+}
+
+/// The image that the driver takes for `gpu`: the newest cubin that runs, or else the newest PTX.
+/// It may be PTX that the driver then fails to compile.
+pub fn pick(bundle: &[Image], gpu: Arch, driver: Option<Driver>) -> Option<&Image> {
+    let ranked =
+        bundle.iter().rev().filter_map(|image| Some((image.preference(gpu, driver)?, image)));
+    ranked.max_by_key(|(preference, _)| *preference).map(|(_, image)| image)
 }

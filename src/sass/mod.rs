@@ -3,6 +3,7 @@
 pub mod attributes;
 mod body;
 pub mod decode;
+pub mod listing;
 mod module;
 
 pub use body::{Body, Callee, Event, Op};

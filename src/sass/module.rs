@@ -54,6 +54,18 @@ pub enum Spills {
     Marked(Vec<u32>),
 }
 
+impl Spills {
+    /// Where the compiler is known or seen to mark spills, a function without marks has none.
+    pub fn mark_rest(functions: &mut [Function], is_known_to_mark: bool) {
+        let is_unmarked = |function: &Function| function.spills == Self::Unmarked;
+        if is_known_to_mark || !functions.iter().all(is_unmarked) {
+            for function in functions.iter_mut().filter(|function| is_unmarked(function)) {
+                function.spills = Self::Marked(Vec::new());
+            }
+        }
+    }
+}
+
 /// One code section: a function, and the callees that were copied in after it.
 #[derive(Clone, Debug)]
 pub struct Function {

@@ -28,7 +28,15 @@ impl Files {
     }
 
     fn buffer(&self, name: &str) -> Opened {
-        self.buffers.read().unwrap_or_else(PoisonError::into_inner).get(name).cloned()
+        let buffers = self.buffers.read().unwrap_or_else(PoisonError::into_inner);
+        // An editor's buffers have canonical names, and an `#include` may come by another way.
+        let canonical = || buffers.get(&*Path::new(name).canonicalize().ok()?.to_string_lossy());
+        if buffers.is_empty() { None } else { buffers.get(name).or_else(canonical).cloned() }
+    }
+
+    /// Every name that was opened, whether or not there was such a file.
+    pub fn opened_names(&self) -> Vec<Arc<str>> {
+        self.opened.read().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect()
     }
 
     pub fn load(&self, entry: &Entry) -> Result<Vec<u8>, Unread> {
@@ -46,15 +54,14 @@ impl Files {
 
 impl Sources for Files {
     fn open(&self, name: &str) -> Opened {
-        if let Some(buffer) = self.buffer(name) {
-            return Some(buffer);
-        }
         if let Some(known) = self.opened.read().unwrap_or_else(PoisonError::into_inner).get(name) {
             return known.clone();
         }
         let entry = Entry::new(Path::new(name), false);
-        let bytes = if name == STDIN_NAME { None } else { load(&entry).ok() };
-        let file = bytes.map(|bytes| Arc::new(SourceFile::new(name, decode(&bytes).into_owned())));
+        let file = self.buffer(name).or_else(|| {
+            let bytes = if name == STDIN_NAME { None } else { load(&entry).ok() };
+            bytes.map(|bytes| Arc::new(SourceFile::new(name, decode(&bytes).into_owned())))
+        });
         let mut opened = self.opened.write().unwrap_or_else(PoisonError::into_inner);
         opened.entry(entry.name).or_insert(file).clone()
     }

@@ -45,11 +45,7 @@ pub fn read(bytes: &[u8], file: &Arc<str>) -> Result<Module, Fault> {
 
     let toolkit = target::toolkit(&elf);
     let mut functions = reader.functions;
-    let marks_spills = toolkit >= Some(ANNOTATING_TOOLKIT)
-        || functions.iter().any(|function| function.spills != Spills::Unmarked);
-    for function in functions.iter_mut().filter(|f| marks_spills && f.spills == Spills::Unmarked) {
-        function.spills = Spills::Marked(Vec::new());
-    }
+    Spills::mark_rest(&mut functions, toolkit >= Some(ANNOTATING_TOOLKIT));
     Ok(Module {
         toolkit,
         is_relocatable: elf.header.e_type(LE) == object::elf::ET_REL,

@@ -1,6 +1,7 @@
 //! The control-flow graph of one routine.
 
 use super::routines::Routine;
+use crate::flow::Cfg;
 use crate::model::{BlockDetail, Detail};
 use crate::sass::decode::Encoding;
 use crate::sass::{Event, Function, Op};
@@ -8,8 +9,7 @@ use crate::sass::{Event, Function, Op};
 pub struct Blocks {
     /// The offset of each block, and of the routine's end.
     starts: Vec<u32>,
-    successors: Vec<Vec<u32>>,
-    loop_depths: Vec<u32>,
+    cfg: Cfg,
     encoding: Encoding,
 }
 
@@ -54,29 +54,35 @@ impl Blocks {
             list.sort_unstable();
             list.dedup();
         }
-        let loop_depths = vec![0; successors.len()];
+        let edges = successors
+            .iter()
+            .zip(0..)
+            .flat_map(|(list, from)| list.iter().map(move |&to| (from, to)));
+        let cfg = Cfg::new(starts.len(), edges);
         starts.push(routine.code.end);
-        Self { starts, successors, loop_depths, encoding }
+        Self { starts, cfg, encoding }
     }
 
     pub fn loop_depth_at(&self, offset: u32) -> u32 {
-        self.loop_depths.get(block_of(&self.starts, offset)).copied().unwrap_or(0)
+        self.cfg.loop_depth(block_of(&self.starts, offset) as u32)
     }
 
-    pub fn detail(self) -> Detail {
+    pub fn detail(&self) -> Detail {
         let before = |offset: u32| self.encoding.instructions(offset.into());
-        let block = |(index, successors): (usize, Vec<u32>)| {
-            let (start, end) = (self.starts[index], self.starts[index + 1]);
+        let block = |block: u32| {
+            let mut successors: Vec<u32> = self.cfg.successors(block).collect();
+            successors.sort_unstable();
+            let (start, end) = (self.starts[block as usize], self.starts[block as usize + 1]);
             BlockDetail {
                 name: format!("{start:#06x}"),
                 line: None,
                 instructions: (before(end) - before(start)) as u32,
-                loop_depth: self.loop_depths[index],
+                loop_depth: self.cfg.loop_depth(block),
                 peak_pressure: None,
                 successors,
             }
         };
-        let blocks = self.successors.into_iter().enumerate().map(block).collect();
+        let blocks = (0..self.cfg.block_count()).map(block).collect();
         Detail { blocks, ..Detail::default() }
     }
 }

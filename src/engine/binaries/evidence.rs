@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::engine::Facts;
 use crate::figure::{Figure, Verdict};
-use crate::model::{Code, Hazards, Image, InstructionClass, Kernel, Placement, Resources, Site};
+use crate::model::{Hazards, Image, InstructionClass, Kernel, Placement, Resources, Site};
 use crate::target::Arch;
 
 /// The PTX records of each kernel, with the target that their PTX was written for.
@@ -28,7 +28,7 @@ pub fn share_unlinked(bundles: &mut [Facts]) {
 fn split<'a>(
     images: impl Iterator<Item = &'a mut Image>,
 ) -> (Vec<&'a mut Image>, Vec<&'a mut Image>) {
-    images.partition(|image| matches!(image.code, Code::Ptx(_)))
+    images.partition(|image| image.is_ptx())
 }
 
 fn exchange(ptx: &mut [&mut Image], machine: &mut [&mut Image]) {

@@ -56,6 +56,15 @@ fn joined(bundles: impl Iterator<Item = Facts>) -> Facts {
     numbered.collect()
 }
 
+fn name_images(facts: &mut Facts, name: &Option<Arc<str>>) {
+    for image in &mut facts.images {
+        image.name.clone_from(name);
+        image.kernels.iter_mut().for_each(|kernel| kernel.image.clone_from(name));
+    }
+    facts.syntax_errors.iter_mut().for_each(|error| error.image.clone_from(name));
+    facts.unchecked.iter_mut().for_each(|part| part.image.clone_from(name));
+}
+
 fn machine_image(module: &Module, location: Location, reader: Reader) -> Image {
     let origin = module.input.origin();
     let constants = module.constant_bytes.map(|bytes| Figure::exact(bytes, origin));
@@ -117,13 +126,10 @@ impl File<'_> {
         });
         let share = entry.stored_bytes / facts.images.len().max(1) as u64;
         for image in &mut facts.images {
-            image.name.clone_from(&entry.name);
             image.packing = Packing { placement, stored_bytes: share, ..image.packing };
-            image.kernels.iter_mut().for_each(|kernel| kernel.image.clone_from(&entry.name));
             image.kernels.shrink_to_fit();
         }
-        facts.syntax_errors.iter_mut().for_each(|error| error.image.clone_from(&entry.name));
-        facts.unchecked.iter_mut().for_each(|part| part.image.clone_from(&entry.name));
+        name_images(&mut facts, &entry.name);
         facts
     }
 

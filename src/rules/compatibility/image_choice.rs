@@ -1,0 +1,109 @@
+//! Says which images of a container the driver would load.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::gpu::{Gpu, first_ptx, virtual_name};
+use super::program::{Program, finding};
+use crate::model::{Diagnostic, Image, Severity};
+use crate::rules::{Context, Rule, rule};
+use crate::target::{Arch, Driver};
+use crate::text::{counted, listed, size};
+
+pub const RULE: Rule = Rule { images: Some(check), ..rule!("image-choice") };
+
+/// When more files than this get the same choice, as in a build folder, one note stands for all.
+const MAX_ALIKE: usize = 8;
+
+/// What the driver takes of one file.
+struct Choice<'a> {
+    images: Vec<&'a Image>,
+    cubins: BTreeSet<Arch>,
+    ptx: BTreeSet<Arch>,
+}
+
+fn check(images: &[Image], context: &mut Context) {
+    let targets = &context.options.targets;
+    let gpus = Gpu::all(targets);
+    let programs = if gpus.is_empty() { Vec::new() } else { Program::all(images) };
+    for gpu in &gpus {
+        let mut alike = BTreeMap::<_, Vec<Choice>>::new();
+        for choice in programs.iter().filter_map(|program| Choice::of(program, gpu, targets.driver))
+        {
+            alike.entry((choice.cubins.clone(), choice.ptx.clone())).or_default().push(choice);
+        }
+        for choices in alike.values() {
+            let others = if choices.len() > MAX_ALIKE { choices.len() - 1 } else { 0 };
+            for choice in &choices[..choices.len() - others] {
+                context.report(choice.note(gpu, targets.driver, others));
+            }
+        }
+    }
+}
+
+impl<'a> Choice<'a> {
+    fn of(program: &Program<'a>, gpu: &Gpu, driver: Option<Driver>) -> Option<Self> {
+        let bundles = program.bundles.iter().filter(|bundle| !bundle.stands_alone());
+        let picks = bundles.filter_map(|bundle| bundle.pick(gpu.arch, driver));
+        let images: Vec<&Image> = picks.filter(|image| !image.is_too_new_for(driver)).collect();
+        let targets = |is_ptx| {
+            images.iter().filter(|i| i.is_ptx() == is_ptx).filter_map(|i| i.target).collect()
+        };
+        let (cubins, ptx): (BTreeSet<Arch>, BTreeSet<Arch>) = (targets(false), targets(true));
+        (cubins.len() + ptx.len() > 0).then_some(Self { images, cubins, ptx })
+    }
+
+    fn count(&self, is_ptx: bool) -> usize {
+        self.images.iter().filter(|image| image.is_ptx() == is_ptx).count()
+    }
+
+    fn note(&self, gpu: &Gpu, driver: Option<Driver>, other_files: usize) -> Diagnostic {
+        let mut acts = Vec::new();
+        let mut help = Vec::new();
+        if !self.cubins.is_empty() {
+            let cubins = counted(self.count(false) as u64, "cubin");
+            acts.push(format!("loads {cubins} for {}", listed(&self.cubins)));
+        }
+        if !self.ptx.is_empty() {
+            let bytes =
+                self.images.iter().filter(|image| image.is_ptx()).map(|image| image.bytes).sum();
+            let amount = if bytes > 0 { format!("{} of", size(bytes)) } else { "the".into() };
+            let targets = listed(self.ptx.iter().copied().map(virtual_name));
+            acts.push(format!("must compile {amount} PTX for {targets} at start-up"));
+            help.push(format!(
+                "That delays the first run, and every run whose result does not stay in the driver's \
+                 cache. Add {} to the build.",
+                gpu.gencode()
+            ));
+        }
+        help.extend(driver.and_then(|driver| self.driver_caveat(gpu, driver)));
+        let mut message = format!("on {gpu} the driver {}", listed(acts));
+        if other_files > 0 {
+            message += &format!(", and likewise in {}", counted(other_files as u64, "other file"));
+        }
+        let first = self.images[0];
+        let name = first.name.as_ref().filter(|_| self.images.len() == 1);
+        let archs = self.cubins.union(&self.ptx).copied();
+        let found = finding(Severity::Note, &first.location, name, archs, message);
+        Diagnostic {
+            help: (!help.is_empty()).then(|| help.join(" ")),
+            ..found.subject(gpu.arch.to_string())
+        }
+    }
+
+    /// A reason other than the image for which this driver will not do.
+    fn driver_caveat(&self, gpu: &Gpu, driver: Driver) -> Option<String> {
+        let for_gpu = first_ptx(gpu.arch).and_then(|version| version.first_driver());
+        if let Some(first) = for_gpu.filter(|&first| first > driver) {
+            return Some(format!(
+                "Driver {driver} is older than this GPU, which came with {first}."
+            ));
+        }
+        let major = self.images.iter().filter_map(|image| image.packing.toolkit).max()? / 10;
+        let first = Driver::of_cuda(&format!("{major}.0")).filter(|&first| first > driver)?;
+        Some(format!(
+            "It was built with CUDA {major}, whose runtime needs driver {first} or later, or the forward \
+             compatibility package: with {driver} expect \"CUDA driver version is insufficient for CUDA \
+             runtime version\" (cudaErrorInsufficientDriver)."
+        ))
+    }
+}
