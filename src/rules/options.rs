@@ -46,7 +46,7 @@ impl Default for Options {
             launch: GivenLaunch::default(),
             gate_estimates: false,
             max_instructions: 100_000,
-            min_occupancy: 12,
+            min_occupancy: 25,
             max_memory_share: 10,
             min_array_bytes: 64,
         }

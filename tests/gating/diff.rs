@@ -1,0 +1,115 @@
+use crate::common::{self, folder_with};
+use crate::*;
+
+fn shared(kernels: &[(&str, u64)]) -> String {
+    module(&kernels.iter().map(|&(name, bytes)| kernel(name, "shared", bytes)).collect::<Vec<_>>())
+}
+
+fn names(diff: &serde_json::Value, key: &str) -> Vec<String> {
+    common::list(diff, key)
+        .iter()
+        .map(|kernel| kernel["name"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+fn builds() -> tempfile::TempDir {
+    folder_with(&[
+        (
+            "old/k.ptx",
+            shared(&[("less", 900), ("more", 100), ("most", 100), ("same", 8), ("gone", 8)]),
+        ),
+        (
+            "new/k.ptx",
+            shared(&[("less", 800), ("more", 200), ("most", 900), ("same", 8), ("fresh", 8)]),
+        ),
+    ])
+}
+
+#[test]
+fn changes_are_listed_worst_first() {
+    let diff = json(builds(), "diff old new");
+    assert_eq!(names(&diff, "changed"), ["most", "more", "less"]);
+    assert_eq!([names(&diff, "added"), names(&diff, "removed")], [["fresh"], ["gone"]]);
+    assert_eq!(diff["unchanged"], 1);
+}
+
+#[test]
+fn only_what_is_named_fails() {
+    let folder = builds();
+    for (flags, status) in [
+        ("", 0),
+        ("--fail-on shared-bytes", 1),
+        ("--fail-on shared=800", 0),
+        ("--fail-on shared=799", 1),
+        ("--fail-on shared=100% --kernel more", 0),
+        ("--fail-on registers,spills", 0),
+        ("--fail-on removed", 1),
+        ("--fail-on added --kernel fresh", 1),
+        ("--fail-on registrs", 2),
+        ("--kernel nothing", 2),
+    ] {
+        assert_eq!(run(&folder, &format!("diff old new {flags}")).status, status, "{flags}");
+    }
+}
+
+#[test]
+fn a_saved_report_stands_for_its_build() {
+    let folder = builds();
+    let saved = run(&folder, "report old --format json").stdout;
+    write(
+        &folder,
+        "old.json",
+        format!("\u{feff}{saved}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
+    let live = run(&folder, "diff old new").stdout;
+    assert_eq!(run(&folder, "diff old.json new").stdout, live);
+    for piped in ["old.json", "old/k.ptx"] {
+        let input = std::fs::File::open(folder.path().join(piped)).unwrap();
+        let ran =
+            common::finish(common::command(folder.path()).args(["diff", "-", "new"]).stdin(input));
+        assert_eq!(ran.stdout.lines().last(), live.lines().last());
+    }
+    for (text, cause) in [
+        (&saved[..saved.len() / 2], "damaged report"),
+        (&run(&folder, "old --format json").stdout, "lists no kernels"),
+        ("{\"schema\": 2}", "schema 2"),
+    ] {
+        write(&folder, "old.json", text);
+        assert_refused(run(&folder, "diff old.json new"), cause);
+    }
+}
+
+#[test]
+fn kernels_of_one_name_are_paired_by_their_files() {
+    let [small, large] = [8, 800].map(|bytes| shared(&[("k", bytes)]));
+    let folder = folder_with(&[
+        ("old/b/k.ptx", &small),
+        ("old/c/k.ptx", &large),
+        ("new/a/k.ptx", &large),
+        ("new/b/k.ptx", &small),
+        ("new/c/k.ptx", &large),
+    ]);
+    let diff = json(&folder, "diff old new");
+    assert_eq!((&diff["unchanged"], &diff["added"][0]["file"]), (&2.into(), &"new/a/k.ptx".into()));
+}
+
+#[test]
+fn an_estimate_against_an_exact_figure_is_no_regression() {
+    let folder = folder_with(&[("k.ptx", shared(&[("_Z6smoothPfi", 64)]))]);
+    std::fs::copy(common::repo("corpus/story/new_spill.cubin"), folder.path().join("k.cubin"))
+        .unwrap();
+    let ran =
+        run(&folder, "diff k.ptx k.cubin --kernel smooth --fail-on registers --gate-estimates");
+    assert!(ran.status == 0 && ran.stdout.contains("not compared"), "{}", ran.stdout);
+}
+
+#[test]
+fn markdown_keeps_names_as_text_and_fits_a_comment() {
+    let many = |bytes| {
+        module(&(0..900).map(|n| kernel(&format!("k{n}"), "shared", bytes)).collect::<Vec<_>>())
+    };
+    let folder = folder_with(&[("old.ptx", many(8)), ("<b>|@team.ptx", many(16))]);
+    let comment = run(&folder, "diff old.ptx '<b>|@team.ptx' --format markdown").stdout;
+    assert!(comment.len() < 65_536 && comment.ends_with(" more.\n"));
+    assert!(!comment.contains("<b>") && !comment.contains("@team"));
+}
