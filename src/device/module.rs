@@ -98,7 +98,7 @@ pub fn analyse(module: &Module, request: Request) -> Analysis {
     Analysis { kernels: kernels.collect(), faults: faults.concat(), gaps }
 }
 
-fn summarise<'a>(
+pub(super) fn summarise<'a>(
     module: &Module<'a>,
     function: &Function<'a>,
     request: Request,

@@ -78,7 +78,7 @@ impl<'a> Summary<'a> {
             gave_up_on: divergence.gave_up.then_some("divergent barriers"),
             detail: (wants_detail && code.function.is_kernel)
                 .then(|| Arc::new(pressure::detail(code, &curve))),
-            profile: estimate::Profile::of(code, &liveness),
+            profile: estimate::Profile::of(code),
         }
     }
 }

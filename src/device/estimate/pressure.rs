@@ -1,0 +1,137 @@
+//! A function's peaks of live registers in each order that ptxas weighs.
+
+use std::cmp::Reverse;
+
+use super::haste::Haste;
+use super::lifetimes::Lifetimes;
+use super::loops::{CountedLoop, Unrolling};
+use super::lower::{Lowered, Motion};
+use super::thrift::Thrift;
+use crate::ptx::Op;
+
+/// The copies of a partly unrolled loop that are in flight besides the first.
+const EXTRA_COPIES: u32 = 3;
+/// Counters and pointers that unrolling adds.
+const UNROLLING_BYTES: u32 = 8;
+
+/// In bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Peaks {
+    /// Between blocks, where no order changes it.
+    pub carried: u32,
+    /// In the order that needs the fewest.
+    pub thrifty: u32,
+    pub written: u32,
+    /// In the order that hides latency.
+    pub hasty: u32,
+    /// The same, once loops are unrolled.
+    pub unrolled: u32,
+}
+
+impl Peaks {
+    pub fn zip(self, other: Self, join: impl Fn(u32, u32) -> u32) -> Self {
+        Self {
+            carried: join(self.carried, other.carried),
+            thrifty: join(self.thrifty, other.thrifty),
+            written: join(self.written, other.written),
+            hasty: join(self.hasty, other.hasty),
+            unrolled: join(self.unrolled, other.unrolled),
+        }
+    }
+
+    pub fn plus(self, bytes: u32) -> Self {
+        self.zip(self, |peak, _| peak.saturating_add(bytes))
+    }
+}
+
+/// One block as it is written.
+#[derive(Clone, Copy, Default)]
+struct Written {
+    block: usize,
+    peak: u32,
+    /// What no order could exceed.
+    ceiling: u32,
+    loaded: u32,
+    across_calls: u32,
+}
+
+/// The peaks, and the most bytes that are live across a call.
+pub fn peaks(
+    lowered: &Lowered,
+    lifetimes: &Lifetimes,
+    loops: &[CountedLoop],
+    reorders: bool,
+) -> (Peaks, u32) {
+    let mut is_used = vec![false; lowered.operands.len()];
+    let mut blocks: Vec<Written> = (0..lifetimes.steps.len())
+        .map(|block| written(lowered, lifetimes, block, &mut is_used))
+        .collect();
+    let across_calls = blocks.iter().map(|block| block.across_calls).max().unwrap_or(0);
+    let written = blocks.iter().map(|block| block.peak).max().unwrap_or(0);
+    if !reorders {
+        return (Peaks::default().plus(written), across_calls);
+    }
+    let mut added_by_unrolling = vec![0; blocks.len()];
+    for counted in loops {
+        let header = counted.blocks.start as usize;
+        added_by_unrolling[header] = match counted.unrolling {
+            Unrolling::None => 0,
+            _ => blocks[header].loaded * EXTRA_COPIES + UNROLLING_BYTES,
+        };
+    }
+    let carried = lifetimes.bytes_at_entry.iter().copied().max().unwrap_or(0);
+    let mut peaks = Peaks { written, ..Peaks::default().plus(carried) };
+    // With the fullest blocks first, most others cannot raise a peak and are never reordered.
+    blocks.sort_by_key(|block| Reverse(block.peak));
+    let (mut thrift, mut haste) = (Thrift::new(lowered, lifetimes), Haste::new(lowered, lifetimes));
+    for Written { block, peak, ceiling, .. } in blocks {
+        if peak > peaks.thrifty {
+            peaks.thrifty = peaks.thrifty.max(peak.min(thrift.peak(block)));
+        }
+        if ceiling > peaks.hasty || added_by_unrolling[block] > 0 {
+            let hasty = haste.peak(block);
+            peaks.hasty = peaks.hasty.max(hasty);
+            peaks.unrolled = peaks.unrolled.max(hasty + added_by_unrolling[block]);
+        }
+    }
+    (peaks, across_calls)
+}
+
+fn written(
+    lowered: &Lowered,
+    lifetimes: &Lifetimes,
+    block: usize,
+    is_used: &mut [bool],
+) -> Written {
+    // Counted from the end, where the level is not yet known.
+    let (mut live, mut peak, mut across_calls) = (0_i32, 0, None);
+    let (mut made, mut scratch, mut loaded) = (0, 0, 0);
+    for step in lowered.steps[lifetimes.steps[block].clone()].iter().rev() {
+        let after = live;
+        let results = step.result_slots().filter(|&slot| is_used[slot] || lifetimes.escapes[slot]);
+        let bytes: u32 = results.map(|slot| u32::from(lowered.value_at(slot).bytes)).sum();
+        live -= bytes as i32;
+        made += bytes;
+        loaded += if matches!(step.motion, Motion::Load(_)) { bytes } else { 0 };
+        if step.op == Op::Call {
+            across_calls = across_calls.max(Some(live));
+        }
+        for slot in step.input_slots() {
+            let value = lifetimes.value(slot);
+            if !std::mem::replace(&mut is_used[value], true) && !lifetimes.escapes[value] {
+                live += i32::from(lowered.value_at(slot).bytes);
+            }
+        }
+        scratch = scratch.max(step.cost.scratch_bytes());
+        peak = peak.max(live.max(after) + step.cost.scratch_bytes() as i32);
+    }
+    let entry = lifetimes.bytes_at_entry[block];
+    let level = |relative: i32| entry.saturating_add_signed(relative - live);
+    Written {
+        block,
+        peak: level(peak),
+        ceiling: entry + made + scratch,
+        loaded,
+        across_calls: across_calls.map_or(0, level),
+    }
+}

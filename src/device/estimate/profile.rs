@@ -1,0 +1,80 @@
+//! What the estimate keeps of one function, for any architecture.
+
+use super::class::{Class, Work};
+use super::frame::Locals;
+use super::lifetimes::Lifetimes;
+use super::loops::{CountedLoop, Unrolling, counted_loops};
+use super::lower::Lowered;
+use super::memory::SharedVariable;
+use super::pressure::{Peaks, peaks};
+use crate::device::code::Code;
+use crate::ptx::Op;
+
+/// A partly unrolled loop is there four times, then twice, then once.
+const UNROLLED_COPIES: u32 = 7;
+
+#[derive(Default)]
+pub struct Profile {
+    pub(super) peaks: Peaks,
+    pub(super) bytes_across_calls: u32,
+    pub(super) work: Work,
+    pub(super) locals: Locals,
+    pub(super) shared: Vec<SharedVariable>,
+    /// The highest count that `setmaxnreg` asks for.
+    pub(super) requested_registers: Option<u32>,
+}
+
+impl Profile {
+    pub fn of(code: &Code) -> Self {
+        if code.body.instructions.is_empty() {
+            return Self { shared: SharedVariable::of_function(code), ..Self::default() };
+        }
+        let optimises = !code.module.is_debug;
+        let lowered = Lowered::of(code.function, code.body, optimises);
+        let lifetimes = Lifetimes::of(&lowered, &code.blocks);
+        let loops = counted_loops(code, &lowered, &lifetimes);
+        let (peaks, bytes_across_calls) = peaks(&lowered, &lifetimes, &loops, optimises);
+        let requests =
+            lowered.steps.iter().filter(|step| step.op == Op::SetMaxRegisters).filter_map(|step| {
+                code.body
+                    .inputs(&code.body.instructions[step.instruction as usize])
+                    .first()?
+                    .integer()
+            });
+        Self {
+            peaks,
+            bytes_across_calls,
+            work: work(code, &lowered, &lifetimes, &loops),
+            locals: Locals::of(code, &loops),
+            shared: SharedVariable::of_function(code),
+            requested_registers: requests.max().and_then(|count| count.try_into().ok()),
+        }
+    }
+}
+
+fn work(code: &Code, lowered: &Lowered, lifetimes: &Lifetimes, loops: &[CountedLoop]) -> Work {
+    let mut work = Work::default();
+    lowered.steps.iter().for_each(|step| work.count(step.cost, 1));
+    for counted in loops {
+        let copies = match counted.unrolling {
+            Unrolling::None => continue,
+            Unrolling::Partial => UNROLLED_COPIES,
+            Unrolling::Whole(trips) => trips,
+        };
+        // The copies share their counters, and the offsets that they add go into their addresses.
+        let steps = &lowered.steps[lifetimes.steps[counted.blocks.start as usize].clone()];
+        let is_shared = |op: Op, has_literal: bool| {
+            op == Op::Branch || (matches!(op, Op::Add | Op::Setp) && has_literal)
+        };
+        steps
+            .iter()
+            .filter(|step| !is_shared(step.op, step.has_literal))
+            .for_each(|step| work.count(step.cost, copies - 1));
+        work.add(Class::Unrolled, (counted.unrolling == Unrolling::Partial).into());
+    }
+    let cfg = &code.blocks.cfg;
+    let joins = (0..cfg.block_count()).filter(|&block| cfg.predecessors(block).nth(1).is_some());
+    work.add(Class::Join, joins.count() as u32);
+    work.add(Class::Function, 1);
+    work
+}
