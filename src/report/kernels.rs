@@ -7,14 +7,12 @@ use rayon::prelude::*;
 
 use super::style::{Tone, wrapped};
 use super::table::{Cell, Column, Table};
-use super::{View, summary};
+use super::{Entry, View, summary};
 use crate::engine::Outcome;
 use crate::figure::{Figure, Verdict};
-use crate::model::{Image, Kernel, Launch, name};
+use crate::model::{Kernel, name};
 use crate::settings::Settings;
-use crate::target::Occupancy;
 use crate::target::limits::MAX_STACK_BYTES;
-use crate::text::counted;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum SortKey {
@@ -35,84 +33,6 @@ pub enum SortKey {
     /// Lowest first
     Occupancy,
 }
-
-/// A kernel, with its occupancy at the launch that it is checked against.
-#[derive(Clone, Copy)]
-pub struct Entry<'a> {
-    pub kernel: &'a Kernel,
-    pub image: Option<&'a Image>,
-    pub occupancy: Option<Occupancy>,
-    pub dynamic_shared: u64,
-}
-
-impl<'a> Entry<'a> {
-    pub fn new(kernel: &'a Kernel, image: Option<&'a Image>, launch: Option<&Launch>) -> Self {
-        let dynamic_shared = launch.and_then(|launch| launch.dynamic_shared.value).unwrap_or(0);
-        let threads = launch.and_then(Launch::threads_per_block);
-        Self { kernel, image, occupancy: kernel.occupancy(threads, dynamic_shared), dynamic_shared }
-    }
-
-    /// `50%`, `~50%` or `?`.
-    pub fn occupancy_text(&self) -> String {
-        let mark = if self.kernel.has_exact_occupancy() { "" } else { "~" };
-        self.occupancy.map_or("?".to_owned(), |found| format!("{mark}{}%", found.percent()))
-    }
-
-    /// What keeps the occupancy down; nothing if it is full.
-    pub fn limiter(&self) -> &'static str {
-        let short = self.occupancy.filter(|found| found.warps < found.max_warps);
-        short.map_or("", |found| found.limiter.name())
-    }
-
-    pub fn largest_block_text(&self) -> String {
-        let largest = self.kernel.largest_block();
-        match largest.guess() {
-            Some(threads) if largest.is_exact() => threads.to_string(),
-            Some(threads) => format!("~{threads}"),
-            None => "?".to_owned(),
-        }
-    }
-
-    /// The figures that are known, on one line.
-    pub fn in_brief(&self) -> String {
-        let resources = self.kernel.resources;
-        let figures = [
-            (resources.registers, "registers"),
-            (resources.spill_store_bytes, "B spilled"),
-            (resources.stack_bytes, "B stack"),
-            (resources.shared_bytes, "B shared"),
-        ];
-        let mut parts: Vec<String> = (figures.iter().filter(|(figure, _)| !figure.is_unknown()))
-            .map(|(figure, unit)| format!("{figure} {unit}"))
-            .collect();
-        parts.extend(self.occupancy.map(|_| format!("{} occupancy", self.occupancy_text())));
-        let largest = self.kernel.largest_block().guess();
-        parts.extend(largest.map(|_| format!("blocks up to {}", self.largest_block_text())));
-        if parts.is_empty() { "no figures before compiling".to_owned() } else { parts.join(", ") }
-    }
-
-    /// The table's figures, in the order of [`FIGURE_TITLES`].
-    pub(super) fn figures(&self) -> [Figure; 5] {
-        let resources = self.kernel.resources;
-        [
-            resources.registers,
-            resources.stack_bytes,
-            resources.spill_store_bytes,
-            resources.shared_bytes,
-            resources.sass_instructions,
-        ]
-    }
-
-    pub(super) fn arch(&self) -> String {
-        self.kernel.arch.map(|arch| arch.to_string()).unwrap_or_default()
-    }
-
-    pub(super) fn place(&self) -> String {
-        summary::place(&self.kernel.location.file, self.kernel.image.as_deref())
-    }
-}
-
-pub const FIGURE_TITLES: [&str; 5] = ["regs", "stack", "spills", "shared", "instrs"];
 
 /// What `ptxlint report` shows.
 pub struct Listing<'a> {
@@ -152,6 +72,12 @@ impl<'a> Listing<'a> {
         Self { outcome, entries, sort }
     }
 
+    /// `12 kernels in 3 files`, and how many of them are shown if not all.
+    pub(super) fn extent(&self) -> String {
+        let (shown, all) = (self.entries.len(), summary::extent(self.outcome));
+        if shown < self.outcome.kernels().count() { format!("The first {shown} of {all}") } else { all }
+    }
+
     /// What the marks and units in a table mean.
     pub(super) fn legend(&self) -> String {
         let figures = || self.entries.iter().flat_map(Entry::figures);
@@ -177,18 +103,12 @@ pub fn write(out: &mut dyn Write, listing: &Listing, view: View) -> io::Result<(
     }
     let outcome = listing.outcome;
     summary::write_unchecked(out, outcome, view)?;
-    let shown = match listing.entries.len() {
-        count if count < outcome.kernels().count() => {
-            format!("The first {} of ", counted(count as u64, "row"))
-        }
-        _ => String::new(),
-    };
-    writeln!(out, "{shown}{}.{}", summary::extent(outcome), summary::unchecked_count(outcome, view))
+    writeln!(out, "{}.{}", listing.extent(), summary::unchecked_count(outcome, view))
 }
 
 fn table(listing: &Listing) -> Table {
     let is_grouped = listing.sort == SortKey::File;
-    let [registers, stack, spills, shared, instructions] = FIGURE_TITLES.map(Column::right);
+    let [registers, stack, spills, shared, instructions] = ["regs", "stack", "spills", "shared", "instrs"].map(Column::right);
     let size_rank = if listing.sort == SortKey::Instructions { 0 } else { 3 };
     let mut table = Table::new([
         Column::left("kernel").shrinks_to(20),

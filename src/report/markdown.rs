@@ -1,6 +1,43 @@
 //! Markdown for pull-request comments and editors.
 
+use std::io::{self, Write};
+
 use super::style::printable;
+use super::{Entry, Listing, summary};
+
+/// The table of kernels, and under it what was not checked.
+pub(super) fn write(out: &mut dyn Write, listing: &Listing) -> io::Result<()> {
+    if !listing.entries.is_empty() {
+        writeln!(
+            out,
+            "| Kernel | File | Arch | Registers | Stack | Spills | Shared | Instructions \
+             | Occupancy | Block | Limited by | Largest block |\n\
+             |---|---|---|--:|--:|--:|--:|--:|--:|--:|---|--:|"
+        )?;
+        listing.entries.iter().try_for_each(|entry| writeln!(out, "| {} |", row(entry)))?;
+        writeln!(out, "\n{}\n", listing.legend().replace('~', "\\~"))?;
+    }
+    writeln!(out, "{}.", listing.extent())?;
+    if !listing.outcome.unchecked.is_empty() {
+        writeln!(out, "\nNot checked:\n")?;
+    }
+    listing.outcome.unchecked.iter().try_for_each(|entry| {
+        let place = summary::place(&entry.file, entry.image.as_deref());
+        writeln!(out, "- {}: {}", escaped(&place), escaped(&entry.reason))
+    })
+}
+
+fn row(entry: &Entry) -> String {
+    let mut cells = vec![entry.kernel.short_name(), entry.place(), entry.arch()];
+    cells.extend(entry.figures().map(|figure| figure.to_string()));
+    cells.extend([
+        entry.occupancy_text(),
+        entry.occupancy.map(|found| found.threads.to_string()).unwrap_or_default(),
+        entry.limiter().to_owned(),
+        entry.largest_block_text(),
+    ]);
+    cells.iter().map(|cell| escaped(cell)).collect::<Vec<_>>().join(" | ")
+}
 
 /// Text that stays text in a paragraph or a table cell: no markup, HTML, link or mention.
 pub fn escaped(text: &str) -> String {

@@ -1,16 +1,21 @@
 //! Output formats, one file each.
 
+mod ci;
 mod concise;
+mod csv;
 pub mod devices;
 mod diagnostic;
 pub mod diff;
 mod dot;
-mod excerpt;
+mod entry;
+pub mod excerpt;
 pub mod explain;
+mod html;
 mod human;
 mod json;
 mod kernels;
 pub mod markdown;
+pub mod steps;
 pub mod style;
 mod summary;
 pub mod table;
@@ -18,8 +23,10 @@ pub mod wire;
 
 use std::io::{self, Write};
 
+pub use concise::line as concise_line;
 pub use diagnostic::write_diagnostic;
-pub use kernels::{Entry, Listing, SortKey};
+pub use entry::Entry;
+pub use kernels::{Listing, SortKey};
 pub use summary::{write_statistics, write_unchecked};
 
 use crate::engine::Outcome;
@@ -32,7 +39,16 @@ pub enum CheckFormat {
     Human,
     /// One line for each finding
     Concise,
+    /// One object, for scripts
     Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// Annotations for GitHub Actions
+    Github,
+    /// A GitLab Code Quality report
+    Gitlab,
+    /// JUnit XML
+    Junit,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -42,7 +58,15 @@ pub enum ReportFormat {
     Human,
     /// One line for each kernel
     Concise,
+    /// One object, for scripts and `ptxlint diff`
     Json,
+    /// For spreadsheets
+    Csv,
+    /// A table for a pull request
+    #[value(alias = "md")]
+    Markdown,
+    /// One page with charts, which works offline
+    Html,
     /// Control-flow graphs for Graphviz
     Dot,
 }
@@ -50,12 +74,12 @@ pub enum ReportFormat {
 impl ReportFormat {
     /// Whether it draws the kernels' code, for which `Settings::detail` must be set.
     pub fn needs_detail(self) -> bool {
-        matches!(self, Self::Dot)
+        matches!(self, Self::Dot | Self::Html)
     }
 
     /// Whether it has a place for what was not checked.
     pub fn lists_unchecked(self) -> bool {
-        !matches!(self, Self::Dot)
+        !matches!(self, Self::Dot | Self::Csv)
     }
 }
 
@@ -78,6 +102,10 @@ pub fn write_check(
         CheckFormat::Human => human::write(out, outcome, view),
         CheckFormat::Concise => concise::write_findings(out, outcome, view),
         CheckFormat::Json => json::write_findings(out, outcome),
+        CheckFormat::Sarif => ci::sarif::write(out, outcome),
+        CheckFormat::Github => ci::github::write(out, outcome, view),
+        CheckFormat::Gitlab => ci::gitlab::write(out, outcome),
+        CheckFormat::Junit => ci::junit::write(out, outcome),
     }
 }
 
@@ -91,6 +119,9 @@ pub fn write_report(
         ReportFormat::Human => kernels::write(out, listing, view),
         ReportFormat::Concise => concise::write_kernels(out, listing, view),
         ReportFormat::Json => json::write_kernels(out, listing),
+        ReportFormat::Csv => csv::write(out, listing),
+        ReportFormat::Markdown => markdown::write(out, listing),
+        ReportFormat::Html => html::write(out, listing, view),
         ReportFormat::Dot => dot::write(out, listing),
     }
 }
