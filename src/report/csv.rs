@@ -65,7 +65,12 @@ fn row(entry: &Entry) -> Vec<String> {
         ],
         None => ["", "unknown", "", ""].map(String::from),
     };
-    names.into_iter().map(text).chain(figures.into_iter().flat_map(figure)).chain(occupancy).collect()
+    names
+        .into_iter()
+        .map(text)
+        .chain(figures.into_iter().flat_map(figure))
+        .chain(occupancy)
+        .collect()
 }
 
 fn figure(figure: Figure) -> [String; 2] {

@@ -83,4 +83,3 @@ impl<'a> Entry<'a> {
         summary::place(&self.kernel.location.file, self.kernel.image.as_deref())
     }
 }
-

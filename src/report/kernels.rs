@@ -75,7 +75,11 @@ impl<'a> Listing<'a> {
     /// `12 kernels in 3 files`, and how many of them are shown if not all.
     pub(super) fn extent(&self) -> String {
         let (shown, all) = (self.entries.len(), summary::extent(self.outcome));
-        if shown < self.outcome.kernels().count() { format!("The first {shown} of {all}") } else { all }
+        if shown < self.outcome.kernels().count() {
+            format!("The first {shown} of {all}")
+        } else {
+            all
+        }
     }
 
     /// What the marks and units in a table mean.
@@ -108,7 +112,8 @@ pub fn write(out: &mut dyn Write, listing: &Listing, view: View) -> io::Result<(
 
 fn table(listing: &Listing) -> Table {
     let is_grouped = listing.sort == SortKey::File;
-    let [registers, stack, spills, shared, instructions] = ["regs", "stack", "spills", "shared", "instrs"].map(Column::right);
+    let [registers, stack, spills, shared, instructions] =
+        ["regs", "stack", "spills", "shared", "instrs"].map(Column::right);
     let size_rank = if listing.sort == SortKey::Instructions { 0 } else { 3 };
     let mut table = Table::new([
         Column::left("kernel").shrinks_to(20),

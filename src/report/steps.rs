@@ -25,7 +25,10 @@ impl Step {
 
     pub fn sentence(&self) -> String {
         let (percent, threads) = (self.occupancy.percent(), self.occupancy.threads);
-        format!("With {}, occupancy would be {percent}% at {threads} threads per block.", self.change)
+        format!(
+            "With {}, occupancy would be {percent}% at {threads} threads per block.",
+            self.change
+        )
     }
 
     fn if_better(entry: &Entry, resources: Resources, change: String) -> Option<Self> {

@@ -39,7 +39,14 @@ pub fn line(outcome: &Outcome, view: View) -> String {
     if outcome.files == 0 && outcome.diagnostics.is_empty() {
         return format!("Nothing was checked.{unchecked}");
     }
-    format!("Checked {}: {found}{hidden}.{unchecked}", extent(outcome))
+    let fixed = match outcome.fixed {
+        0 => String::new(),
+        count => format!(
+            " The baseline has {} that no longer fired; `--write-baseline` brings it up to date.",
+            counted(count as u64, "finding"),
+        ),
+    };
+    format!("Checked {}: {found}{hidden}.{unchecked}{fixed}", extent(outcome))
 }
 
 /// `12 kernels in 3 files`.

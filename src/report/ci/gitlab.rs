@@ -5,21 +5,21 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{checkout_path, story, unchecked_message};
+use super::{checkout_path, fingerprinted, story, unchecked_message};
 use crate::engine::Outcome;
 use crate::model::{Diagnostic, Gravity, Severity, Unchecked};
 use crate::report::style::sentence;
 use crate::report::{json, summary};
 
 pub fn write(out: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
-    let findings = outcome.diagnostics.iter().map(finding);
+    let findings = fingerprinted(outcome).into_iter().map(finding);
     let issues: Vec<Value> =
         findings.chain(summary::without_finding(outcome).map(unchecked)).collect();
     json::write_list(out, &issues, |issue| issue)?;
     writeln!(out)
 }
 
-fn finding(found: &Diagnostic) -> Value {
+fn finding((found, fingerprint): (&Diagnostic, String)) -> Value {
     let place = found.location.shown();
     let line = place.start().map_or(1, |start| start.line);
     json!({
@@ -31,7 +31,7 @@ fn finding(found: &Diagnostic) -> Value {
             Severity::Warning => "minor",
             Severity::Note => "info",
         },
-        "fingerprint": found.fingerprint,
+        "fingerprint": fingerprint,
         "location": {"path": checkout_path(&place.file), "lines": {"begin": line}},
     })
 }

@@ -99,7 +99,9 @@ fn write_suite(xml: &mut Xml, file: &str, cases: &[Case]) -> io::Result<()> {
     xml.create_element("testsuite")
         .with_attribute(("name", file.as_str()))
         .with_attributes(totals.iter().map(|(key, count)| (*key, count.as_str())))
-        .write_inner_content(|xml| cases.iter().try_for_each(|case| write_case(xml, &file, case)))?;
+        .write_inner_content(|xml| {
+            cases.iter().try_for_each(|case| write_case(xml, &file, case))
+        })?;
     Ok(())
 }
 

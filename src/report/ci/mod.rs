@@ -10,7 +10,13 @@ use std::path::Path;
 use super::diagnostic::input_of;
 use super::style::{printable, sentence};
 use super::summary;
+use crate::engine::{Outcome, gate};
 use crate::model::{Diagnostic, Unchecked};
+
+/// Each finding with the identity that it has in a baseline.
+fn fingerprinted(outcome: &Outcome) -> Vec<(&Diagnostic, String)> {
+    outcome.diagnostics.iter().zip(gate::fingerprints(&outcome.diagnostics)).collect()
+}
 
 /// Services match paths against the checkout, so one under the current folder is made relative.
 fn checkout_path(file: &str) -> String {

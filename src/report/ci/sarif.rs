@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{checkout_path, unchecked_message};
+use super::{checkout_path, fingerprinted, unchecked_message};
 use crate::engine::Outcome;
 use crate::model::{Diagnostic, Fix, Gravity, Unchecked, name};
 use crate::report::diagnostic::input_of;
@@ -33,7 +33,7 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
     writeln!(out, r#""tool":{tool},"#)?;
     writeln!(out, r#""invocations":[{invocation}],"#)?;
     write!(out, r#""columnKind":"unicodeCodePoints","results":"#)?;
-    json::write_list(out, &outcome.diagnostics, |found| result(found, &rules))?;
+    json::write_list(out, &fingerprinted(outcome), |(found, id)| result(found, id, &rules))?;
     writeln!(out, "}}]}}")
 }
 
@@ -55,7 +55,7 @@ fn notification(entry: &Unchecked) -> Value {
     })
 }
 
-fn result(found: &Diagnostic, rules: &[&Rule]) -> Value {
+fn result(found: &Diagnostic, fingerprint: &str, rules: &[&Rule]) -> Value {
     let help = found.help.as_ref().map(|help| format!(" {help}")).unwrap_or_default();
     let mut place = location(found.location.shown());
     if let Some(kernel) = &found.kernel {
@@ -72,7 +72,7 @@ fn result(found: &Diagnostic, rules: &[&Rule]) -> Value {
         "message": message(&format!("{}.{help}", sentence(&found.message))),
         "locations": [place],
         "relatedLocations": related(found),
-        "partialFingerprints": {"ptxlint/v1": found.fingerprint},
+        "partialFingerprints": {"ptxlint/v1": fingerprint},
         "properties": {
             "image": found.image,
             "archs": found.archs.iter().map(ToString::to_string).collect::<Vec<_>>(),
