@@ -51,7 +51,7 @@ impl From<&Unchecked> for Case {
 
 pub fn write(out: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
     let suites = suites(outcome);
-    let mut xml = Writer::new_with_indent(out, b' ', 2);
+    let mut xml = Writer::new_with_indent(out, ' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     let totals = totals(suites.values().flatten());
     xml.create_element("testsuites")

@@ -1,0 +1,156 @@
+//! Finds the compiler output in the workspace, and which source each piece came from.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::panic::catch_unwind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
+use walkdir::{DirEntry, WalkDir};
+
+use super::document::canonical;
+use super::stamp::Stamp;
+use crate::engine;
+use crate::model::Diagnostic;
+use crate::settings::Settings;
+use crate::text::MIB;
+use crate::workspace::{self, Entry, Files};
+
+const MAX_ENTRIES: usize = 200_000;
+const MAX_BUILD_BYTES: u64 = 64 * MIB;
+/// For one source file, the newest.
+const MAX_BUILDS: usize = 8;
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+/// The pause between searches is this many times as long as a search.
+const REST_FACTOR: u32 = 30;
+
+const DEVICE_EXTENSIONS: [&str; 3] = ["ptx", "cubin", "fatbin"];
+/// Most of these hold no device code, so they are matched by name and not read ahead.
+const OBJECT_EXTENSIONS: [&str; 2] = ["o", "obj"];
+const SKIPPED_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Build {
+    pub path: PathBuf,
+    pub stamp: Stamp,
+    /// The files that its line information names.
+    sources: BTreeSet<PathBuf>,
+}
+
+/// Folders to search, each to a depth.
+pub type Roots = BTreeMap<PathBuf, usize>;
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Index(BTreeMap<PathBuf, Arc<Build>>);
+
+impl Index {
+    pub fn builds_of(&self, source: &Path) -> Vec<Arc<Build>> {
+        let mut builds: Vec<_> = self.0.values().filter(|b| b.is_of(source)).cloned().collect();
+        builds.sort_by_key(|build| std::cmp::Reverse(build.stamp));
+        builds.truncate(MAX_BUILDS);
+        builds
+    }
+}
+
+impl Build {
+    fn is_of(&self, source: &Path) -> bool {
+        if !self.sources.is_empty() {
+            return self.sources.contains(source);
+        }
+        self.path.file_prefix() == source.file_prefix()
+            && (self.is_near(source) || self.cmake_source().is_some_and(|s| source.ends_with(s)))
+    }
+
+    /// Beside the source, or one folder away: `build/k.ptx` for `k.cu` or `src/k.cu`.
+    fn is_near(&self, source: &Path) -> bool {
+        let shared = self.path.components().zip(source.components()).take_while(|(a, b)| a == b);
+        let shared = shared.count();
+        let folder = self.path.parent().unwrap_or(&self.path);
+        let has_own_source = || source.file_name().is_some_and(|name| folder.join(name).exists());
+        Some(folder) == source.parent()
+            || ([&self.path, source].iter().all(|path| path.components().count() <= shared + 2)
+                && !has_own_source())
+    }
+
+    /// CMake builds `src/k.cu` into `CMakeFiles/TARGET.dir/src/k.cu.o`.
+    fn cmake_source(&self) -> Option<PathBuf> {
+        let target = self.path.ancestors().find(|above| has_extension(above, &["dir"]))?;
+        Some(self.path.strip_prefix(target).ok()?.with_extension(""))
+    }
+}
+
+/// Searches the folders last sent, at once and then from time to time, and reports each change.
+pub fn watch() -> (Sender<Roots>, Receiver<Index>) {
+    let ((requests, requested), (report, reports)) = (unbounded::<Roots>(), unbounded());
+    std::thread::spawn(move || {
+        let (mut roots, mut index, mut pause) = (Roots::new(), Index::default(), SHORTEST_PAUSE);
+        loop {
+            match requested.recv_timeout(pause) {
+                Ok(first) => roots = requested.try_iter().last().unwrap_or(first),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+            let began = Instant::now();
+            let found = search(&roots);
+            pause = SHORTEST_PAUSE.max(began.elapsed() * REST_FACTOR);
+            let updated = updated(&index, found);
+            if updated != index && report.send(updated.clone()).is_err() {
+                return;
+            }
+            index = updated;
+        }
+    });
+    (requests, reports)
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|e| own.eq_ignore_ascii_case(e)))
+}
+
+fn search(roots: &Roots) -> Vec<(PathBuf, Stamp)> {
+    let is_wanted = |found: &DirEntry| {
+        let name = found.file_name().to_string_lossy();
+        found.depth() == 0 || !(name.starts_with('.') || SKIPPED_FOLDERS.contains(&&*name))
+    };
+    let walk = |(root, depth): (&PathBuf, &usize)| {
+        let walk = WalkDir::new(root).max_depth(*depth).follow_links(true).into_iter();
+        walk.filter_entry(is_wanted).take(MAX_ENTRIES).flatten()
+    };
+    (roots.iter().flat_map(walk))
+        .filter(|found| found.file_type().is_file())
+        .map(DirEntry::into_path)
+        .filter(|path| has_extension(path, &DEVICE_EXTENSIONS) || has_extension(path, &OBJECT_EXTENSIONS))
+        .filter_map(|path| Stamp::of(&path).map(|stamp| (path, stamp)))
+        .filter(|(_, stamp)| stamp.bytes <= MAX_BUILD_BYTES)
+        .collect()
+}
+
+fn updated(index: &Index, found: Vec<(PathBuf, Stamp)>) -> Index {
+    let builds = found.into_iter().map(|(path, stamp)| {
+        let known = index.0.get(&path).filter(|build| build.stamp == stamp).cloned();
+        let build = known.unwrap_or_else(|| {
+            let sources = catch_unwind(|| sources_of(&path)).unwrap_or_default();
+            Arc::new(Build { path: path.clone(), stamp, sources })
+        });
+        (path, build)
+    });
+    Index(builds.collect())
+}
+
+fn sources_of(path: &Path) -> BTreeSet<PathBuf> {
+    if !has_extension(path, &DEVICE_EXTENSIONS) {
+        return BTreeSet::new();
+    }
+    let (settings, files) = (Settings::default(), Files::default());
+    let facts = workspace::read(&Entry::new(path, false), &settings, &files);
+    let mut names = BTreeSet::new();
+    engine::judge_adjusted(facts, &settings, &files, |outcome| {
+        let mut places: Vec<_> = outcome.kernels().map(|kernel| kernel.location.clone()).collect();
+        engine::keep_existing(places.iter_mut(), &files);
+        let findings = outcome.diagnostics.iter_mut().flat_map(Diagnostic::locations_mut);
+        let origins = places.iter_mut().chain(findings).filter_map(|place| place.origin.as_ref());
+        names.extend(origins.map(|origin| origin.file.clone()));
+    });
+    names.iter().map(|name| canonical(Path::new(&**name))).collect()
+}

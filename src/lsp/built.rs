@@ -1,0 +1,195 @@
+//! A source file's builds, and where their findings belong in the buffer as it is now.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::builds::Build;
+use super::document::{Document, canonical};
+use super::stamp::Stamp;
+use crate::engine::gate::source_name;
+use crate::engine::{self, Facts, Outcome};
+use crate::model::{Diagnostic, Input};
+use crate::settings::Settings;
+use crate::source::{Location, SourceFile, Sources};
+use crate::workspace::{self, Entry, Files};
+
+/// A build that has been read. It is kept from one check to the next.
+#[derive(Clone)]
+pub struct Built {
+    pub build: Arc<Build>,
+    pub facts: Arc<Facts>,
+    name: Arc<str>,
+    /// What it was read for.
+    targets: String,
+    /// The source as it was on disk when the build appeared, which its lines refer to.
+    source: Option<Arc<SourceFile<'static>>>,
+    /// Even then, the source was newer.
+    was_stale: bool,
+}
+
+impl Built {
+    pub fn load(build: &Arc<Build>, of: &Document, settings: &Settings, known: &[Self]) -> Self {
+        let targets = format!("{:?}", settings.rules.targets);
+        let known = known.iter().find(|known| known.build == *build);
+        if let Some(known) = known.filter(|known| known.targets == targets) {
+            return known.clone();
+        }
+        let (entry, disk) = (Entry::new(&build.path, false), Files::default());
+        let mut facts = workspace::read(&entry, settings, &disk);
+        // A build that is half written, or broken, is no fault of the source.
+        facts.syntax_errors.clear();
+        facts.unchecked.clear();
+        let facts = Arc::new(facts);
+        if let Some(known) = known {
+            return Self { facts, targets, ..known.clone() };
+        }
+        let saved = Stamp::of(Path::new(&**of.name()));
+        let was_stale = saved.is_some_and(|saved| saved.modified > build.stamp.modified);
+        let source = disk.open(of.name());
+        Self { build: build.clone(), facts, name: entry.name, targets, source, was_stale }
+    }
+
+    pub fn holds(&self, place: &Location) -> bool {
+        place.file == self.name
+    }
+
+    /// `k.ptx`, with a warning if the source has been edited since.
+    pub fn describe(&self, document: &Document) -> String {
+        let name = self.build.path.file_name().unwrap_or_default().to_string_lossy();
+        let is_same = |then: &Arc<SourceFile>| then.text().lines().eq(document.file.text().lines());
+        let is_fresh = !self.was_stale && self.source.as_ref().is_some_and(is_same);
+        format!("{name}{}", if is_fresh { "" } else { ", built before the last edit" })
+    }
+}
+
+/// Points what came from a build at the buffer's lines. A finding whose line has been edited is
+/// dropped until the next build, and one without a line there goes to its kernel's definition.
+pub fn relocate(outcome: &mut Outcome, built: &[Built], document: &Document, files: &Files) {
+    let kernels = outcome.images.iter_mut().flat_map(|image| &mut image.kernels);
+    let (source, compiled): (Vec<_>, Vec<_>) = kernels.partition(|k| k.input == Input::Source);
+    let definitions: FxHashMap<String, Arc<Location>> = (source.iter())
+        .filter(|kernel| kernel.location.file == *document.name())
+        .map(|kernel| (source_name(&kernel.name), Arc::new(kernel.location.clone())))
+        .collect();
+    let mut places: Vec<_> = compiled.into_iter().map(|kernel| &mut kernel.location).collect();
+    engine::keep_existing(places.iter_mut().map(|place| &mut **place), files);
+
+    for build in built {
+        let then = build.source.as_ref().unwrap_or(&document.file);
+        let mut mover = Mover::new(then.text(), document);
+        places.iter_mut().filter(|place| build.holds(place)).for_each(|place| {
+            mover.shift(place);
+        });
+        outcome.diagnostics.retain_mut(|found| {
+            let related = found.related.iter_mut().map(|label| &mut label.location);
+            let gone = related.filter(|place| build.holds(place)).map(|place| mover.shift(place));
+            let is_whole = gone.filter(|shift| *shift == Shift::Gone).count() == 0;
+            if !build.holds(&found.location) {
+                return true;
+            }
+            match mover.shift(&mut found.location) {
+                Shift::Moved => is_whole,
+                Shift::Gone => false,
+                Shift::Elsewhere => is_whole && to_definition(found, &definitions),
+            }
+        });
+    }
+}
+
+fn to_definition(found: &mut Diagnostic, definitions: &FxHashMap<String, Arc<Location>>) -> bool {
+    let definition = found.kernel.as_ref().and_then(|name| definitions.get(&source_name(name)));
+    let Some(definition) = definition else { return false };
+    if found.location.origin.is_some() {
+        let (location, text) = (found.location.clone(), "compiled from here".to_owned());
+        found.related.push(crate::model::Label { location, text });
+    }
+    found.location.origin = Some(definition.clone());
+    true
+}
+
+#[derive(PartialEq)]
+enum Shift {
+    Moved,
+    /// Its line has been edited or deleted.
+    Gone,
+    /// It was not compiled from this document.
+    Elsewhere,
+}
+
+struct Mover<'a> {
+    lines: LineMap<'a>,
+    name: &'a Arc<str>,
+    is_document: FxHashMap<Arc<str>, bool>,
+}
+
+impl<'a> Mover<'a> {
+    fn new(then: &'a str, document: &'a Document) -> Self {
+        let lines = LineMap::new(then, document.file.text());
+        Self { lines, name: document.name(), is_document: FxHashMap::default() }
+    }
+
+    fn shift(&mut self, place: &mut Location) -> Shift {
+        let Some(origin) = place.origin.clone() else { return Shift::Elsewhere };
+        let is_document = *(self.is_document.entry(origin.file.clone()))
+            .or_insert_with(|| canonical(Path::new(&*origin.file)) == Path::new(&**self.name));
+        let Some(start) = origin.start().filter(|_| is_document) else { return Shift::Elsewhere };
+        let moved = |line| Arc::new(Location::point(self.name.clone(), line, start.column));
+        place.origin = self.lines.now(start.line).map(moved);
+        if place.origin.is_some() { Shift::Moved } else { Shift::Gone }
+    }
+}
+
+/// Follows lines through edits. Lines are the same if their code is, whatever comment ends them.
+struct LineMap<'a> {
+    then: Vec<&'a str>,
+    now: Vec<&'a str>,
+    /// How many lines are the same at the start, and at the end.
+    head: usize,
+    tail: usize,
+}
+
+impl<'a> LineMap<'a> {
+    fn new(then: &'a str, now: &'a str) -> Self {
+        let code = |text: &'a str| -> Vec<_> {
+            text.lines().map(|line| line.split("//").next().unwrap_or(line).trim()).collect()
+        };
+        let (then, now) = (code(then), code(now));
+        let head = then.iter().zip(&now).take_while(|(a, b)| a == b).count();
+        let from_end = then[head..].iter().rev().zip(now[head..].iter().rev());
+        let tail = from_end.take_while(|(a, b)| a == b).count();
+        Self { then, now, head, tail }
+    }
+
+    fn now(&self, line: u32) -> Option<u32> {
+        let index = (line as usize).checked_sub(1).filter(|&index| index < self.then.len())?;
+        let moved = if index < self.head {
+            index
+        } else if index >= self.then.len() - self.tail {
+            index + self.now.len() - self.then.len()
+        } else {
+            // Between edits, the nth line with this code stays the nth, if none came or went.
+            let alike = |lines: &[&str]| -> Vec<usize> {
+                let between = self.head..lines.len() - self.tail;
+                between.filter(|&other| lines[other] == self.then[index]).collect()
+            };
+            let (before, after) = (alike(&self.then), alike(&self.now));
+            let rank = before.binary_search(&index).ok().filter(|_| before.len() == after.len())?;
+            after[rank]
+        };
+        Some(moved as u32 + 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::LineMap;
+
+    #[test]
+    fn lines_are_followed_through_several_edits() {
+        let map = LineMap::new("a\nb\nc\nd\ne", "a\nnew\n  b // why\nC\nd\nnew\ne");
+        let moved = [1, 2, 3, 4, 5, 6].map(|line| map.now(line));
+        assert_eq!(moved, [Some(1), Some(3), None, Some(5), Some(7), None]);
+    }
+}
