@@ -147,7 +147,7 @@ fn sources_of(path: &Path) -> BTreeSet<PathBuf> {
     let mut names = BTreeSet::new();
     engine::judge_adjusted(facts, &settings, &files, |outcome| {
         let mut places: Vec<_> = outcome.kernels().map(|kernel| kernel.location.clone()).collect();
-        engine::keep_existing(places.iter_mut(), &files);
+        engine::origins::resolve(places.iter_mut(), &files);
         let findings = outcome.diagnostics.iter_mut().flat_map(Diagnostic::locations_mut);
         let origins = places.iter_mut().chain(findings).filter_map(|place| place.origin.as_ref());
         names.extend(origins.map(|origin| origin.file.clone()));

@@ -74,7 +74,7 @@ pub fn relocate(outcome: &mut Outcome, built: &[Built], document: &Document, fil
         .map(|kernel| (source_name(&kernel.name), Arc::new(kernel.location.clone())))
         .collect();
     let mut places: Vec<_> = compiled.into_iter().map(|kernel| &mut kernel.location).collect();
-    engine::keep_existing(places.iter_mut().map(|place| &mut **place), files);
+    engine::origins::resolve(places.iter_mut().map(|place| &mut **place), files);
 
     for build in built {
         let then = build.source.as_ref().unwrap_or(&document.file);
