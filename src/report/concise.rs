@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::diagnostic::{input_of, title};
+use super::diagnostic::title;
 use super::style::{Tone, printable, sentence};
-use super::{Listing, View, summary};
+use super::{Listing, View, place, summary};
 use crate::engine::Outcome;
 use crate::model::{Diagnostic, Gravity};
 
@@ -21,10 +21,10 @@ pub fn write_findings(out: &mut dyn Write, outcome: &Outcome, view: View) -> io:
 
 pub fn line(found: &Diagnostic, view: View) -> String {
     let says_more = found.location.origin.is_some() || found.image.is_some();
-    let input = input_of(found).filter(|_| says_more).map(|input| format!(" [in {input}]"));
+    let input = place::input_of(found).filter(|_| says_more).map(|input| format!(" [in {input}]"));
     format!(
         "{}: {}: {}{}",
-        view.paint(Tone::Strong, &printable(&found.location.shown().to_string())),
+        view.paint(Tone::Strong, &place::written(&found.location)),
         title(found, view),
         sentence(&found.message),
         view.paint(Tone::Faint, &input.unwrap_or_default()),

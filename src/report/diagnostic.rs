@@ -7,6 +7,7 @@ use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, SourceCode};
 
 use super::View;
 use super::excerpt::{Excerpt, Mark};
+use super::place::{self, input_of};
 use super::style::{Tone, printable, sentence, wrapped};
 use crate::model::{Diagnostic, Severity};
 use crate::source::Location;
@@ -38,17 +39,6 @@ pub(super) fn title(found: &Diagnostic, view: View) -> String {
     view.paint(found.severity.into(), &format!("{}[{}]", found.severity.name(), found.rule))
 }
 
-/// The compiled input and its architectures, unless the lines shown are that input's own.
-pub(super) fn input_of(found: &Diagnostic) -> Option<String> {
-    if found.location.origin.is_none() && found.location.range.is_some() {
-        return None;
-    }
-    let archs = found.archs.iter().map(ToString::to_string);
-    let parts: Vec<String> = found.image.iter().map(ToString::to_string).chain(archs).collect();
-    let parts = if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) };
-    Some(printable(&format!("{}{parts}", found.location)).into_owned())
-}
-
 /// The help as lines of at most `width` columns.
 pub(super) fn help_lines(help: &str, width: usize) -> Vec<String> {
     let help = clipped(help, MAX_HELP_CHARACTERS);
@@ -69,10 +59,10 @@ impl Drawing {
             .chain(related.map(|label| (&label.location, Some(&label.text))));
         let (mut marks, mut lines) = (Vec::new(), vec![sentence(&found.message)]);
         for (location, text) in places {
-            let (shown, text) = (location.shown(), text.map(|text| sentence(text)));
+            let (shown, text) = (place::shown(location), text.map(|text| sentence(text)));
             match shown.range.and_then(|range| Some((view.sources.open(&shown.file)?, range))) {
                 Some((file, range)) => marks.push(Mark { file, range, text }),
-                None => lines.extend(without_snippet(shown, text, found)),
+                None => lines.extend(without_snippet(&shown, text, found)),
             }
         }
         if found.related.len() > MAX_RELATED {

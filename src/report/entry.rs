@@ -1,6 +1,6 @@
 //! A kernel's figures as every format words them.
 
-use super::summary;
+use super::place;
 use crate::figure::Figure;
 use crate::model::{Image, Kernel, Launch};
 use crate::target::Occupancy;
@@ -80,6 +80,6 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn place(&self) -> String {
-        summary::place(&self.kernel.location.file, self.kernel.image.as_deref())
+        place::within(&self.kernel.location.file, self.kernel.image.as_deref())
     }
 }

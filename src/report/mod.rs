@@ -15,6 +15,7 @@ mod human;
 mod json;
 mod kernels;
 pub mod markdown;
+mod place;
 pub mod steps;
 pub mod style;
 mod summary;

@@ -7,7 +7,7 @@ use super::{checkout_path, story, unchecked_message};
 use crate::engine::Outcome;
 use crate::model::{Gravity, Severity};
 use crate::report::style::printable;
-use crate::report::{View, summary};
+use crate::report::{View, place, summary};
 use crate::source::Location;
 
 pub fn write(out: &mut dyn Write, outcome: &Outcome, view: View) -> io::Result<()> {
@@ -16,9 +16,8 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome, view: View) -> io::Result<(
     findings.sort_by_key(|found| Reverse(found.severity));
     for found in findings {
         // The log shows the message alone, so it names the place too.
-        let place = found.location.shown();
-        let message = format!("{}: {}", printable(&place.to_string()), story(found));
-        annotate(out, found.severity, found.rule, place, &message)?;
+        let message = format!("{}: {}", place::written(&found.location), story(found));
+        annotate(out, found.severity, found.rule, found.location.shown(), &message)?;
     }
     for entry in summary::without_finding(outcome) {
         let level = if entry.gravity == Gravity::Failed { Severity::Error } else { Severity::Note };

@@ -12,7 +12,7 @@ use super::{checkout_path, story, unchecked_message};
 use crate::engine::Outcome;
 use crate::model::{Diagnostic, Gravity, Severity, Unchecked, name};
 use crate::report::style::{printable, sentence};
-use crate::report::summary;
+use crate::report::place;
 
 type Xml<'a> = Writer<&'a mut dyn Write>;
 
@@ -27,7 +27,7 @@ struct Case {
 
 impl From<&Diagnostic> for Case {
     fn from(found: &Diagnostic) -> Self {
-        let place = printable(&found.location.shown().to_string()).into_owned();
+        let place = place::written(&found.location);
         let kernel = found.kernel.as_ref().map(|kernel| format!(" in {}", name::short(kernel)));
         Self {
             name: sentence(&format!("{}{} at {place}", found.rule, kernel.unwrap_or_default())),
@@ -41,7 +41,7 @@ impl From<&Diagnostic> for Case {
 impl From<&Unchecked> for Case {
     fn from(entry: &Unchecked) -> Self {
         Self {
-            name: format!("unchecked {}", summary::place(&entry.file, entry.image.as_deref())),
+            name: format!("unchecked {}", place::within(&entry.file, entry.image.as_deref())),
             verdict: Some(if entry.gravity == Gravity::Failed { "error" } else { "skipped" }),
             message: unchecked_message(entry),
             text: String::new(),

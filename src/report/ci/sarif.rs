@@ -8,7 +8,7 @@ use url::Url;
 use super::{checkout_path, fingerprinted, unchecked_message};
 use crate::engine::Outcome;
 use crate::model::{Diagnostic, Fix, Gravity, Unchecked, name};
-use crate::report::diagnostic::input_of;
+use crate::report::place::input_of;
 use crate::report::json;
 use crate::report::style::sentence;
 use crate::rules::Rule;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::model::{self, Detail, Diagnostic, InstructionClass, name};
 use crate::report::steps::Step;
 use crate::report::style::{printable, sentence};
-use crate::report::{Entry, Listing, View, summary};
+use crate::report::{Entry, Listing, View, place, summary};
 use crate::target::limits::{MAX_THREADS_PER_BLOCK, WARP_SIZE};
 use crate::text::clipped;
 
@@ -103,7 +103,7 @@ impl Page {
             Kernel::new(entry, named.filter(|&i| holds_for(&outcome.diagnostics[i])).collect())
         });
         let unchecked = outcome.unchecked.iter().map(|entry| {
-            let place = summary::place(&entry.file, entry.image.as_deref());
+            let place = place::within(&entry.file, entry.image.as_deref());
             format!("{place}: {}", sentence(&entry.reason))
         });
         Self {
@@ -122,11 +122,11 @@ impl Finding {
         Self {
             rule: found.rule,
             severity: found.severity.name(),
-            place: sentence(&found.location.shown().to_string()),
+            place: place::written(&found.location),
             message: sentence(&found.message),
             help: found.help.as_ref().map(|help| sentence(&help.replace('\n', " "))),
             related: related
-                .map(|label| sentence(&format!("{}: {}", label.location.shown(), label.text)))
+                .map(|label| sentence(&format!("{}: {}", place::shown(&label.location), label.text)))
                 .collect(),
         }
     }
