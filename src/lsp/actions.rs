@@ -42,7 +42,12 @@ pub fn actions<'a>(
     actions
 }
 
-fn action(title: String, finding: &Finding, uri: &lsp::Uri, edit: lsp::TextEdit) -> lsp::CodeAction {
+fn action(
+    title: String,
+    finding: &Finding,
+    uri: &lsp::Uri,
+    edit: lsp::TextEdit,
+) -> lsp::CodeAction {
     let changes = Some(HashMap::from([(uri.clone(), vec![edit])]));
     lsp::CodeAction {
         title,

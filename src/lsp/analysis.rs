@@ -69,7 +69,8 @@ impl Job {
             watched: Watched::default(),
         };
         if catch_unwind(AssertUnwindSafe(|| self.check(&mut analysis, &files))).is_err() {
-            let reason = "not checked: ptxlint failed on this text; this is a bug, please report it";
+            let reason =
+                "not checked: ptxlint failed on this text; this is a bug, please report it";
             analysis.findings = vec![Finding::on_whole(&self.document, reason)];
         }
         let opened = files.opened_names();

@@ -120,7 +120,9 @@ fn search(roots: &Roots) -> Vec<(PathBuf, Stamp)> {
     (roots.iter().flat_map(walk))
         .filter(|found| found.file_type().is_file())
         .map(DirEntry::into_path)
-        .filter(|path| has_extension(path, &DEVICE_EXTENSIONS) || has_extension(path, &OBJECT_EXTENSIONS))
+        .filter(|path| {
+            has_extension(path, &DEVICE_EXTENSIONS) || has_extension(path, &OBJECT_EXTENSIONS)
+        })
         .filter_map(|path| Stamp::of(&path).map(|stamp| (path, stamp)))
         .filter(|(_, stamp)| stamp.bytes <= MAX_BUILD_BYTES)
         .collect()

@@ -144,7 +144,10 @@ pub fn hints(analysis: &Analysis, range: lsp::Range, encoding: Encoding) -> Vec<
         let peak = pressure.iter().map(|&(_, live)| live).max();
         for run in pressure.chunk_by(|a, b| a.1 == b.1).filter(|run| shown.contains(&run[0].0)) {
             let (line, live) = run[0];
-            labels.insert(line, format!("{live} live{}", if Some(live) == peak { ", peak" } else { "" }));
+            labels.insert(
+                line,
+                format!("{live} live{}", if Some(live) == peak { ", peak" } else { "" }),
+            );
         }
     }
     let hint = |(line, label): (u32, String)| {

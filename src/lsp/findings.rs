@@ -139,7 +139,10 @@ impl<'a> Translator<'a> {
             let location = lsp::Location { uri, range: self.underlined(place) };
             Some(lsp::DiagnosticRelatedInformation { location, message: sentence(text) })
         };
-        story.chain(counterpart.filter(|(place, _)| place.range.is_some())).filter_map(link).collect()
+        story
+            .chain(counterpart.filter(|(place, _)| place.range.is_some()))
+            .filter_map(link)
+            .collect()
     }
 
     fn repair(&self, fix: &Fix) -> Option<Repair> {
@@ -173,6 +176,9 @@ impl<'a> Translator<'a> {
 
     fn name(&self, name: &Arc<str>) -> Arc<str> {
         let mut names = self.names.borrow_mut();
-        names.entry(name.clone()).or_insert_with(|| canonical_name(name, &self.job.documents)).clone()
+        names
+            .entry(name.clone())
+            .or_insert_with(|| canonical_name(name, &self.job.documents))
+            .clone()
     }
 }

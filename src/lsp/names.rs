@@ -89,14 +89,18 @@ impl<'a> Names<'a> {
     pub fn resolve(&self, name: Name<'a>) -> (Option<Name<'a>>, Vec<Name<'a>>) {
         let is_family = matches!(name.role, Role::Family(_));
         let mut visible = vec![None; self.parents.len()];
-        for other in self.all.iter().rev().filter(|o| o.declares(name.text) || (is_family && **o == name)) {
+        for other in
+            self.all.iter().rev().filter(|o| o.declares(name.text) || (is_family && **o == name))
+        {
             visible[other.block] = Some(*other);
         }
         for block in 1..visible.len() {
             visible[block] = visible[block].or(visible[self.parents[block]]);
         }
         let declaration = visible[name.block];
-        let is_alike = |other: &Name| if is_family { name.declares(other.text) } else { other.text == name.text };
+        let is_alike = |other: &Name| {
+            if is_family { name.declares(other.text) } else { other.text == name.text }
+        };
         let uses = (self.all.iter().copied())
             .filter(|other| other.role == Role::Use && is_alike(other))
             .filter(|other| visible[other.block] == declaration);

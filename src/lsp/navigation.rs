@@ -79,12 +79,16 @@ pub fn symbols(document: &Document, encoding: Encoding) -> Vec<lsp::DocumentSymb
         symbols.extend(module.globals.iter().map(|global| {
             let detail = Some(crate::text::size(global.bytes)).filter(|_| global.bytes > 0);
             let (name, bytes) = (name::short(global.name), global.span.range());
-            lsp::DocumentSymbol { detail, ..symbol(name, SymbolKind::Variable, bytes.clone(), bytes) }
+            lsp::DocumentSymbol {
+                detail,
+                ..symbol(name, SymbolKind::Variable, bytes.clone(), bytes)
+            }
         }));
         for function in module.functions.iter().filter(|function| function.body.is_some()) {
             let names = names_in(document.file.text(), function).all;
             let labels = names.iter().filter(|name| name.role == Role::Label).take(MAX_LABELS);
-            let labels = labels.map(|l| symbol(l.text.into(), SymbolKind::Key, l.bytes(), l.bytes()));
+            let labels =
+                labels.map(|l| symbol(l.text.into(), SymbolKind::Key, l.bytes(), l.bytes()));
             let (name, own) = (name::short(function.name), function.span.range());
             symbols.push(lsp::DocumentSymbol {
                 detail: Some(if function.is_kernel { "kernel" } else { "function" }.into()),

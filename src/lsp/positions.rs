@@ -79,9 +79,15 @@ mod tests {
         let x = file.text().find('x').unwrap();
         for (encoding, character) in Encoding::ALL.into_iter().zip([6, 3, 2]) {
             let position = lsp::Position { line: 1, character };
-            assert_eq!((encoding.position(&file, x), encoding.offset(&file, position)), (position, x));
+            assert_eq!(
+                (encoding.position(&file, x), encoding.offset(&file, position)),
+                (position, x)
+            );
             assert_eq!(encoding.offset(&file, lsp::Position { line: 1, character: 99 }), x + 1);
-            assert_eq!(encoding.offset(&file, lsp::Position { line: u32::MAX, character: 1 }), x + 3);
+            assert_eq!(
+                encoding.offset(&file, lsp::Position { line: u32::MAX, character: 1 }),
+                x + 3
+            );
         }
     }
 }

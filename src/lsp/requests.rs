@@ -82,8 +82,10 @@ fn places(document: &Document, params: &Value, encoding: Encoding, with_uses: bo
     let with_definition = !with_uses || params["context"]["includeDeclaration"] == true;
     let definition = with_definition.then_some(found.definition);
     let uses = if with_uses { found.uses } else { Vec::new() };
-    let place =
-        |bytes| lsp::Location { uri: document.uri.clone(), range: encoding.span(&document.file, bytes) };
+    let place = |bytes| lsp::Location {
+        uri: document.uri.clone(),
+        range: encoding.span(&document.file, bytes),
+    };
     Ok(json!(definition.into_iter().chain(uses).map(place).collect::<Vec<_>>()))
 }
 

@@ -1,6 +1,6 @@
 //! A kernel's figures as every format words them.
 
-use super::place;
+use super::summary;
 use crate::figure::Figure;
 use crate::model::{Image, Kernel, Launch};
 use crate::target::Occupancy;
@@ -80,6 +80,6 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn place(&self) -> String {
-        place::within(&self.kernel.location.file, self.kernel.image.as_deref())
+        summary::place(&self.kernel.location.file, self.kernel.image.as_deref())
     }
 }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::style::{Tone, wrapped};
 use super::table::{Cell, Column, Table};
 use super::{Entry, View, summary};
-use crate::engine::Outcome;
+use crate::engine::{Outcome, selection};
 use crate::figure::{Figure, Verdict};
 use crate::model::{Kernel, name};
 use crate::settings::Settings;
@@ -44,11 +44,9 @@ pub struct Listing<'a> {
 impl<'a> Listing<'a> {
     /// Figures are sorted worst first, and unknown ones last.
     pub fn new(outcome: &'a Outcome, settings: &Settings, sort: SortKey) -> Self {
-        let mut entries: Vec<Entry> = (outcome.images.par_iter())
-            .flat_map_iter(|image| {
-                let entry = |k| Entry::new(k, Some(image), settings.launch_of(k).as_ref());
-                image.kernels.iter().map(entry)
-            })
+        let listed = selection::listed(&outcome.images, &settings.rules.targets).into_par_iter();
+        let mut entries: Vec<Entry> = listed
+            .map(|(image, k)| Entry::new(k, Some(image), settings.launch_of(k).as_ref()))
             .collect();
         let mut by_figure = |figure: fn(&Kernel) -> Figure| {
             entries.sort_by_key(|entry| {
@@ -76,7 +74,7 @@ impl<'a> Listing<'a> {
     pub(super) fn extent(&self) -> String {
         let (shown, all) = (self.entries.len(), summary::extent(self.outcome));
         if shown < self.outcome.kernels().count() {
-            format!("The first {shown} of {all}")
+            format!("Showing {shown} of {all}")
         } else {
             all
         }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::style::printable;
-use super::{Entry, Listing, place};
+use super::{Entry, Listing, summary};
 
 /// The table of kernels, and under it what was not checked.
 pub(super) fn write(out: &mut dyn Write, listing: &Listing) -> io::Result<()> {
@@ -22,7 +22,7 @@ pub(super) fn write(out: &mut dyn Write, listing: &Listing) -> io::Result<()> {
         writeln!(out, "\nNot checked:\n")?;
     }
     listing.outcome.unchecked.iter().try_for_each(|entry| {
-        let place = place::within(&entry.file, entry.image.as_deref());
+        let place = summary::place(&entry.file, entry.image.as_deref());
         writeln!(out, "- {}: {}", escaped(&place), escaped(&entry.reason))
     })
 }

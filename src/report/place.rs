@@ -9,7 +9,9 @@ use crate::source::Location;
 /// The place to show a person. Compilers record whole paths, which are shortened where they can be.
 pub fn shown(location: &Location) -> Location {
     match &location.origin {
-        Some(origin) => Location { file: checkout_path(&origin.file).into(), ..Location::clone(origin) },
+        Some(origin) => {
+            Location { file: checkout_path(&origin.file).into(), ..Location::clone(origin) }
+        }
         None => location.clone(),
     }
 }
@@ -17,12 +19,6 @@ pub fn shown(location: &Location) -> Location {
 /// [`shown`], as `file:line:column`.
 pub fn written(location: &Location) -> String {
     printable(&shown(location).to_string()).into_owned()
-}
-
-/// A file, with the image inside it if there is one.
-pub fn within(file: &str, image: Option<&str>) -> String {
-    let place = image.map_or_else(|| file.to_owned(), |image| format!("{file} ({image})"));
-    printable(&place).into_owned()
 }
 
 /// The compiled input and its architectures, unless the lines shown are that input's own.
@@ -45,4 +41,3 @@ pub fn checkout_path(file: &str) -> String {
     let inside = if inside.as_os_str().is_empty() { path } else { inside };
     inside.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
-

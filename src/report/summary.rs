@@ -6,9 +6,9 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashSet;
 
-use super::{View, place};
-use super::style::{Tone, sentence};
+use super::style::{Tone, printable, sentence};
 use super::table::{Cell, Column, Table};
+use super::View;
 use crate::engine::Outcome;
 use crate::model::{Gravity, Severity, Unchecked};
 use crate::rules::Rule;
@@ -78,9 +78,15 @@ pub fn without_finding(outcome: &Outcome) -> impl Iterator<Item = &Unchecked> {
         .filter(move |entry| entry.gravity != Gravity::Unreadable || !files.contains(&entry.file))
 }
 
+/// A file, with the image inside it if there is one.
+pub fn place(file: &str, image: Option<&str>) -> String {
+    let place = image.map_or_else(|| file.to_owned(), |image| format!("{file} ({image})"));
+    printable(&place).into_owned()
+}
+
 pub fn unchecked_line(entry: &Unchecked, view: View) -> String {
     let title = view.paint(Tone::Caution, "not checked");
-    let place = view.paint(Tone::Strong, &place::within(&entry.file, entry.image.as_deref()));
+    let place = view.paint(Tone::Strong, &place(&entry.file, entry.image.as_deref()));
     format!("{place}: {title}: {}", sentence(&entry.reason))
 }
 

@@ -48,7 +48,15 @@ impl Client {
             }
         });
         let (folder, passed) = (folder.to_owned(), VecDeque::new());
-        Self { server, folder, capabilities: Value::Null, incoming, passed, requests: 0, _cache: cache }
+        Self {
+            server,
+            folder,
+            capabilities: Value::Null,
+            incoming,
+            passed,
+            requests: 0,
+            _cache: cache,
+        }
     }
 
     pub fn start(folder: &Path) -> Self {
@@ -57,7 +65,8 @@ impl Client {
 
     pub fn start_with(folder: &Path, capabilities: Value) -> Self {
         let mut client = Self::spawn(folder);
-        let params = json!({"processId": null, "rootUri": client.uri(""), "capabilities": capabilities});
+        let params =
+            json!({"processId": null, "rootUri": client.uri(""), "capabilities": capabilities});
         client.capabilities = client.request("initialize", params)["result"]["capabilities"].take();
         client.notify("initialized", json!({}));
         client
@@ -85,7 +94,9 @@ impl Client {
     pub fn request(&mut self, method: &str, params: Value) -> Value {
         self.requests += 1;
         let id = self.requests;
-        self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string());
+        self.send(
+            &json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string(),
+        );
         self.wait_for(|message| message["id"] == id)
     }
 
@@ -128,14 +139,18 @@ impl Client {
     /// Opens a buffer as version 1, and returns its first diagnostics.
     pub fn open(&mut self, name: &str, text: &str) -> Vec<Value> {
         let language = if text.contains(".version") { "ptx" } else { "cuda" };
-        let item = json!({"uri": self.uri(name), "languageId": language, "version": 1, "text": text});
+        let item =
+            json!({"uri": self.uri(name), "languageId": language, "version": 1, "text": text});
         self.notify("textDocument/didOpen", json!({"textDocument": item}));
         self.diagnostics_of_version(name, 1)
     }
 
     pub fn change(&mut self, name: &str, version: i64, changes: Value) {
         let document = json!({"uri": self.uri(name), "version": version});
-        self.notify("textDocument/didChange", json!({"textDocument": document, "contentChanges": changes}));
+        self.notify(
+            "textDocument/didChange",
+            json!({"textDocument": document, "contentChanges": changes}),
+        );
     }
 
     pub fn edit(&mut self, name: &str, version: i64, range: Value, text: &str) -> Vec<Value> {

@@ -45,7 +45,9 @@ fn malformed_messages_do_not_stop_the_server() {
 #[test]
 fn positions_follow_the_agreed_encoding_and_any_line_end() {
     let folder = empty_folder();
-    for (encoding, width, line_end) in [("utf-16", 3, "\r\n"), ("utf-8", 6, "\n"), ("utf-32", 2, "\r")] {
+    for (encoding, width, line_end) in
+        [("utf-16", 3, "\r\n"), ("utf-8", 6, "\n"), ("utf-32", 2, "\r")]
+    {
         let offer = json!({"general": {"positionEncodings": ["other", encoding]}});
         let mut client = Client::start_with(folder.path(), offer);
         assert_eq!(client.capabilities["positionEncoding"], encoding);
@@ -117,7 +119,8 @@ fn every_stage_of_typing_gets_an_answer() {
             client.change(name, version, json!([{"text": &text[..end]}]));
             let found = client.diagnostics_of_version(name, version);
             assert!(!json!(found).to_string().contains("this is a bug"), "{}", &text[..end]);
-            let place = json!({"position": {"line": text[..end].matches('\n').count(), "character": 9}});
+            let place =
+                json!({"position": {"line": text[..end].matches('\n').count(), "character": 9}});
             for method in ["documentSymbol", "references", "hover"] {
                 client.ask(method, name, place.clone());
             }

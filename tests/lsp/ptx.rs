@@ -63,7 +63,9 @@ fn a_kernel_has_a_hover_a_lens_and_hints() {
     client.open("k.ptx", DEEP);
     let hover = client.ask("hover", "k.ptx", at(DEEP, "4deep"));
     let text = hover["contents"]["value"].as_str().unwrap();
-    for part in ["**deep** on sm_80", "Registers: `~", "600,0", "Occupancy: `~100%`", "Largest block"] {
+    for part in
+        ["**deep** on sm_80", "Registers: `~", "600,0", "Occupancy: `~100%`", "Largest block"]
+    {
         assert!(text.contains(part), "no {part} in {text}");
     }
     assert_eq!(client.ask("hover", "k.ptx", at(DEEP, "setp")), Value::Null);
@@ -97,9 +99,14 @@ fn names_lead_to_their_definitions_and_uses() {
             let places = places.as_array().unwrap().iter();
             places.map(|place| place["range"]["start"]["line"].clone()).collect::<Value>()
         };
-        assert_eq!((lines("definition"), lines("references")), (json!([defined_on]), used_on), "{used}");
+        assert_eq!(
+            (lines("definition"), lines("references")),
+            (json!([defined_on]), used_on),
+            "{used}"
+        );
     }
     let symbols = client.ask("documentSymbol", "k.ptx", json!({}));
-    let names = [&symbols[0], &symbols[1], &symbols[1]["children"][0]].map(|symbol| &symbol["name"]);
+    let names =
+        [&symbols[0], &symbols[1], &symbols[1]["children"][0]].map(|symbol| &symbol["name"]);
     assert_eq!(names, ["twice", "deep", "again"]);
 }

@@ -47,7 +47,8 @@ fn clangd_keeps_navigation_and_plain_files() {
 #[test]
 fn a_header_is_followed_on_disk_and_in_its_buffer() {
     const RULE: &str = "block-thread-limit";
-    let text = "#include \"../sizes.h\"\n__global__ void k() {}\nint main() { k<<<1, THREADS>>>(); }\n";
+    let text =
+        "#include \"../sizes.h\"\n__global__ void k() {}\nint main() { k<<<1, THREADS>>>(); }\n";
     let folder = folder_with(&[("sizes.h", "#define THREADS 256\n"), ("src/main.cu", text)]);
     let mut client = Client::start(folder.path());
     assert!(with_code(&client.open("src/main.cu", text), RULE).is_none());
@@ -94,7 +95,10 @@ fn a_cubin_gives_exact_figures_to_kernels_and_launches() {
     for place in ["relax(float", "relax<<<"] {
         let hover = client.ask("hover", "solver.cu", at(&text, place));
         let shown = hover["contents"]["value"].as_str().unwrap();
-        assert!(shown.contains("Registers: 32\n") && shown.contains("100% at 1024 threads"), "{shown}");
+        assert!(
+            shown.contains("Registers: 32\n") && shown.contains("100% at 1024 threads"),
+            "{shown}"
+        );
     }
     assert_eq!(client.ask("codeLens", "solver.cu", json!({})).as_array().unwrap().len(), 4);
 }

@@ -9,11 +9,15 @@ fn run(args: &[&str]) -> Ran {
 #[test]
 fn every_rule_is_listed_and_has_a_readable_page() {
     let listed = run(&["explain"]).stdout;
-    for folder in std::fs::read_dir(repo("rules")).unwrap().flatten().filter(|f| f.path().is_dir()) {
+    for folder in std::fs::read_dir(repo("rules")).unwrap().flatten().filter(|f| f.path().is_dir())
+    {
         let name = folder.file_name().into_string().unwrap();
         assert!(listed.lines().any(|line| line.starts_with(&format!("{name} "))), "{name}");
         let page = run(&["explain", &name]).stdout;
-        assert!(page.starts_with(&name) && page.contains("\nFix\n") && !page.contains("```"), "{page}");
+        assert!(
+            page.starts_with(&name) && page.contains("\nFix\n") && !page.contains("```"),
+            "{page}"
+        );
     }
 }
 
@@ -45,7 +49,10 @@ fn a_misspelt_rule_gets_a_hint() {
 fn devices_are_listed_with_the_stack_that_fits() {
     let table = run(&["devices"]).stdout;
     let row = table.lines().find(|line| line.starts_with("A30 ")).unwrap();
-    assert_eq!(row.split_whitespace().collect::<Vec<_>>().join(" "), "A30 sm_80 56 24 GiB 2,048 163 KiB 219 KiB");
+    assert_eq!(
+        row.split_whitespace().collect::<Vec<_>>().join(" "),
+        "A30 sm_80 56 24 GiB 2,048 163 KiB 219 KiB"
+    );
     let report = common::json(&repo(""), &["devices", "NVIDIA H200"]);
     assert_eq!(list(&report, "devices")[0]["largest_stack_bytes"], 523_712);
 }

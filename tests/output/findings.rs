@@ -73,13 +73,18 @@ fn an_error_is_not_hidden_by_many_warnings() {
         ran.stdout.lines().filter(|line| titles.iter().any(|t| line.starts_with(t))).collect();
     assert_eq!((drawn.len(), drawn[49]), (50, "error[local-memory-limit]"));
     assert!(ran.stdout.contains("  300  warning  local-memory-reservation"), "{}", ran.stdout);
-    assert!(ran.stdout.lines().last().unwrap().starts_with("Checked 301 kernels in 1 file: 1 error"));
+    assert!(
+        ran.stdout.lines().last().unwrap().starts_with("Checked 301 kernels in 1 file: 1 error")
+    );
 }
 
 #[test]
 fn what_was_not_checked_is_never_called_clean() {
     let folder = folder_with(&[("good.ptx", module(&[("k", 4)])), ("odd.ptx", "1 2 3".into())]);
-    assert_eq!(run(folder.path(), &["good.ptx"]).stdout, "Checked 1 kernel in 1 file: no findings.\n");
+    assert_eq!(
+        run(folder.path(), &["good.ptx"]).stdout,
+        "Checked 1 kernel in 1 file: no findings.\n"
+    );
     for format in ["human", "concise"] {
         let shown = run(folder.path(), &["--allow", "unchecked", "--format", format]).stdout;
         assert!(shown.starts_with("odd.ptx: not checked: "), "{shown}");

@@ -63,7 +63,9 @@ fn names_stay_text_in_csv_markdown_and_html() {
     assert_eq!(cell("file"), format!("'{name}"));
     assert_eq!([cell("stack_bytes"), cell("registers_is")], ["1024", "estimate"]);
 
-    assert!(shown("markdown").contains("| k | =&lt;script&gt;a\\|b,\"c\" @&#8203;x.ptx | sm\\_80 |"));
+    assert!(
+        shown("markdown").contains("| k | =&lt;script&gt;a\\|b,\"c\" @&#8203;x.ptx | sm\\_80 |")
+    );
     assert!(!shown("html").contains("<script>a|b"));
 }
 

@@ -26,10 +26,12 @@ fn sarif_has_help_related_places_and_failures() {
     let result = results.find(|result| result["ruleId"] == "device-heap-escape").unwrap();
     let rule = &run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize];
     assert!(rule["help"]["markdown"].as_str().unwrap().starts_with("# device-heap-escape"));
-    let place = json!({"artifactLocation": {"uri": "k.cu"}, "region": {"startLine": 2, "startColumn": 5}});
+    let place =
+        json!({"artifactLocation": {"uri": "k.cu"}, "region": {"startLine": 2, "startColumn": 5}});
     assert_eq!(result["locations"][0]["physicalLocation"], place);
     let related = result["relatedLocations"].as_array().unwrap().iter();
-    let files: Vec<_> = related.map(|r| &r["physicalLocation"]["artifactLocation"]["uri"]).collect();
+    let files: Vec<_> =
+        related.map(|r| &r["physicalLocation"]["artifactLocation"]["uri"]).collect();
     assert_eq!(files, ["pool.cuh", "build/k.ptx"]);
     assert_eq!(run["invocations"][0]["executionSuccessful"], false);
 }
@@ -39,8 +41,10 @@ fn fingerprints_survive_moved_lines_and_another_checkout() {
     let text = module(&[("a", TOO_DEEP), ("b", TOO_DEEP)]);
     let prints = |text: &str| {
         let folder = folder_with(&[("k.ptx", text)]);
-        let (log, issues) = (parsed(folder.path(), &[], "sarif"), parsed(folder.path(), &[], "gitlab"));
-        let prints: Vec<_> = issues.as_array().unwrap().iter().map(|i| i["fingerprint"].clone()).collect();
+        let (log, issues) =
+            (parsed(folder.path(), &[], "sarif"), parsed(folder.path(), &[], "gitlab"));
+        let prints: Vec<_> =
+            issues.as_array().unwrap().iter().map(|i| i["fingerprint"].clone()).collect();
         assert_eq!(log["runs"][0]["results"][0]["partialFingerprints"]["ptxlint/v1"], prints[0]);
         prints
     };
@@ -68,7 +72,9 @@ fn a_name_cannot_start_a_workflow_command() {
     let start = "::error title=ptxlint (local-memory-limit),\
         file=a b%2Cc%3A%25<&>\"␊%3A%3Aerror%3A%3Aé.ptx,line=4,endLine=4,col=";
     assert!(shown.starts_with(start), "{shown}");
-    assert!(shown.lines().all(|line| line.contains(" title=ptxlint (") || line.starts_with("Checked")));
+    assert!(
+        shown.lines().all(|line| line.contains(" title=ptxlint (") || line.starts_with("Checked"))
+    );
 }
 
 #[test]
@@ -76,7 +82,8 @@ fn junit_fails_as_the_exit_status_does() {
     let verdicts = |folder: &Path, args: &[&str]| {
         let xml = run(folder, &[args, &["--format", "junit"]].concat()).stdout;
         let mut reader = quick_xml::Reader::from_str(&xml);
-        let events = std::iter::from_fn(|| Some(reader.read_event().unwrap()).filter(|e| *e != Event::Eof));
+        let events =
+            std::iter::from_fn(|| Some(reader.read_event().unwrap()).filter(|e| *e != Event::Eof));
         let ends = events.filter(|event| matches!(event, Event::End(_))).count();
         assert!(ends >= 2 && xml.contains("<testcase "), "{xml}");
         ["<failure ", "<error "].map(|tag| xml.matches(tag).count())

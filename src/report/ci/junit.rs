@@ -11,8 +11,8 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 use super::{checkout_path, story, unchecked_message};
 use crate::engine::Outcome;
 use crate::model::{Diagnostic, Gravity, Severity, Unchecked, name};
+use crate::report::{place, summary};
 use crate::report::style::{printable, sentence};
-use crate::report::place;
 
 type Xml<'a> = Writer<&'a mut dyn Write>;
 
@@ -41,7 +41,7 @@ impl From<&Diagnostic> for Case {
 impl From<&Unchecked> for Case {
     fn from(entry: &Unchecked) -> Self {
         Self {
-            name: format!("unchecked {}", place::within(&entry.file, entry.image.as_deref())),
+            name: format!("unchecked {}", summary::place(&entry.file, entry.image.as_deref())),
             verdict: Some(if entry.gravity == Gravity::Failed { "error" } else { "skipped" }),
             message: unchecked_message(entry),
             text: String::new(),

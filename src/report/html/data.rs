@@ -103,7 +103,7 @@ impl Page {
             Kernel::new(entry, named.filter(|&i| holds_for(&outcome.diagnostics[i])).collect())
         });
         let unchecked = outcome.unchecked.iter().map(|entry| {
-            let place = place::within(&entry.file, entry.image.as_deref());
+            let place = summary::place(&entry.file, entry.image.as_deref());
             format!("{place}: {}", sentence(&entry.reason))
         });
         Self {
@@ -126,7 +126,9 @@ impl Finding {
             message: sentence(&found.message),
             help: found.help.as_ref().map(|help| sentence(&help.replace('\n', " "))),
             related: related
-                .map(|label| sentence(&format!("{}: {}", place::shown(&label.location), label.text)))
+                .map(|label| {
+                    sentence(&format!("{}: {}", place::shown(&label.location), label.text))
+                })
                 .collect(),
         }
     }
