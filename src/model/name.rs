@@ -28,7 +28,8 @@ pub fn template(name: &str) -> String {
 
 /// A name for a message or table: long template arguments and namespaces are dropped.
 pub fn short(name: &str) -> String {
-    let full = qualified(name).replace("(anonymous namespace)::", "");
+    let full =
+        without_tags(&qualified(without_clone_suffix(name))).replace("(anonymous namespace)::", "");
     if full.len() <= SHORT_CHARACTERS {
         return full;
     }
@@ -38,6 +39,22 @@ pub fn short(name: &str) -> String {
         tail = rest;
     }
     clipped(tail, SHORT_CHARACTERS).into_owned()
+}
+
+/// nvcc names its specialised copies of a function `name$19`.
+fn without_clone_suffix(name: &str) -> &str {
+    let is_clone =
+        |(stem, number): &(&str, &str)| stem.starts_with("_Z") && number.parse::<u32>().is_ok();
+    name.rsplit_once('$').filter(is_clone).map_or(name, |(stem, _)| stem)
+}
+
+/// Numba puts long hashes into `[abi:...]` tags.
+fn without_tags(name: &str) -> String {
+    let mut parts = name.split("[abi:");
+    let first = parts.next().unwrap_or_default();
+    std::iter::once(first)
+        .chain(parts.map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)))
+        .collect()
 }
 
 fn without_arguments(name: &str, mark: &str) -> String {
@@ -95,6 +112,8 @@ mod tests {
         assert_eq!(template("_ZN2ns4gemmIfLi4EEEvPT_"), "ns::gemm");
         assert_eq!(short("_ZN4tide8overflow17h0123456789abcdefE"), "tide::overflow");
         assert_eq!(short("_Zbroken"), "_Zbroken");
+        assert_eq!(short("_Z9quicksortPdii$19"), "quicksort");
+        assert_eq!(short("_Z7diffuseB3v13B4hashPf"), "diffuse");
         let long = format!("_Z4scanI70{}EvPT_", "T".repeat(70));
         assert_eq!(short(&long), "scan<…>");
     }

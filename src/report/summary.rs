@@ -6,9 +6,9 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashSet;
 
+use super::View;
 use super::style::{Tone, printable, sentence};
 use super::table::{Cell, Column, Table};
-use super::View;
 use crate::engine::Outcome;
 use crate::model::{Gravity, Severity, Unchecked};
 use crate::rules::Rule;

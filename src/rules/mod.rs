@@ -68,3 +68,25 @@ impl Rule {
         self.page.lines().skip(1).find(|line| !line.is_empty()).unwrap_or_default()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Rule;
+
+    #[test]
+    fn each_folder_is_a_rule_with_a_whole_page() {
+        let folders = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/rules")).unwrap();
+        let mut folders: Vec<_> = folders.map(|entry| entry.unwrap().file_name()).collect();
+        let mut names: Vec<_> = Rule::all().map(|rule| rule.name).collect();
+        folders.sort();
+        names.sort_unstable();
+        assert_eq!(folders, names);
+        for rule in Rule::all() {
+            assert!(rule.page.starts_with(&format!("# {}\n", rule.name)), "{}", rule.name);
+            assert!(rule.summary().ends_with('.'), "{}", rule.name);
+            for heading in ["## Symptom", "## Cause", "## Fix", "## Exceptions"] {
+                assert!(rule.page.contains(heading), "{} lacks {heading}", rule.name);
+            }
+        }
+    }
+}

@@ -169,7 +169,7 @@ impl Memory {
     }
 
     /// Adds to `value` what this function may have stored at `address`.
-    pub fn load_stored(&self, address: Pointer, value: &mut Value) {
+    fn load_stored(&self, address: Pointer, value: &mut Value) {
         let (cells, at) = (&self.objects[address.object as usize].cells, address.offset);
         // An index is taken to move an address up, never down.
         let last = if at.is_indexed { i64::MAX } else { at.bytes };

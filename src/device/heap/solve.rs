@@ -1,6 +1,6 @@
 //! What the pointers of one function point to.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::effects::Effects;
 use super::memory::{Event, Memory, Object, Offset, Pointer, Value, include};
@@ -20,6 +20,7 @@ pub struct Solver<'a> {
     /// Found in callees.
     pub unchecked: Vec<UncheckedAllocation>,
     registers: Vec<Value>,
+    words_loaded: FxHashSet<(Base, i64)>,
 }
 
 impl<'a> Solver<'a> {
@@ -29,14 +30,17 @@ impl<'a> Solver<'a> {
         callees: &'a FxHashMap<u32, Effects>,
     ) -> Self {
         let registers = vec![Value::new(); code.body.registers.len()];
-        let mut solver = Self {
-            code,
-            calls,
-            callees,
-            memory: Memory::default(),
-            unchecked: Vec::new(),
-            registers,
-        };
+        let words = code
+            .body
+            .instructions
+            .iter()
+            .filter(|i| i.op() == Op::Load && i.mnemonic.ty.bytes() == 4);
+        let words_loaded = words
+            .filter_map(|load| code.body.address(load))
+            .map(|at| (at.base, at.number))
+            .collect();
+        let (memory, unchecked) = Default::default();
+        let mut solver = Self { code, calls, callees, memory, unchecked, registers, words_loaded };
         let in_registers = (0..)
             .zip(&code.body.signature_registers)
             .filter_map(|(index, register)| Some((index, (*register)?)));
@@ -179,14 +183,23 @@ impl<'a> Solver<'a> {
         }
     }
 
+    /// Structs are often copied word by word, and a pointer then travels as its low half. A word that
+    /// is loaded without the next one is a number.
+    fn can_move_pointer(&self, instruction: &Instruction, address: &Operand) -> bool {
+        match instruction.mnemonic.ty.bytes() {
+            4 if instruction.op() == Op::Store || instruction.mnemonic.lanes > 1 => true,
+            4 => self.words_loaded.contains(&(address.base, address.number.wrapping_add(4))),
+            bytes => bytes >= 8,
+        }
+    }
+
     fn access(&mut self, index: u32, instruction: &Instruction) {
         let (body, mnemonic) = (self.code.body, instruction.mnemonic);
         let Some(address) = body.address(instruction) else { return };
         let (targets, event) = (self.value(address), Event { instruction: index, below: None });
         targets.iter().for_each(|&target| self.note_access(target, &event, true));
         let width = i64::from(mnemonic.ty.bytes());
-        // A vector of words may carry the halves of a pointer, but one word alone is a number.
-        if width < 8 && (width < 4 || mnemonic.lanes == 1) {
+        if !self.can_move_pointer(instruction, address) {
             return;
         }
         let lane = |lane: i64| {
@@ -194,13 +207,7 @@ impl<'a> Solver<'a> {
         };
         for (position, result) in (0..).zip(body.results(instruction)) {
             let mut value = Value::new();
-            for target in lane(position) {
-                if width < 8 {
-                    self.memory.load_stored(target, &mut value)
-                } else {
-                    self.memory.load(target, &mut value)
-                }
-            }
+            lane(position).into_iter().for_each(|target| self.memory.load(target, &mut value));
             result.register().inspect(|&register| self.assign(register, &value));
         }
         let stored = body

@@ -11,8 +11,8 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 use super::{checkout_path, story, unchecked_message};
 use crate::engine::Outcome;
 use crate::model::{Diagnostic, Gravity, Severity, Unchecked, name};
-use crate::report::{place, summary};
 use crate::report::style::{printable, sentence};
+use crate::report::{place, summary};
 
 type Xml<'a> = Writer<&'a mut dyn Write>;
 

@@ -11,7 +11,7 @@ fn check(kernel: &Kernel, context: &mut Context) {
         _ => return,
     };
     let message = format!(
-        "`{}` {does} the device heap{}, which is 8 MiB by default",
+        "`{}` {does} the device heap{}; the heap is 8 MiB by default",
         kernel.short_name(),
         inside(site, kernel)
     );

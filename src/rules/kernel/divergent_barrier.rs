@@ -1,16 +1,21 @@
 use super::wording::inside;
-use crate::model::{Diagnostic, Kernel, Severity};
+use crate::model::{Diagnostic, Input, Kernel, Severity};
 use crate::rules::{Context, Rule, rule};
 
 pub const RULE: Rule = Rule { kernel: Some(check), ..rule!("divergent-barrier") };
 
 fn check(kernel: &Kernel, context: &mut Context) {
-    let all = &kernel.hazards.divergent_barriers;
-    // One branch around several barriers is one mistake.
-    let firsts = all.iter().enumerate().filter(|&(index, found)| {
-        all[..index].iter().all(|earlier| earlier.branch != found.branch)
-    });
-    for (_, divergent) in firsts {
+    let mut reported = Vec::new();
+    for divergent in &kernel.hazards.divergent_barriers {
+        // One branch around several barriers is one mistake, and so are the copies that unrolling
+        // makes. Without source lines those cannot be told from others, so only the first is shown.
+        let branch = &divergent.branch.location;
+        let source =
+            (kernel.input == Input::Source || branch.origin.is_some()).then(|| branch.shown());
+        if reported.contains(&source) {
+            continue;
+        }
+        reported.push(source);
         let message = format!(
             "some threads of `{}` can skip a barrier that the whole block must reach",
             kernel.short_name()

@@ -1,9 +1,8 @@
-use super::wording::amount;
 use crate::figure::Verdict;
 use crate::model::{Diagnostic, Kernel, Severity, volume};
 use crate::rules::{Context, Rule, rule};
 use crate::target::limits::MAX_REGISTERS_PER_THREAD;
-use crate::text::{counted, grouped};
+use crate::text::counted;
 
 pub const RULE: Rule = Rule { kernel: Some(check), ..rule!("register-spill") };
 
@@ -26,7 +25,7 @@ fn check(kernel: &Kernel, context: &mut Context) {
     let message = format!(
         "`{}` {spills} {} bytes of registers to local memory{at}",
         kernel.short_name(),
-        amount(stores, grouped)
+        stores
     );
     let confirm = if stores.is_exact() { "" } else { " `--exact` asks ptxas for the real figure." };
     let help = format!(
