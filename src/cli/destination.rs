@@ -34,7 +34,9 @@ fn replace_file(
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
     let folder = folder.unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
+    if !folder.exists() {
+        fs::create_dir_all(folder)?;
+    }
     // Made as any new file is, so that it gets the user's usual permissions.
     let draft = tempfile::Builder::new()
         .prefix(".ptxlint-")

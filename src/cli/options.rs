@@ -43,6 +43,7 @@ pub struct Options {
     cluster: Option<[u64; 3]>,
     /// Dynamic shared memory per block, such as 49152 or 48KiB
     #[arg(long, value_name = "BYTES", value_parser = values::bytes, help_heading = LAUNCH)]
+    #[arg(allow_negative_numbers = true)]
     shared: Option<u64>,
 
     #[command(flatten)]

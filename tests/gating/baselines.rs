@@ -19,7 +19,7 @@ fn new_findings(folder: impl AsRef<Path>, flags: &str) -> Vec<String> {
 #[test]
 fn it_does_not_depend_on_the_checkout_or_the_lines() {
     let first = adopted(&[("build/k.ptx", faulty())]);
-    let moved = module(&[kernel("other", "shared", 4), kernel("k.llvm.77", "local", TOO_DEEP)]);
+    let moved = module(&[kernel("other", "shared", 4), kernel("k$77", "local", TOO_DEEP)]);
     let second = folder_with(&[("build/k.ptx", moved)]);
     let root = second.path().display();
     run(&first, &format!("'{root}' --write-baseline '{root}/base.json'"));

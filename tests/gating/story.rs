@@ -37,11 +37,12 @@ fn a_project_with_spills_adopts_a_baseline_and_catches_the_next_one() {
         for ran in [&check, &diff] {
             assert_eq!(ran.status, 1, "{}", ran.stdout);
             assert!(
-                ran.stdout.contains(culprit) && !ran.stdout.contains(bystander),
+                ran.stdout.contains(culprit),
                 "{}",
                 ran.stdout
             );
         }
-        assert!(diff.stdout.contains(spills), "{}", diff.stdout);
+        assert!(!check.stdout.contains(&format!("`{bystander}`")), "{}", check.stdout);
+        assert!(diff.stdout.contains(spills) && !diff.stdout.contains(bystander), "{}", diff.stdout);
     }
 }

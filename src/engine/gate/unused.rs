@@ -34,10 +34,11 @@ pub fn find(
         |c: &&Suppression| c.rule().is_some_and(|r| r.name == unused_suppression::RULE.name);
     let waived: FxHashSet<_> =
         comments.iter().filter(is_waiver).map(|c| (&c.location.file, &c.lines)).collect();
+    let mut known = Known::default();
     let stale = (comments.iter())
         .filter(|c| !used.contains(&c.location) && !waived.contains(&(&c.location.file, &c.lines)));
     let mut found: Vec<Diagnostic> =
-        stale.filter_map(|comment| run.judge_comment(comment)).collect();
+        stale.filter_map(|comment| run.judge_comment(comment, &mut known)).collect();
     found.extend(run.judge_sections(used));
     found.retain_mut(|found| {
         let rule = Rule::named(found.rule).filter(|rule| settings.rules.is_enabled(rule));
@@ -46,6 +47,9 @@ pub fn find(
     });
     found
 }
+
+/// The evidence by rule, file and kernel, which takes a pass over the file's kernels to find.
+type Known<'a> = FxHashMap<(&'static str, &'a str, Option<&'a String>), Option<Evidence>>;
 
 /// What a run had in view.
 struct Run<'a> {
@@ -95,7 +99,7 @@ impl<'a> Run<'a> {
         run
     }
 
-    fn judge_comment(&self, comment: &Suppression) -> Option<Diagnostic> {
+    fn judge_comment(&'a self, comment: &'a Suppression, known: &mut Known<'a>) -> Option<Diagnostic> {
         let Some(name) = &comment.name else {
             return Some(unused_suppression::malformed(&comment.location));
         };
@@ -104,23 +108,22 @@ impl<'a> Run<'a> {
             Err(fault) => return Some(unused_suppression::unknown(&comment.location, name, fault)),
         };
         let file = &*comment.location.file;
-        if !self.runs(rule) || self.outcome.unchecked.iter().any(|entry| &*entry.file == file) {
-            return None;
-        }
-        let evidence = match self.compiled_files.get(file) {
-            Some(kernels) => {
-                let has_launch = || kernels.iter().any(|kernel| self.has_launch(kernel));
-                (!is_about_launches(rule) || has_launch()).then_some(Evidence::Full)
-            }
-            None => self.evidence_in_source(rule, comment),
-        };
+        let covered = (file, *comment.lines.start())..=(file, *comment.lines.end());
+        let defined = self.defined.range(covered).next().map(|(_, name)| name);
+        let evidence = *(known.entry((rule.name, file, defined)))
+            .or_insert_with(|| self.evidence_in_file(rule, file, defined));
         Some(unused_suppression::stale(&comment.location, rule, None, evidence?))
     }
 
-    fn evidence_in_source(&self, rule: &Rule, comment: &Suppression) -> Option<Evidence> {
-        let file = &*comment.location.file;
-        let covered = (file, *comment.lines.start())..=(file, *comment.lines.end());
-        let defined = self.defined.range(covered).next().map(|(_, name)| name);
+    /// `defined` is the kernel on whose definition in source the comment stands.
+    fn evidence_in_file(&self, rule: &Rule, file: &str, defined: Option<&String>) -> Option<Evidence> {
+        if !self.runs(rule) || self.outcome.unchecked.iter().any(|entry| &*entry.file == file) {
+            return None;
+        }
+        if let Some(kernels) = self.compiled_files.get(file) {
+            let has_launch = || kernels.iter().any(|kernel| self.has_launch(kernel));
+            return (!is_about_launches(rule) || has_launch()).then_some(Evidence::Full);
+        }
         let is_about_host = rule.host.is_some() || rule.launch.is_some();
         if is_about_host && rule.kernel.is_none() && !NEED_EXACT_FIGURES.contains(&rule.name) {
             let is_reached = defined.is_none_or(|name| self.launched.contains(name));
