@@ -65,6 +65,10 @@ impl<'a> Translator<'a> {
     }
 
     pub fn findings(&self, outcome: &Outcome) -> Vec<Finding> {
+        // Style sheets share the extension of SASS listings.
+        if outcome.files == 0 && self.job.document.name().to_ascii_lowercase().ends_with(".sass") {
+            return Vec::new();
+        }
         let mut shown: Vec<&Diagnostic> = outcome.diagnostics.iter().collect();
         shown.sort_by_key(|found| Reverse(found.severity));
         // A header is built into many files, which would all say the same of it.

@@ -1,5 +1,4 @@
-//! An editor's side of the protocol, over the real binary. The benchmark uses it too.
-#![allow(dead_code, reason = "the tests and the benchmark each use their own part of this")]
+//! An editor's side of the protocol, over the real binary.
 
 use std::collections::VecDeque;
 use std::io::{BufReader, Write};

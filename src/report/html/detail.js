@@ -83,7 +83,7 @@ function kernelDetail(kernel, findings) {
   ];
   const fullNames = names.map((name) => html("p", { class: "mono" }, name));
   return [
-    html("h2", { class: "mono" }, kernel.name),
+    html("h2", {}, kernel.name),
     remark([kernel.place, kernel.arch].filter(Boolean).join(" · ")),
     names.length > 0
       ? html("details", { class: "faint" }, html("summary", {}, "Full name"), ...fullNames)

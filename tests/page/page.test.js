@@ -1,0 +1,108 @@
+// Opens `ptxlint report --format html` in Chromium. PTXLINT names the binary, CHROMIUM the browser.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { chromium } from "playwright-core";
+
+const HEADER = ".version 8.0\n.target sm_80\n.address_size 64\n";
+const MARKUP = "<script>alert(1)</script><!--<img src=x onerror=alert(2)>";
+
+const executablePath =
+  process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
+const browser = await chromium.launch({ executablePath });
+const scratch = mkdtempSync(join(tmpdir(), "ptxlint-page-"));
+after(async () => {
+  await browser.close();
+  rmSync(scratch, { recursive: true });
+});
+
+const kernel = (name, frame, shared = 4) => `.visible .entry ${name}(.param .u64 p) .reqntid 256 {
+  .local .align 4 .b8 depot[${frame}]; .shared .align 4 .b8 tile[${shared}];
+  .reg .b64 %rd<5>; .reg .b32 %r; .reg .pred %p;
+  ld.param.u64 %rd1, [p]; mov.u64 %rd3, depot;
+again:
+  ld.global.u64 %rd2, [%rd1]; add.u64 %rd4, %rd3, %rd2; st.local.u32 [%rd4], 1;
+  ld.local.u32 %r, [%rd3]; st.shared.u32 [tile], %r; bar.sync 0; ld.shared.u32 %r, [tile+4];
+  setp.eq.u32 %p, %r, 0; @%p bra again;
+  st.global.u32 [%rd1], %r; ret;
+}\n`;
+
+/** The report on these files, offline. The test fails on any error, dialog or request. */
+async function open(t, files) {
+  const folder = mkdtempSync(join(scratch, "case-"));
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
+  const report = `${folder}.html`;
+  execFileSync(process.env.PTXLINT, ["report", "--format", "html", "--output", report], { cwd: folder });
+  const page = await browser.newPage({ offline: true });
+  const trouble = [];
+  page.on("pageerror", (error) => trouble.push(error.message));
+  page.on("console", (message) => trouble.push(message.text()));
+  page.on("dialog", (dialog) => trouble.push("a dialog") && dialog.dismiss());
+  page.on("request", (request) => request.isNavigationRequest() || trouble.push(request.url()));
+  t.after(() => assert.deepEqual(trouble, []));
+  await page.goto(pathToFileURL(report).href);
+  return page;
+}
+
+const names = (page) => page.locator("#rows .mono").allTextContents();
+const THREE = { "k.ptx": HEADER + kernel("mid", 2048) + kernel("big", 600000, 40000) + kernel("low", 8) };
+
+test("the table sorts and filters", async (t) => {
+  const page = await open(t, THREE);
+  assert.deepEqual(await names(page), ["mid", "big", "low"]);
+  await page.getByRole("button", { name: "Stack" }).click();
+  assert.deepEqual(await names(page), ["big", "mid", "low"]);
+  await page.getByRole("button", { name: "Stack" }).click();
+  assert.deepEqual(await names(page), ["low", "mid", "big"]);
+  await page.fill("#filter", "SM_80 local-memory-limit");
+  assert.deepEqual(await names(page), ["big"]);
+  assert.equal(await page.textContent("#count"), "1 of 3 kernels");
+});
+
+test("a kernel shows its findings and charts", async (t) => {
+  const page = await open(t, THREE);
+  await page.locator("#rows tr").first().click();
+  await page.keyboard.press("ArrowDown");
+  const detail = await page.textContent("#detail");
+  for (const part of [/^big/, /error: local-memory-limit/, /next step 63%/, /depot600,000 B/]) {
+    assert.match(detail, part);
+  }
+  assert.equal(await page.getByRole("img").count(), 3);
+  assert.equal(await page.locator("#detail .edge.back").count(), 1);
+});
+
+test("names stay text", async (t) => {
+  // A PTX symbol cannot hold markup until it is demangled; a path or a build log can.
+  const symbol = `_Z${MARKUP.length}${MARKUP}v`;
+  const page = await open(t, {
+    "<script>.ptx": HEADER + kernel("_Z1kI6scriptEvPf", 600000),
+    "<img src=x onerror=alert(3)>.ptx": "1 2 3",
+    "build.log":
+      `ptxas info    : Compiling entry function '${symbol}' for 'sm_80'\n` +
+      "ptxas info    : Used 32 registers, 360 bytes cmem[0]\n",
+  });
+  assert.deepEqual(await names(page), ["k<script>", MARKUP]);
+  await page.locator("#rows tr").last().click();
+  assert.equal(await page.textContent("h2"), MARKUP);
+  assert.match(await page.textContent("#notices"), /1 item not checked<img src=x/);
+  assert.equal(await page.locator("script").count(), 2);
+  assert.equal(await page.locator("img").count(), 0);
+});
+
+test("of 5,000 kernels only the rows in reach are built", async (t) => {
+  const kernels = Array.from({ length: 5000 }, (_, index) => kernel(`k${index}`, 64 + 8 * index));
+  const page = await open(t, { "k.ptx": HEADER + kernels.join("") });
+  await page.getByRole("button", { name: "Stack" }).click();
+  assert.equal((await names(page))[0], "k4999");
+  assert.equal((await names(page)).length, 100);
+  await page.locator("#rows tr").last().scrollIntoViewIfNeeded();
+  await page.mouse.wheel(0, 2000);
+  await page.locator("#rows tr").nth(150).waitFor();
+  await page.fill("#filter", "k1234");
+  assert.deepEqual(await names(page), ["k1234"]);
+});
