@@ -18,7 +18,7 @@ use super::constants::{Constants, FITTED};
 use super::figures::Cap;
 use super::tree::{Tree, trees};
 use crate::device::calls::Calls;
-use crate::device::module::{Request, summarise};
+use crate::device::module::{Depth, Request, summarise};
 use crate::ptx;
 use crate::source::{Location, decode};
 
@@ -92,7 +92,8 @@ fn load_folder(folder: &Path) -> Vec<Row> {
 
 fn kernels(text: &str) -> BTreeMap<String, (Tree, crate::model::Bounds)> {
     let module = ptx::parse(text).0.into_iter().next().expect("the file is PTX");
-    let request = Request { archs: &[], detail: false, locate: &|_| Location::whole("".into()) };
+    let request =
+        Request { archs: &[], depth: Depth::Figures, locate: &|_| Location::whole("".into()) };
     let summaries: Vec<_> =
         module.functions.iter().map(|function| summarise(&module, function, request).0).collect();
     let roots: Vec<u32> =

@@ -16,4 +16,4 @@ mod runtime;
 mod summary;
 mod uniformity;
 
-pub use module::{Request, analyse};
+pub use module::{Depth, Request, analyse};

@@ -16,12 +16,20 @@ use crate::ptx::{Fault, Function, Module, Op, Space};
 use crate::target::Arch;
 use crate::text::listed;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// No estimates, for code whose exact figures are at hand.
+    Hazards,
+    Figures,
+    /// Also each kernel's graph, pressure curve and pointer parameters.
+    Detail,
+}
+
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     /// Each kernel gets a record for each of these.
     pub archs: &'a [Option<Arch>],
-    /// Also find each kernel's graph, pressure curve and pointer parameters.
-    pub detail: bool,
+    pub depth: Depth,
     pub locate: Locate<'a>,
 }
 
@@ -56,9 +64,12 @@ pub fn analyse(module: &Module, request: Request) -> Analysis {
     let reach = |root: u32| &reaches[calls.graph.component_of(root)];
     let totals =
         calls.graph.totals(&roots, |node| Totals::of(module, &summaries, node), Totals::add);
-    let estimator = Estimator::new(module, &summaries, &calls, &roots);
-    let followed =
-        roots.iter().copied().filter(|&root| request.detail || reach(root).calls.malloc.is_some());
+    let estimator = (request.depth != Depth::Hazards)
+        .then(|| Estimator::new(module, &summaries, &calls, &roots));
+    let followed = roots
+        .iter()
+        .copied()
+        .filter(|&root| request.depth == Depth::Detail || reach(root).calls.malloc.is_some());
     let pointers = heap::analyse(module, &calls, followed.collect(), request.locate);
 
     let mut gaps =
@@ -90,7 +101,9 @@ pub fn analyse(module: &Module, request: Request) -> Analysis {
             std::iter::repeat_n(kernel, request.archs.len()).zip(request.archs).map(
                 move |(mut kernel, &arch)| {
                     kernel.arch = arch;
-                    estimator.estimate(position, &mut kernel);
+                    estimator
+                        .as_ref()
+                        .inspect(|estimator| estimator.estimate(position, &mut kernel));
                     kernel
                 },
             )
@@ -111,10 +124,12 @@ pub(super) fn summarise<'a>(
         .filter(|(_, instruction)| instruction.op() == Op::Call);
     let calls =
         calls.map(|(index, instruction)| (index, Callee::of(module, &body, instruction))).collect();
-    (
-        Summary::of(&Code::new(module, function, &body, request.locate), calls, request.detail),
-        faults,
-    )
+    let code = Code::new(module, function, &body, request.locate);
+    let mut summary = Summary::of(&code, calls);
+    if request.depth != Depth::Hazards {
+        summary.measure(&code, request.depth == Depth::Detail);
+    }
+    (summary, faults)
 }
 
 impl<'a> Totals<'a> {

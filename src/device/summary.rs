@@ -47,9 +47,8 @@ pub struct Summary<'a> {
 }
 
 impl<'a> Summary<'a> {
-    pub fn of(code: &Code, calls: Vec<(usize, Callee<'a>)>, wants_detail: bool) -> Self {
-        let liveness = code.liveness();
-        let curve = liveness.pressure(|register| code.body.registers[register as usize].words());
+    /// All but what [`Self::measure`] adds.
+    pub fn of(code: &Code, calls: Vec<(usize, Callee<'a>)>) -> Self {
         let divergence = uniformity::analyse(code);
         let first =
             |op: Op| code.body.instructions.iter().position(|instruction| instruction.op() == op);
@@ -74,12 +73,21 @@ impl<'a> Summary<'a> {
                 promotions: fp64::promotions(code),
                 ..Hazards::default()
             },
-            peak: pressure::peak(code, &liveness, &curve),
             gave_up_on: divergence.gave_up.then_some("divergent barriers"),
-            detail: (wants_detail && code.function.is_kernel)
-                .then(|| Arc::new(pressure::detail(code, &curve))),
-            profile: estimate::Profile::of(code),
+            peak: None,
+            detail: None,
+            profile: estimate::Profile::default(),
         }
+    }
+
+    /// Adds the register pressure, and what the estimate needs.
+    pub fn measure(&mut self, code: &Code, wants_detail: bool) {
+        let liveness = code.liveness();
+        let curve = liveness.pressure(|register| code.body.registers[register as usize].words());
+        self.peak = pressure::peak(code, &liveness, &curve);
+        self.detail = (wants_detail && code.function.is_kernel)
+            .then(|| Arc::new(pressure::detail(code, &curve)));
+        self.profile = estimate::Profile::of(code);
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Facts, Reader, Unread};
-use crate::device::{self, Request};
+use crate::device::{self, Depth, Request};
 use crate::figure::{Figure, Origin};
 use crate::model::{Code, Gravity, Image, Packing, SyntaxError, Unchecked};
 use crate::preprocess;
@@ -31,6 +31,16 @@ pub fn read(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
     Ok(read_modules(reader.settings, file.name(), file.text(), &|span| file.locate(span)))
 }
 
+/// Reads a compiler's own PTX, whose exact figures a cubin beside it gives, without estimating them.
+pub fn read_compiled(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
+    if reader.settings.detail || !ptx::is_ptx(file.text()) {
+        return read(reader, file);
+    }
+    Ok(analyse(reader.settings, Depth::Hazards, file.name(), file.text(), &|span| {
+        file.locate(span)
+    }))
+}
+
 fn read_expanded(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
     let settings = reader.settings;
     let options =
@@ -51,11 +61,27 @@ fn read_expanded(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
 }
 
 fn read_modules(settings: &Settings, name: &Arc<str>, text: &str, locate: Locate) -> Facts {
+    analyse(
+        settings,
+        if settings.detail { Depth::Detail } else { Depth::Figures },
+        name,
+        text,
+        locate,
+    )
+}
+
+fn analyse(
+    settings: &Settings,
+    depth: Depth,
+    name: &Arc<str>,
+    text: &str,
+    locate: Locate,
+) -> Facts {
     let (modules, mut faults) = ptx::parse(text);
     let analyses: Vec<_> = (modules.par_iter())
         .map(|module| {
             let archs = archs(module, &settings.rules.targets);
-            device::analyse(module, Request { archs: &archs, detail: settings.detail, locate })
+            device::analyse(module, Request { archs: &archs, depth, locate })
         })
         .collect();
     let mut facts = Facts::default();
