@@ -27,6 +27,7 @@ use std::io::{self, Write};
 pub use concise::line as concise_line;
 pub use diagnostic::write_diagnostic;
 pub use entry::Entry;
+pub use json::write_list;
 pub use kernels::{Listing, SortKey};
 pub use summary::{write_statistics, write_unchecked};
 

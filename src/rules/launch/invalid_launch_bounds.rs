@@ -73,5 +73,5 @@ fn register_cap(kernel: &Kernel) -> Option<Diagnostic> {
     let predicate =
         format!("caps its registers at {cap}, but a thread has at most {MAX_REGISTERS_PER_THREAD}");
     let help = "ptxas ignores the cap. Remove it, or give one of at most 255.";
-    Some(finding(kernel, Severity::Warning, predicate).help(help).subject("registers"))
+    Some(finding(kernel, Severity::Note, predicate).help(help).subject("registers"))
 }

@@ -48,14 +48,17 @@ impl Call {
     pub fn named(callback: &str) -> Option<(String, Self)> {
         let name = callback.replace("_ptsz", "").replace("_ptds", "");
         let known = name.split('_').next()?;
-        let call = if name.starts_with("cuda") { Self::of_runtime(known) } else { Self::of_driver(&name) };
+        let call =
+            if name.starts_with("cuda") { Self::of_runtime(known) } else { Self::of_driver(&name) };
         Some((known.to_owned(), call?))
     }
 
     /// By the versioned name: the first versions of the memory calls took 32-bit arguments.
     fn of_driver(name: &str) -> Option<Self> {
         Some(match name.replace("Async_v2", "_v2").as_str() {
-            "cuMemAlloc_v2" | "cuMemAllocAsync" | "cuMemAllocFromPoolAsync" => Self::Allocate("device"),
+            "cuMemAlloc_v2" | "cuMemAllocAsync" | "cuMemAllocFromPoolAsync" => {
+                Self::Allocate("device")
+            }
             "cuMemAllocManaged" => Self::Allocate("managed"),
             "cuMemAllocHost_v2" | "cuMemHostAlloc" => Self::Allocate("pinned"),
             "cuMemAllocPitch_v2" => Self::AllocatePitched,
@@ -73,13 +76,27 @@ impl Call {
             "cuKernelSetAttribute" => Self::SetKernelAttribute,
             "cuLaunchKernel" | "cuLaunchCooperativeKernel" => Self::Launch(Form::Driver),
             "cuLaunchKernelEx" => Self::Launch(Form::DriverConfig),
-            "cuModuleLoadData" | "cuModuleLoadDataEx" | "cuModuleLoadFatBinary" | "cuLibraryLoadData" => Self::Load,
+            "cuModuleLoadData"
+            | "cuModuleLoadDataEx"
+            | "cuModuleLoadFatBinary"
+            | "cuLibraryLoadData" => Self::Load,
             "cuModuleLoad" | "cuLibraryLoadFromFile" => Self::LoadFile,
             "cuLibraryGetKernel" => Self::FindKernel,
-            "cuCtxSynchronize" | "cuCtxSynchronize_v2" | "cuStreamSynchronize" | "cuEventSynchronize"
-            | "cuMemcpy2D_v2" | "cuMemcpy2DUnaligned_v2" | "cuMemcpy3D_v2" | "cuMemcpyPeer"
-            | "cuMemcpyPeerAsync" | "cuMemCreate" | "cuMemHostRegister_v2" | "cuGraphLaunch"
-            | "cuGraphAddKernelNode_v2" | "cuGraphInstantiateWithFlags" | "cuLinkAddData_v2"
+            "cuCtxSynchronize"
+            | "cuCtxSynchronize_v2"
+            | "cuStreamSynchronize"
+            | "cuEventSynchronize"
+            | "cuMemcpy2D_v2"
+            | "cuMemcpy2DUnaligned_v2"
+            | "cuMemcpy3D_v2"
+            | "cuMemcpyPeer"
+            | "cuMemcpyPeerAsync"
+            | "cuMemCreate"
+            | "cuMemHostRegister_v2"
+            | "cuGraphLaunch"
+            | "cuGraphAddKernelNode_v2"
+            | "cuGraphInstantiateWithFlags"
+            | "cuLinkAddData_v2"
             | "cuLinkComplete" => Self::Other,
             _ => return None,
         })
@@ -99,9 +116,16 @@ impl Call {
             "cudaDeviceSetLimit" => Self::SetLimit,
             "cudaLaunchKernel" | "cudaLaunchCooperativeKernel" => Self::Launch(Form::Runtime),
             "cudaLaunchKernelExC" => Self::Launch(Form::RuntimeConfig),
-            "cudaFuncSetAttribute" | "cudaMallocPitch" | "cudaMemcpy2D" | "cudaMemcpy3D"
-            | "cudaGetSymbolAddress" | "cudaSetDevice" | "cudaDeviceSynchronize"
-            | "cudaStreamSynchronize" | "cudaEventSynchronize" => Self::Other,
+            "cudaFuncSetAttribute"
+            | "cudaMallocPitch"
+            | "cudaMemcpy2D"
+            | "cudaMemcpy3D"
+            | "cudaGetSymbolAddress"
+            | "cudaSetDevice"
+            | "cudaDeviceReset"
+            | "cudaDeviceSynchronize"
+            | "cudaStreamSynchronize"
+            | "cudaEventSynchronize" => Self::Other,
             _ => return None,
         })
     }
@@ -120,7 +144,11 @@ impl Params {
 
     fn read<T: Default>(self, offset: usize) -> T {
         // SAFETY: by the contract of `new`.
-        if self.0.is_null() { T::default() } else { unsafe { self.0.add(offset).cast::<T>().read_unaligned() } }
+        if self.0.is_null() {
+            T::default()
+        } else {
+            unsafe { self.0.add(offset).cast::<T>().read_unaligned() }
+        }
     }
 
     pub fn word(self, offset: usize) -> u64 {

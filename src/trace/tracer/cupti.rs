@@ -5,7 +5,6 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use super::calls::{Call, Params};
-use super::parent::{self, Object};
 use super::system::{Library, mapped_objects, text_at};
 use super::{images, launches, record};
 
@@ -74,7 +73,8 @@ pub fn attach() -> Result<(), String> {
 /// A copy that the program has loaded comes first, since a second one would not work beside it.
 fn candidates() -> Vec<String> {
     let objects = mapped_objects();
-    let loaded = |part: &'static str| objects.iter().map(|o| &o.path).filter(move |p| p.contains(part));
+    let loaded =
+        |part: &'static str| objects.iter().map(|o| &o.path).filter(move |p| p.contains(part));
     let listed = |variable| std::env::var(variable).unwrap_or_default();
     let mut all: Vec<String> = loaded("libcupti.so").cloned().collect();
     all.push(listed("PTXLINT_CUPTI"));
@@ -132,7 +132,9 @@ unsafe extern "C" fn receive(_: *mut c_void, domain: u32, id: u32, data: *const 
 unsafe fn on_call(domain: u32, id: u32, data: &ApiData) {
     let is_runtime = domain == RUNTIME_API;
     if data.site == API_ENTER {
-        return if is_runtime { record::enter_runtime() };
+        return if is_runtime {
+            record::enter_runtime()
+        };
     }
     let watched = WATCHED.get().and_then(|all| all[usize::from(is_runtime)].get(id as usize));
     // SAFETY: on exit, `result` points at the status and `params` at this call's arguments.
@@ -155,7 +157,7 @@ unsafe fn on_resource(id: u32, data: &ResourceData) {
         MODULE_UNLOADED => launches::forget_handles(),
         CONTEXT_DESTROYED => {
             launches::forget_handles();
-            parent::send(Object::event("reset").value("context", data.context));
+            record::context_destroyed(data.context);
         }
         _ => {}
     }

@@ -18,13 +18,12 @@ const LIMIT_STACK: u64 = 0;
 const FUNCTION_REGISTERS: u64 = 4;
 
 /// `CUfunction_attribute`, under the names that the parent reads.
-const FUNCTION_ATTRIBUTES: [(&str, u64); 10] = [
+const FUNCTION_ATTRIBUTES: [(&str, u64); 9] = [
     ("max_threads", 0),
     ("shared_bytes", 1),
     ("local_bytes", 3),
     ("registers", FUNCTION_REGISTERS),
     ("max_dynamic_shared", 8),
-    ("needs_cluster", 10),
     ("cluster_x", 11),
     ("cluster_y", 12),
     ("cluster_z", 13),

@@ -105,7 +105,8 @@ mod tests {
         let at = |bytes: &[u8]| read(bytes.as_ptr() as u64);
         assert_eq!(at(b".version 8.0\0after").unwrap(), b".version 8.0");
         let fatbin = [&FATBIN[..], &[1, 0, 16, 0], &4_u64.to_le_bytes(), b"bodyafter"].concat();
-        let wrapper = [&FATBIN_WRAPPER[..], &[0; 4], &(fatbin.as_ptr() as u64).to_le_bytes()].concat();
+        let wrapper =
+            [&FATBIN_WRAPPER[..], &[0; 4], &(fatbin.as_ptr() as u64).to_le_bytes()].concat();
         assert_eq!(at(&wrapper).unwrap(), fatbin[..20]);
         assert_eq!(read(8), None);
     }

@@ -22,7 +22,14 @@ const MAP_SHARED: c_int = 1;
 unsafe extern "C" {
     #[link_name = "send"]
     fn send_bytes(socket: c_int, bytes: *const c_void, count: usize, flags: c_int) -> isize;
-    fn mmap(at: *mut c_void, len: usize, rights: c_int, flags: c_int, fd: c_int, offset: i64) -> *mut c_void;
+    fn mmap(
+        at: *mut c_void,
+        len: usize,
+        rights: c_int,
+        flags: c_int,
+        fd: c_int,
+        offset: i64,
+    ) -> *mut c_void;
 }
 
 struct Parent {
@@ -43,12 +50,14 @@ pub fn connect() -> Option<()> {
 }
 
 fn map_counters(path: PathBuf) -> Option<&'static [AtomicU64]> {
-    let file = File::options().read(true).write(true).create(true).truncate(true).open(path).ok()?;
+    let file =
+        File::options().read(true).write(true).create(true).truncate(true).open(path).ok()?;
     let bytes = COUNTERS * size_of::<AtomicU64>();
     file.set_len(bytes as u64).ok()?;
     // SAFETY: the file has that size, and the mapping is never taken away.
     unsafe {
-        let start = mmap(std::ptr::null_mut(), bytes, PROT_READ_WRITE, MAP_SHARED, file.as_raw_fd(), 0);
+        let start =
+            mmap(std::ptr::null_mut(), bytes, PROT_READ_WRITE, MAP_SHARED, file.as_raw_fd(), 0);
         (start as isize != -1).then(|| std::slice::from_raw_parts(start.cast(), COUNTERS))
     }
 }
@@ -75,10 +84,13 @@ pub fn send(event: Object) {
     let socket = locked(&parent.socket);
     while !rest.is_empty() {
         // SAFETY: `rest` is that many bytes.
-        let sent = unsafe { send_bytes(socket.as_raw_fd(), rest.as_ptr().cast(), rest.len(), MSG_NOSIGNAL) };
+        let sent = unsafe {
+            send_bytes(socket.as_raw_fd(), rest.as_ptr().cast(), rest.len(), MSG_NOSIGNAL)
+        };
         match usize::try_from(sent) {
             Ok(sent) => rest = &rest[sent..],
-            Err(_) if std::io::Error::last_os_error().kind() == std::io::ErrorKind::Interrupted => {}
+            Err(_) if std::io::Error::last_os_error().kind() == std::io::ErrorKind::Interrupted => {
+            }
             Err(_) => return,
         }
     }
@@ -148,7 +160,8 @@ mod tests {
     #[test]
     fn any_text_survives_as_json() {
         let text = "a \"b\"\\\n\u{1b}é";
-        let object = Object::event("e").text("t", text).numbers("n", &[1, 2]).optional("o", None::<u8>);
+        let object =
+            Object::event("e").text("t", text).numbers("n", &[1, 2]).optional("o", None::<u8>);
         let read: serde_json::Value = serde_json::from_str(&object.to_string()).unwrap();
         assert_eq!(read, serde_json::json!({"event": "e", "t": text, "n": [1, 2]}));
     }

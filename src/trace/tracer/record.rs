@@ -90,6 +90,11 @@ pub fn leave_driver(ended: &Ended) {
     if IN_RUNTIME.get() { INNER_FAILURE.set(inner) } else { failed(ended, inner) }
 }
 
+pub fn context_destroyed(context: u64) {
+    let name = if IN_RUNTIME.get() { "cudaDeviceReset" } else { "cuCtxDestroy" };
+    send(name, 0, context, Object::operation("reset"), Some(stack::return_addresses()));
+}
+
 fn succeeded(ended: &Ended) {
     static SENT: AtomicU64 = AtomicU64::new(0);
     let params = ended.params;
@@ -116,7 +121,13 @@ fn succeeded(ended: &Ended) {
         _ => return,
     };
     let has_stack = SENT.fetch_add(1, Ordering::Relaxed) < STACKS_OF_SUCCESSES;
-    send(ended, operation, has_stack.then(stack::return_addresses));
+    send(
+        ended.name,
+        ended.status,
+        ended.context,
+        operation,
+        has_stack.then(stack::return_addresses),
+    );
 }
 
 fn failed(ended: &Ended, inner: Option<Inner>) {
@@ -129,7 +140,8 @@ fn failed(ended: &Ended, inner: Option<Inner>) {
     }
     let operation = match (ended.call, inner) {
         (_, Some(Inner::Library { library })) => {
-            let name = (ended.call == Call::FindKernel).then(|| images::text(ended.params.word(16), 1 << 16));
+            let name = (ended.call == Call::FindKernel)
+                .then(|| images::text(ended.params.word(16), 1 << 16));
             let name = name.flatten().and_then(|name| String::from_utf8(name).ok());
             load(images::of_library(library)).optional("kernel", name.map(Quoted))
         }
@@ -138,13 +150,14 @@ fn failed(ended: &Ended, inner: Option<Inner>) {
             .value("attribute", attribute)
             .value("value", value),
         (Call::Launch(form), inner) => {
-            let handle = if let Some(Inner::Launch { kernel }) = inner { Some(kernel) } else { None };
+            let handle =
+                if let Some(Inner::Launch { kernel }) = inner { Some(kernel) } else { None };
             launches::describe(form, ended.params, handle, symbol(ended))
                 .optional("free_bytes", driver::free_bytes())
         }
         (call, _) => failed_operation(call, ended.params),
     };
-    send(ended, operation, Some(addresses));
+    send(ended.name, ended.status, ended.context, operation, Some(addresses));
 }
 
 fn failed_operation(call: Call, params: Params) -> Object {
@@ -177,9 +190,9 @@ fn failed_operation(call: Call, params: Params) -> Object {
         Call::SetLimit => limit(params).optional("free_bytes", driver::free_bytes()),
         Call::Load => load(Some(params.word(8))),
         Call::LoadFile => match images::read_file(params.word(8)) {
-            Some((path, bytes)) => {
-                Object::operation("load").optional("image", images::store(&bytes)).text("path", &path)
-            }
+            Some((path, bytes)) => Object::operation("load")
+                .optional("image", images::store(&bytes))
+                .text("path", &path),
             None => load(None),
         },
         _ => Object::operation("other"),
@@ -213,11 +226,11 @@ fn is_worn_out(ended: &Ended, inner: Option<Inner>, addresses: &[u64]) -> bool {
     *count > FAILURES_AT_ONE_PLACE && !count.is_power_of_two()
 }
 
-fn send(ended: &Ended, operation: Object, addresses: Option<Vec<u64>>) {
+fn send(name: &str, status: c_int, context: u64, operation: Object, addresses: Option<Vec<u64>>) {
     let mut event = Object::event("call")
-        .text("name", ended.name)
-        .value("status", ended.status)
-        .value("context", ended.context)
+        .text("name", name)
+        .value("status", status)
+        .value("context", context)
         .optional("device", driver::device())
         .value("operation", operation);
     if let Some(addresses) = addresses {

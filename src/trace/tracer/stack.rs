@@ -58,7 +58,8 @@ pub fn python_traceback() -> Option<String> {
     type Dump = unsafe extern "C" fn(c_int, *mut c_void);
     // SAFETY: these are CPython's signatures, and a thread's frames stay put while it is in C.
     let mut file = unsafe {
-        let this_thread: ThreadState = Library::GLOBAL.function(c"PyGILState_GetThisThreadState")?;
+        let this_thread: ThreadState =
+            Library::GLOBAL.function(c"PyGILState_GetThisThreadState")?;
         let names = [c"PyUnstable_DumpTraceback", c"_Py_DumpTraceback"];
         let dump: Dump = names.into_iter().find_map(|name| Library::GLOBAL.function(name))?;
         let state = Some(this_thread()).filter(|state| !state.is_null())?;

@@ -1,0 +1,127 @@
+//! The end of a run for a person: the kernels, the warnings, what is unexplained, and the counts.
+
+use std::io::{self, Write};
+
+use crate::cli::verify::launch_shape;
+use crate::model::Severity;
+use crate::report::style::{Tone, sentence};
+use crate::report::table::{Column, Table};
+use crate::report::{self, View};
+use crate::text::{counted, grouped, listed};
+use crate::trace::{Launched, Refusal, Report};
+
+const MAX_KERNELS: usize = 20;
+const MAX_WARNINGS: usize = 10;
+const MAX_REFUSALS: usize = 10;
+
+/// The first `shown` findings have been written already.
+pub fn write(out: &mut dyn Write, report: &Report, shown: usize, view: View) -> io::Result<()> {
+    let (reasons, warnings) = report.diagnostics.split_at(report.announced);
+    reasons[shown..].iter().try_for_each(|found| report::write_diagnostic(out, found, view))?;
+    if !report.kernels.is_empty() {
+        writeln!(out)?;
+        table(&report.kernels).write(out, view)?;
+        write_rest(out, report.kernels.len(), MAX_KERNELS, "more kernel")?;
+        writeln!(out)?;
+    }
+    warnings
+        .iter()
+        .take(MAX_WARNINGS)
+        .try_for_each(|found| report::write_diagnostic(out, found, view))?;
+    write_rest(out, warnings.len(), MAX_WARNINGS, "more warning")?;
+    if !report.refusals.is_empty() {
+        let title = "Failed calls that no rule explains, and that the program may have handled:";
+        writeln!(out, "{}", view.paint(Tone::Strong, title))?;
+        report
+            .refusals
+            .iter()
+            .take(MAX_REFUSALS)
+            .try_for_each(|refusal| writeln!(out, "  {}", line(refusal)))?;
+        write_rest(out, report.refusals.len(), MAX_REFUSALS, "more call")?;
+        writeln!(out)?;
+    }
+    write_summary(out, report, view)
+}
+
+pub fn write_summary(out: &mut dyn Write, report: &Report, view: View) -> io::Result<()> {
+    for entry in report.unchecked() {
+        let title = view.paint(Tone::Caution, "not traced");
+        writeln!(
+            out,
+            "ptxlint: {title}: {}",
+            sentence(&format!("{}: {}", entry.file, entry.reason))
+        )?;
+    }
+    if report.attached == 0 {
+        return Ok(());
+    }
+    let processes = if report.attached > 1 {
+        format!(" in {} processes", report.attached)
+    } else {
+        String::new()
+    };
+    let launches = match report.launches() {
+        1 => "1 launch".to_owned(),
+        count => format!("{} launches", grouped(count)),
+    };
+    let kernels = counted(report.kernels.len() as u64, "kernel");
+    let mut counts = vec![match report.failed_calls {
+        0 => view.paint(Tone::Good, "no failed call"),
+        count => counted(count, "failed call"),
+    }];
+    for severity in [Severity::Error, Severity::Warning] {
+        let count =
+            report.diagnostics.iter().filter(|found| found.severity == severity).count() as u64;
+        counts.extend(
+            (count > 0).then(|| view.paint(severity.into(), &counted(count, severity.name()))),
+        );
+    }
+    writeln!(out, "ptxlint: {launches} of {kernels}{processes}; {}.", listed(counts))
+}
+
+fn write_rest(out: &mut dyn Write, count: usize, limit: usize, noun: &str) -> io::Result<()> {
+    match count.saturating_sub(limit) {
+        0 => Ok(()),
+        rest => writeln!(out, "{} in `--format json`", counted(rest as u64, noun)),
+    }
+}
+
+fn table(kernels: &[Launched]) -> Table {
+    let mut table = Table::new([
+        Column::left("kernel").shrinks_to(20),
+        Column::right("launches"),
+        Column::left("first launch").optional(2),
+        Column::right("registers"),
+        Column::right("stack"),
+        Column::right("shared").optional(1),
+        Column::right("occupancy").optional(3),
+    ]);
+    for launched in kernels.iter().take(MAX_KERNELS) {
+        let resources = launched.kernel.resources;
+        table.row([
+            launched.kernel.short_name(),
+            grouped(launched.launches),
+            launch_shape(launched.grid, launched.block),
+            resources.registers.to_string(),
+            resources.stack_bytes.to_string(),
+            resources.shared_bytes.plus(launched.shared).to_string(),
+            launched.occupancy_percent().map_or("?".into(), |percent| format!("{percent}%")),
+        ]);
+    }
+    table
+}
+
+fn line(refusal: &Refusal) -> String {
+    let Refusal { call, location, count, .. } = refusal;
+    let mut text = format!("{location}: {call} returned {}", refusal.status.name_from(call));
+    if let Some(library) = refusal.object.as_ref().filter(|object| object.contains(".so")) {
+        text += &format!(" to {library}");
+    }
+    if *count > 1 {
+        text += &format!(" {} times", grouped(*count));
+    }
+    if !refusal.detail.is_empty() {
+        text += &format!(" ({})", refusal.detail);
+    }
+    sentence(&text)
+}

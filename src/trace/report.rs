@@ -1,0 +1,78 @@
+//! What a run comes to.
+
+use std::sync::Arc;
+
+use crate::gpu::status::Status;
+use crate::model::{Diagnostic, Gravity, Kernel, Unchecked};
+use crate::source::Location;
+
+#[derive(Default)]
+pub struct Report {
+    /// Processes that were traced.
+    pub attached: u64,
+    /// Programs that used CUDA but could not be traced, each with the reason.
+    pub detached: Vec<(Arc<str>, String)>,
+    /// The reasons for failures, as they were announced, and then the warnings.
+    pub diagnostics: Vec<Diagnostic>,
+    pub announced: usize,
+    pub failed_calls: u64,
+    pub refusals: Vec<Refusal>,
+    /// Most launched first.
+    pub kernels: Vec<Launched>,
+}
+
+/// Failures of one call, with one error, that no finding accounts for.
+pub struct Refusal {
+    pub call: Arc<str>,
+    pub status: Status,
+    pub count: u64,
+    /// Of the first.
+    pub location: Location,
+    pub object: Option<String>,
+    pub detail: String,
+}
+
+pub struct Launched {
+    pub kernel: Kernel,
+    pub launches: u64,
+    /// Of the first launch.
+    pub grid: [u64; 3],
+    pub block: [u64; 3],
+    pub shared: u64,
+}
+
+impl Report {
+    pub fn launches(&self) -> u64 {
+        self.kernels.iter().map(|kernel| kernel.launches).fold(0, u64::saturating_add)
+    }
+
+    /// What was not traced, which must not pass for a run without failures.
+    pub fn unchecked(&self) -> Vec<Unchecked> {
+        let entry = |program: &Arc<str>, reason| Unchecked::new(program, Gravity::Listed, reason);
+        if self.attached == 0 && self.detached.is_empty() {
+            let reason = "the tracer never attached, so nothing was checked. It did not start CUDA, found \
+                          no GPU, or dropped CUDA_INJECTION64_PATH as containers and sudo do";
+            return vec![entry(&"the program".into(), reason.to_owned())];
+        }
+        let explained = |(program, reason): &(Arc<str>, String)| match reason
+            .starts_with("another tool")
+        {
+            true => entry(program, format!("{reason}; run without the profiler or debugger")),
+            false => entry(
+                program,
+                format!(
+                    "{reason}. Install the CUDA toolkit or `pip install nvidia-cuda-cupti` \
+                 (`nvidia-cuda-cupti-cu12` for a CUDA 12 driver), or name the library with `--cupti`"
+                ),
+            ),
+        };
+        self.detached.iter().map(explained).collect()
+    }
+}
+
+impl Launched {
+    pub fn occupancy_percent(&self) -> Option<u64> {
+        let threads = self.block.into_iter().fold(1, u64::saturating_mul);
+        self.kernel.occupancy(Some(threads), self.shared).map(|occupancy| occupancy.percent())
+    }
+}
