@@ -122,6 +122,10 @@ impl Work {
         self.sizes.into_iter().map(u64::from).sum()
     }
 
+    pub fn share(&self, classes: &[Class]) -> f32 {
+        classes.iter().map(|&class| self.of(class) as f32).sum::<f32>() / self.total().max(1) as f32
+    }
+
     pub fn calls_routine(&self) -> bool {
         self.routines != 0
     }
@@ -220,17 +224,12 @@ impl Cost {
             }),
             Op::Atom | Op::Red => atomic(instruction),
             Op::MatrixMove | Op::Mma if instruction.text.starts_with("wmma") => {
-                let is_double = instruction.has("f64");
-                Self::new(
-                    Class::Tensor,
-                    if is_double {
-                        1
-                    } else if mnemonic.op == Op::Mma {
-                        2
-                    } else {
-                        5
-                    },
-                )
+                match (instruction.has("f64"), mnemonic.op) {
+                    (true, Op::Mma) => plain(Class::Double),
+                    (true, _) => Self::new(Class::Generic, 3),
+                    (false, Op::Mma) => Self::new(Class::Tensor, 2),
+                    (false, _) => Self::new(Class::Tensor, 6),
+                }
             }
             Op::MatrixMove => plain(Class::Shared),
             Op::Mma | Op::Wgmma => plain(Class::Tensor),

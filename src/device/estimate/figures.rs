@@ -2,7 +2,6 @@
 
 use super::class::Class;
 use super::constants::Constants;
-use super::pressure::Peaks;
 use super::tree::Tree;
 use crate::model::Bounds;
 use crate::target::Arch;
@@ -10,10 +9,18 @@ use crate::target::limits::{MAX_REGISTERS_PER_THREAD, REGISTERS_PER_SM, WARP_SIZ
 
 /// ptxas raises a lower cap to this, and a call by the standard convention takes as many.
 const LEAST_CAP: u64 = 24;
+/// A function and its return.
+const EMPTY_KERNEL_WORK: u64 = 2;
+/// A straight run this long gives the scheduler all the choice that it can use.
+const LONG_RUN: f32 = 300.0;
 const EMPTY_KERNEL_REGISTERS: f32 = 4.0;
 /// The most registers with which an SM holds each number of warps.
 const OCCUPANCY_STEPS: [f32; 11] =
     [32.0, 40.0, 48.0, 56.0, 64.0, 72.0, 80.0, 96.0, 128.0, 168.0, 255.0];
+
+/// A count this near a step, as a share of it, is drawn to the step.
+const PULL_UP: f32 = 0.07;
+const PULL_DOWN: f32 = 0.03;
 
 /// The registers that a kernel's directives allow on one architecture.
 #[derive(Clone, Copy, Debug)]
@@ -60,9 +67,8 @@ fn between(from: u32, to: u32, share: f32) -> f32 {
 
 impl Constants {
     pub fn registers(&self, tree: &Tree, cap: Cap) -> f32 {
-        let size = tree.work.total() as f32;
         let floor = if tree.chain.uses_convention { LEAST_CAP as f32 } else { 0.0 };
-        let registers = if size <= 2.0 {
+        let registers = if tree.work.total() <= EMPTY_KERNEL_WORK {
             EMPTY_KERNEL_REGISTERS
         } else if tree.is_debug {
             self.unoptimised(tree)
@@ -71,7 +77,7 @@ impl Constants {
         {
             cap.registers as f32
         } else {
-            self.scheduled(tree.chain.peaks, size.log2(), cap)
+            self.scheduled(tree, cap)
         };
         registers.max(floor).min(cap.registers as f32)
     }
@@ -84,33 +90,55 @@ impl Constants {
     }
 
     /// ptxas hides as much latency as it can without giving up a step of occupancy.
-    fn scheduled(&self, peaks: Peaks, log_size: f32, cap: Cap) -> f32 {
+    fn scheduled(&self, tree: &Tree, cap: Cap) -> f32 {
         let c = &self.registers;
         let by_arch = if cap.arch.number < 90 { c.before_hopper } else { 0.0 };
-        let needed = c.needed_base
-            + by_arch
-            + c.needed_scale * between(peaks.thrifty, peaks.written, c.written_share)
-            + c.needed_per_doubling * log_size;
-        let hasty = between(peaks.hasty, peaks.unrolled, c.unrolled_share);
-        let wanted =
-            c.wanted_base + by_arch + c.wanted_scale * hasty + c.wanted_per_doubling * log_size;
-        let registers =
-            if cap.is_chosen { wanted * c.chosen_scale } else { wanted.min(needed.max(cap.free)) };
+        let wanted = self.wanted(tree, cap) + by_arch;
+        let registers = if cap.is_chosen {
+            wanted
+        } else {
+            wanted.min(cap.free.max(self.needed(tree) + by_arch))
+        };
         let distance = |step: f32| (step - registers).abs();
         let nearest = OCCUPANCY_STEPS
             .into_iter()
             .fold(0.0, |best, step| if distance(step) < distance(best) { step } else { best });
-        if distance(nearest) < c.pull * registers { nearest } else { registers }
+        let pull = if nearest > registers { PULL_UP } else { PULL_DOWN };
+        if distance(nearest) < pull * registers { nearest } else { registers }
+    }
+
+    /// What it settles for when more would cost occupancy.
+    fn needed(&self, tree: &Tree) -> f32 {
+        let (c, peaks, outline) = (&self.registers, tree.chain.peaks, tree.outline);
+        // Most 64-bit integers are addresses, which can be computed again from an index.
+        let scale = c.needed_scale + c.needed_per_wide_share * tree.work.share(&[Class::Wide]);
+        c.needed_base
+            + scale * between(peaks.thrifty, peaks.written, c.written_share)
+            + c.needed_per_run_doubling * (outline.straight_run as f32 + 1.0).log2()
+            + c.needed_per_constant * (outline.loop_constants as f32).sqrt()
+    }
+
+    /// What it takes when they cost nothing.
+    fn wanted(&self, tree: &Tree, cap: Cap) -> f32 {
+        let (c, peaks, outline) = (&self.registers, tree.chain.peaks, tree.outline);
+        let wanted = c.wanted_base
+            + c.wanted_scale * between(peaks.hasty, peaks.unrolled, c.unrolled_share)
+            + c.wanted_per_size_doubling * (tree.work.total() as f32).log2()
+            + c.wanted_per_constant * (outline.loop_constants as f32).sqrt()
+            + c.wanted_per_loop_depth * outline.loop_depth.min(2) as f32;
+        let choice = (outline.straight_run as f32 / LONG_RUN).min(1.0);
+        wanted + c.filled_share * choice * (cap.free - wanted).max(0.0)
     }
 
     /// By how many registers the kernel misses its cap; negative if it fits.
     pub fn excess(&self, tree: &Tree, cap: Cap) -> f32 {
         let (c, peaks) = (&self.spills, tree.chain.own_peaks);
         let room = cap.registers.max(tree.requested_registers.unwrap_or(0).into()) as f32;
-        c.base
-            + c.scale * between(peaks.thrifty, peaks.written, c.written_share)
-            + c.carried * words(peaks.carried)
-            - room
+        let by_arch = if cap.arch.number >= 100 { c.from_blackwell } else { 0.0 };
+        // Pairs must be aligned, which leaves gaps.
+        let scale =
+            c.scale + c.per_double_share * tree.work.share(&[Class::Double, Class::WideLiteral]);
+        c.base + by_arch + scale * between(peaks.thrifty, peaks.written, c.written_share) - room
     }
 
     /// The bytes of spill stores, of spill loads, and of stack that they take.

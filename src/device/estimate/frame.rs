@@ -1,7 +1,7 @@
 //! Whether a function's local variables stay in memory.
 //!
 //! ptxas moves them to registers only if every access, in the kernel and all that it calls, is to a
-//! constant offset in the local space. Otherwise all of them stay, used or not.
+//! constant offset in the local space or into a small table. Otherwise all of them stay, used or not.
 
 use super::loops::{Count, CountedLoop, Unrolling};
 use super::memory::laid_out;
@@ -10,6 +10,10 @@ use crate::ptx::{Base, Instruction, Op, Operand, Space};
 
 /// A loop with this many trips is never unrolled whole.
 const LONG_LOOP: u32 = 8192;
+/// ptxas indexes a table of up to this size with chains of selects.
+const MAX_SELECTED_BYTES: u64 = 256;
+/// No such chain can serve an array that is larger than all of a thread's registers.
+const REGISTER_FILE_BYTES: u64 = 1024;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Locals {
@@ -44,6 +48,9 @@ struct Tracker<'a> {
     loops: &'a [CountedLoop],
     facts: Vec<Fact>,
     are_kept: bool,
+    is_indexed: bool,
+    /// Stored at constant offsets.
+    filled_bytes: u64,
     is_proven: Vec<bool>,
 }
 
@@ -61,6 +68,8 @@ impl Locals {
             loops,
             facts: vec![Fact::default(); body.registers.len()],
             are_kept: code.module.is_debug || allocates(),
+            is_indexed: false,
+            filled_bytes: 0,
             is_proven: vec![false; body.variables.len()],
         };
         // The second round sees what loops carry.
@@ -79,7 +88,12 @@ impl Locals {
         let proven =
             body.variables.iter().zip(tracker.is_proven).filter(|(_, is_proven)| *is_proven);
         let proven_bytes = proven.map(|(variable, _)| variable.bytes).fold(0, u64::saturating_add);
-        Self { bytes, are_kept: tracker.are_kept, proven_bytes }
+        let is_table = bytes <= MAX_SELECTED_BYTES && tracker.filled_bytes >= bytes / 2;
+        Self {
+            bytes,
+            are_kept: tracker.are_kept || (tracker.is_indexed && !is_table),
+            proven_bytes,
+        }
     }
 }
 
@@ -183,10 +197,25 @@ impl Tracker<'_> {
             let is_long = around.is_some_and(|around| self.is_long(around));
             let is_constant = address.known == Known::Constant
                 || (address.known == Known::Perhaps && address.advances && is_flattened);
-            self.are_kept |= !is_constant || instruction.mnemonic.space != Space::Local;
-            self.is_proven[variable as usize] |= self.code.module.is_debug
-                || address.known == Known::AtRunTime
-                || (address.advances && is_long);
+            let bytes = self.code.body.variables[variable as usize].bytes;
+            let is_store = instruction.op() != Op::Load;
+            let in_loop =
+                || self.code.blocks.cfg.loop_depth(self.code.blocks.containing(index)) > 0;
+            self.are_kept |= instruction.mnemonic.space != Space::Local
+                || (!is_constant && is_store && in_loop());
+            self.is_indexed |= !is_constant;
+            if is_constant && is_store {
+                let copies = if address.advances { bytes } else { 1 };
+                self.filled_bytes = self.filled_bytes.saturating_add(
+                    copies.saturating_mul(
+                        (instruction.mnemonic.ty.bytes() * u32::from(instruction.mnemonic.lanes))
+                            .into(),
+                    ),
+                );
+            }
+            let is_indexed = address.known == Known::AtRunTime || (address.advances && is_long);
+            self.is_proven[variable as usize] |=
+                self.code.module.is_debug || (is_indexed && bytes > REGISTER_FILE_BYTES);
         }
         // An address that is stored in a local variable could still be followed there.
         let leaves = address.variable.is_none() && instruction.mnemonic.space != Space::Local;

@@ -6,8 +6,8 @@ use super::lower::{Lowered, Memory, Motion, Step};
 
 /// In cycles, as ptxas seems to assume them.
 const ISSUE: u32 = 2;
-const FAR_LOAD: u32 = 200;
-const NEAR_LOAD: u32 = 40;
+const FAR_LOAD: u32 = 400;
+const NEAR_LOAD: u32 = 60;
 const ARITHMETIC: u32 = 5;
 const SLOW_ARITHMETIC: u32 = 12;
 const EXCHANGE: u32 = 24;

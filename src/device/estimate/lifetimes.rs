@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use super::class::Class;
 use super::lower::{Lowered, NONE, Step};
 use crate::flow::{Blocks, Cfg};
 
@@ -79,6 +80,14 @@ impl Lifetimes {
             this.steps.push(start..next);
         }
         this.trace(code, &flow.cfg, &shared, &mut latest, &mentions);
+        // A value that is copied for the next trip of a loop shares its register with the copy.
+        for step in code.steps.iter().filter(|step| step.cost.class == Class::Copy) {
+            if let (Some(to), Some(from)) = (step.result_slots().next(), this.base(step))
+                && this.escapes[to]
+            {
+                this.escapes[from] = false;
+            }
+        }
         this
     }
 

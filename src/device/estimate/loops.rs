@@ -18,6 +18,8 @@ const HALF_INSTRUCTIONS_PER_LOAD: u32 = 5;
 const MAX_UNROLLED_ARITHMETIC: u32 = 20;
 /// A loop with a constant count is unrolled whole up to this size in all.
 const MAX_FLATTENED_SIZE: u32 = 700;
+const MAX_FLATTENED_WITHOUT_LOADS: u32 = 5000;
+const MAX_PAIRED_TRIPS: u32 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Count {
@@ -32,6 +34,8 @@ pub enum Unrolling {
     None,
     /// Four at a time, and then copies for the trips that are left.
     Partial,
+    /// A short, even count of a body with branches.
+    Twice,
     Whole(u32),
 }
 
@@ -39,6 +43,7 @@ pub enum Unrolling {
 pub struct CountedLoop {
     pub blocks: Range<u32>,
     pub instructions: Range<usize>,
+    pub steps: Range<usize>,
     pub count: Count,
     pub unrolling: Unrolling,
 }
@@ -75,19 +80,26 @@ pub fn counted_loops(code: &Code, lowered: &Lowered, lifetimes: &Lifetimes) -> V
                 pragmas.get(pragmas.partition_point(|&at| (at as usize) < instructions.start));
             let is_forbidden =
                 code.module.is_debug || pragma.is_some_and(|&at| (at as usize) < instructions.end);
-            let unrolling = if is_forbidden || header != latch {
-                Unrolling::None
-            } else {
-                unrolling(&lowered.steps[steps], instructions.len() as u32, count)
+            let unrolling = match count {
+                _ if is_forbidden || exit != latch => Unrolling::None,
+                _ if header == latch => {
+                    unrolling(&lowered.steps[steps.clone()], instructions.len() as u32, count)
+                }
+                Count::Constant(trips) if trips <= MAX_PAIRED_TRIPS && trips % 2 == 0 => {
+                    Unrolling::Twice
+                }
+                _ => Unrolling::None,
             };
-            Some(CountedLoop { blocks, instructions, count, unrolling })
+            Some(CountedLoop { blocks, instructions, steps, count, unrolling })
         });
     found.collect()
 }
 
 fn unrolling(steps: &[Step], size: u32, count: Count) -> Unrolling {
+    let loads = steps.iter().any(|step| matches!(step.motion, Motion::Load(_)));
     if let Count::Constant(trips) = count
-        && trips.saturating_mul(size) <= MAX_FLATTENED_SIZE
+        && trips.saturating_mul(size)
+            <= if loads { MAX_FLATTENED_SIZE } else { MAX_FLATTENED_WITHOUT_LOADS }
     {
         return Unrolling::Whole(trips.max(1));
     }

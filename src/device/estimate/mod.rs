@@ -17,6 +17,7 @@ mod lifetimes;
 mod loops;
 mod lower;
 mod memory;
+mod outline;
 mod pressure;
 mod profile;
 mod thrift;

@@ -11,14 +11,15 @@ use crate::ptx::Op;
 
 /// The copies of a partly unrolled loop that are in flight besides the first.
 const EXTRA_COPIES: u32 = 3;
+
+/// Shared memory answers sooner, so fewer of those loads are.
+const NEAR_QUARTERS: u32 = 1;
 /// Counters and pointers that unrolling adds.
 const UNROLLING_BYTES: u32 = 8;
 
 /// In bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Peaks {
-    /// Between blocks, where no order changes it.
-    pub carried: u32,
     /// In the order that needs the fewest.
     pub thrifty: u32,
     pub written: u32,
@@ -31,7 +32,6 @@ pub struct Peaks {
 impl Peaks {
     pub fn zip(self, other: Self, join: impl Fn(u32, u32) -> u32) -> Self {
         Self {
-            carried: join(self.carried, other.carried),
             thrifty: join(self.thrifty, other.thrifty),
             written: join(self.written, other.written),
             hasty: join(self.hasty, other.hasty),
@@ -75,7 +75,7 @@ pub fn peaks(
     for counted in loops {
         let header = counted.blocks.start as usize;
         added_by_unrolling[header] = match counted.unrolling {
-            Unrolling::None => 0,
+            Unrolling::None | Unrolling::Twice => 0,
             _ => blocks[header].loaded * EXTRA_COPIES + UNROLLING_BYTES,
         };
     }
@@ -112,7 +112,11 @@ fn written(
         let bytes: u32 = results.map(|slot| u32::from(lowered.value_at(slot).bytes)).sum();
         live -= bytes as i32;
         made += bytes;
-        loaded += if matches!(step.motion, Motion::Load(_)) { bytes } else { 0 };
+        loaded += match step.motion {
+            Motion::Load(memory) if memory.is_far() => bytes,
+            Motion::Load(_) => bytes * NEAR_QUARTERS / 4,
+            _ => 0,
+        };
         if step.op == Op::Call {
             across_calls = across_calls.max(Some(live));
         }

@@ -6,6 +6,7 @@ use super::lifetimes::Lifetimes;
 use super::loops::{CountedLoop, Unrolling, counted_loops};
 use super::lower::Lowered;
 use super::memory::SharedVariable;
+use super::outline::Outline;
 use super::pressure::{Peaks, peaks};
 use crate::device::code::Code;
 use crate::ptx::Op;
@@ -18,6 +19,7 @@ pub struct Profile {
     pub(super) peaks: Peaks,
     pub(super) bytes_across_calls: u32,
     pub(super) work: Work,
+    pub(super) outline: Outline,
     pub(super) locals: Locals,
     pub(super) shared: Vec<SharedVariable>,
     /// The highest count that `setmaxnreg` asks for.
@@ -44,7 +46,8 @@ impl Profile {
         Self {
             peaks,
             bytes_across_calls,
-            work: work(code, &lowered, &lifetimes, &loops),
+            outline: Outline::of(code, &lowered, &lifetimes, &loops),
+            work: work(code, &lowered, &loops),
             locals: Locals::of(code, &loops),
             shared: SharedVariable::of_function(code),
             requested_registers: requests.max().and_then(|count| count.try_into().ok()),
@@ -52,17 +55,18 @@ impl Profile {
     }
 }
 
-fn work(code: &Code, lowered: &Lowered, lifetimes: &Lifetimes, loops: &[CountedLoop]) -> Work {
+fn work(code: &Code, lowered: &Lowered, loops: &[CountedLoop]) -> Work {
     let mut work = Work::default();
     lowered.steps.iter().for_each(|step| work.count(step.cost, 1));
     for counted in loops {
         let copies = match counted.unrolling {
             Unrolling::None => continue,
             Unrolling::Partial => UNROLLED_COPIES,
+            Unrolling::Twice => 2,
             Unrolling::Whole(trips) => trips,
         };
         // The copies share their counters, and the offsets that they add go into their addresses.
-        let steps = &lowered.steps[lifetimes.steps[counted.blocks.start as usize].clone()];
+        let steps = &lowered.steps[counted.steps.clone()];
         let is_shared = |op: Op, has_literal: bool| {
             op == Op::Branch || (matches!(op, Op::Add | Op::Setp) && has_literal)
         };

@@ -2,6 +2,7 @@
 
 use super::class::{Class, Work};
 use super::memory::{SharedVariable, aligned, dynamic_alignment, is_dynamic_shared, shared_bytes};
+use super::outline::Outline;
 use super::pressure::Peaks;
 use crate::device::calls::{Callee, Calls, mentioned};
 use crate::device::runtime::Runtime;
@@ -13,6 +14,9 @@ pub const FRAME_ALIGNMENT: u64 = 8;
 const RETURN_ADDRESS_BYTES: u64 = 8;
 /// What a callee can hold in registers that it need not save.
 const SCRATCH_BYTES: u64 = 40;
+/// The registers that a conventional call may overwrite, and the run after them that it keeps.
+const CLOBBERED_BYTES: u32 = 60;
+const PRESERVED_RUN_BYTES: u32 = 64;
 
 /// What holds along the calls below a function.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,6 +45,7 @@ impl Chain {
 pub struct Tree {
     pub chain: Chain,
     pub work: Work,
+    pub outline: Outline,
     pub shared_bytes: Figure,
     pub requested_registers: Option<u32>,
     pub is_debug: bool,
@@ -52,6 +57,7 @@ struct Totals {
     work: Work,
     /// Of the functions that pointers lead to.
     pointed_work: Work,
+    outline: Outline,
     has_pointers: bool,
     is_open: bool,
     has_dynamic_shared: bool,
@@ -88,6 +94,7 @@ pub fn trees(module: &Module, summaries: &[Summary], calls: &Calls, kernels: &[u
         totals.work.merge(if totals.has_pointers { &all_pointed } else { &totals.pointed_work });
         Tree {
             chain: chains[kernel as usize],
+            outline: totals.outline,
             // In a debug build, each function has a section of its own.
             work: if module.is_debug {
                 summaries[kernel as usize].profile.work.clone()
@@ -106,6 +113,7 @@ impl Totals {
     fn add(&mut self, other: &Self) {
         self.work.merge(&other.work);
         self.pointed_work.merge(&other.pointed_work);
+        self.outline.merge(other.outline);
         self.has_pointers |= other.has_pointers;
         self.is_open |= other.is_open;
         self.has_dynamic_shared |= other.has_dynamic_shared;
@@ -128,6 +136,7 @@ impl Functions<'_> {
             || !summary.addresses_taken.is_empty()
             || globals().any(|variable| mentioned(module, variable).next().is_some());
         let mut totals = Totals {
+            outline: profile.outline,
             has_pointers,
             is_open: has_pointers || unseen.any(|name| !Runtime::is_driver_call(name)),
             has_dynamic_shared: globals().any(is_dynamic_shared),
@@ -188,6 +197,14 @@ impl Functions<'_> {
         let frame = |bytes: u64| aligned(bytes.saturating_add(saved), FRAME_ALIGNMENT);
         let with_calls =
             |below: Peaks| profile.peaks.zip(below.plus(profile.bytes_across_calls), u32::max);
+        // Past the first few, only every other group of registers survives a conventional call.
+        let across = profile.bytes_across_calls;
+        let by_convention = !self.module.is_debug && (is_recursive || below.uses_convention);
+        let preserved = Peaks::default().plus(if by_convention {
+            across + across.saturating_sub(PRESERVED_RUN_BYTES) + CLOBBERED_BYTES
+        } else {
+            0
+        });
         let proven_below = summary.calls.iter().filter_map(|call| match call.callee {
             Callee::Function(callee) if !graph.closes_cycle(node, callee) => {
                 Some(chains[callee as usize].proven_stack_bytes)
@@ -195,7 +212,7 @@ impl Functions<'_> {
             _ => None,
         });
         Chain {
-            peaks: with_calls(below.peaks),
+            peaks: with_calls(below.peaks).zip(preserved, u32::max),
             own_peaks: if has_convention { Peaks::default() } else { with_calls(below.own_peaks) },
             uses_convention: below.uses_convention
                 || has_convention

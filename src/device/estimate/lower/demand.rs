@@ -8,9 +8,10 @@ use crate::ptx::Op;
 const MAX_SWEEPS: usize = 4;
 /// ptxas keeps only some of the values that could be there in uniform registers.
 const UNIFORM_QUARTERS: u32 = 2;
-const INDEX_QUARTERS: u32 = 4;
+/// Most offsets from a shared base are computed again where they are used.
+const OFFSET_QUARTERS: u32 = 1;
 /// Predicates that do not fit their own registers are packed into general ones.
-const PREDICATE_BYTES: u32 = 0;
+const PREDICATE_BYTES: u32 = 1;
 
 impl Lowered {
     pub(super) fn drop_unused(&mut self) {
@@ -41,11 +42,11 @@ impl Lowered {
                 (8, Demand::LowHalf) => 4,
                 (bytes, _) => bytes.into(),
             };
+            let bytes = if value.is_offset { bytes * OFFSET_QUARTERS / 4 } else { bytes };
             value.bytes = match value.source {
                 Source::Literal | Source::Bank => 0,
                 Source::Uniform => bytes * UNIFORM_QUARTERS / 4,
-                Source::Index => bytes * INDEX_QUARTERS / 4,
-                Source::Data => bytes,
+                Source::Index | Source::Data => bytes,
             } as u8;
         }
     }

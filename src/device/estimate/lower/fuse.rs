@@ -8,6 +8,7 @@ use crate::ptx::{Base, Body, Flag, Instruction, LabelKind, Op, RegisterId, Space
 const GUARDED_INSTRUCTIONS: u32 = 10;
 /// Neighbouring accesses to shared memory merge up to this many bytes.
 const VECTOR_BYTES: i64 = 16;
+const AGGREGATED_ATOMIC: u8 = 8;
 
 #[derive(Default)]
 struct Surroundings {
@@ -15,6 +16,8 @@ struct Surroundings {
     vectors: [Option<(RegisterId, i64)>; 4],
     /// Up to this instruction, some of a warp's threads may be elsewhere.
     diverged_until: u32,
+    /// The operands of the last integer division.
+    division: [Option<RegisterId>; 2],
 }
 
 impl Lowered {
@@ -26,8 +29,10 @@ impl Lowered {
             }
             let step = &self.steps[index];
             let instruction = &body.instructions[step.instruction as usize];
-            self.steps[index].cost.class =
-                self.class_among(&mut surroundings, body, instruction, step);
+            let class = self.class_among(&mut surroundings, body, instruction, step);
+            let size = self.size_among(&mut surroundings, instruction, step);
+            let cost = &mut self.steps[index].cost;
+            (cost.class, cost.size) = (class, size);
         }
     }
 
@@ -72,6 +77,33 @@ impl Lowered {
         }
     }
 
+    fn size_among(&self, around: &mut Surroundings, instruction: &Instruction, step: &Step) -> u8 {
+        let (size, mut inputs) =
+            (step.cost.size, step.input_slots().map(|slot| self.operands[slot]));
+        match step.cost.class {
+            // A quotient brings its remainder, and a divisor's reciprocal is computed once.
+            Class::Division if instruction.mnemonic.ty.is_integer() => {
+                let operands = [inputs.next(), inputs.next()];
+                match std::mem::replace(&mut around.division, operands) {
+                    last if last == operands => size.min(3),
+                    [_, divisor] if divisor == operands[1] => size / 2,
+                    _ => size,
+                }
+            }
+            // A warp adds up what its threads would add at one address.
+            Class::Atomic
+                if size == 1 && instruction.mnemonic.ty.is_integer() && instruction.has("add") =>
+            {
+                if inputs.next().is_some_and(|address| self.value(address).varies) {
+                    size
+                } else {
+                    AGGREGATED_ATOMIC
+                }
+            }
+            _ => size,
+        }
+    }
+
     fn class_among(
         &self,
         around: &mut Surroundings,
@@ -98,15 +130,16 @@ impl Lowered {
                 match target.checked_sub(step.instruction) {
                     Some(distance) if distance <= GUARDED_INSTRUCTIONS => Class::ShortBranch,
                     _ if !varies => Class::Branch,
-                    ahead => {
-                        let is_exit = body
-                            .instructions
-                            .get(target as usize)
-                            .is_none_or(|next| next.op() == Op::Ret);
-                        let until = if ahead.is_some() { target } else { u32::MAX };
-                        around.diverged_until =
-                            around.diverged_until.max(if is_exit { 0 } else { until });
-                        if is_exit { Class::Branch } else { Class::DivergentBranch }
+                    _ if body
+                        .instructions
+                        .get(target as usize)
+                        .is_none_or(|next| next.op() == Op::Ret) =>
+                    {
+                        Class::Branch
+                    }
+                    _ => {
+                        around.diverged_until = around.diverged_until.max(target);
+                        Class::DivergentBranch
                     }
                 }
             }

@@ -231,6 +231,8 @@ fn values(body: &Body, optimises: bool) -> Vec<Value> {
         uses: 0,
         source: Source::Data,
         varies: false,
+        is_offset: false,
+        offsets: 0,
         demand: if optimises { Demand::Nothing } else { Demand::Whole },
         bytes: u8::try_from(register.words() * 4).unwrap_or(u8::MAX),
     });

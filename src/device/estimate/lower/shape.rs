@@ -32,6 +32,15 @@ impl Lowered {
             step.cost.class = Class::Initial;
         }
         let Some(&input) = self.operands[step.input_slots()].first() else { return };
+        if matches!(mnemonic.op, Op::Add | Op::Or | Op::Xor)
+            && mnemonic.ty.is_integer()
+            && step.has_literal
+            && is_single
+        {
+            let base = &mut self.values[input as usize];
+            base.offsets = base.offsets.saturating_add(1);
+            self.values[result as usize].is_offset = base.offsets > 1;
+        }
         if mnemonic.op == Op::Add && mnemonic.ty.is_integer() && step.has_literal {
             if is_single && instruction.guard.is_none() {
                 self.values[result as usize].offset_from = self.value(input).offset_from;

@@ -16,7 +16,7 @@ pub enum Source {
     Bank,
     /// The same in all threads, and so fit for a uniform register.
     Uniform,
-    /// A function of the thread's index, which can be computed again.
+    /// A function of the thread's index.
     Index,
     Data,
 }
@@ -53,6 +53,10 @@ pub struct Value {
     pub source: Source,
     /// It differs between threads.
     pub(super) varies: bool,
+    /// One of several that differ from one value by literals, and so are cheap to compute again.
+    pub(super) is_offset: bool,
+    /// How many values differ from it so.
+    pub(super) offsets: u8,
     pub(super) demand: Demand,
     /// The bytes of general registers that it fills.
     pub bytes: u8,
