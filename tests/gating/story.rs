@@ -36,13 +36,13 @@ fn a_project_with_spills_adopts_a_baseline_and_catches_the_next_one() {
             ["build", "diff main.json build --fail-on spill-bytes"].map(|line| run(&branch, line));
         for ran in [&check, &diff] {
             assert_eq!(ran.status, 1, "{}", ran.stdout);
-            assert!(
-                ran.stdout.contains(culprit),
-                "{}",
-                ran.stdout
-            );
+            assert!(ran.stdout.contains(culprit), "{}", ran.stdout);
         }
         assert!(!check.stdout.contains(&format!("`{bystander}`")), "{}", check.stdout);
-        assert!(diff.stdout.contains(spills) && !diff.stdout.contains(bystander), "{}", diff.stdout);
+        assert!(
+            diff.stdout.contains(spills) && !diff.stdout.contains(bystander),
+            "{}",
+            diff.stdout
+        );
     }
 }

@@ -99,7 +99,11 @@ impl<'a> Run<'a> {
         run
     }
 
-    fn judge_comment(&'a self, comment: &'a Suppression, known: &mut Known<'a>) -> Option<Diagnostic> {
+    fn judge_comment(
+        &'a self,
+        comment: &'a Suppression,
+        known: &mut Known<'a>,
+    ) -> Option<Diagnostic> {
         let Some(name) = &comment.name else {
             return Some(unused_suppression::malformed(&comment.location));
         };
@@ -116,7 +120,12 @@ impl<'a> Run<'a> {
     }
 
     /// `defined` is the kernel on whose definition in source the comment stands.
-    fn evidence_in_file(&self, rule: &Rule, file: &str, defined: Option<&String>) -> Option<Evidence> {
+    fn evidence_in_file(
+        &self,
+        rule: &Rule,
+        file: &str,
+        defined: Option<&String>,
+    ) -> Option<Evidence> {
         if !self.runs(rule) || self.outcome.unchecked.iter().any(|entry| &*entry.file == file) {
             return None;
         }
@@ -196,7 +205,7 @@ impl<'a> Run<'a> {
         let has_target = match rule.name {
             "local-memory-reservation" => !targets.devices.is_empty(),
             "ptx-version" => targets.driver.is_some(),
-            _ => rule.bundle.is_none() || !targets.all_archs().is_empty(),
+            _ => rule.images.is_none() || !targets.all_archs().is_empty(),
         };
         has_target && self.settings.rules.is_enabled(rule) && self.settings.kernels.is_empty()
     }

@@ -58,7 +58,8 @@ impl Change {
             |low: Figure, high: Figure| low.at_most().is_some_and(|most| most < high.at_least());
         let is_least = |figure: Figure| figure.guess_or_least() == figure.at_least();
         let (old, new) = (self.old, self.new);
-        self.is_comparable() && (is_below(old, new) || is_below(new, old) || (is_least(old) && is_least(new)))
+        self.is_comparable()
+            && (is_below(old, new) || is_below(new, old) || (is_least(old) && is_least(new)))
     }
 
     /// An estimate's error says nothing of the change, unless the other side was read the same way.
