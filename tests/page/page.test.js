@@ -78,12 +78,11 @@ test("a kernel shows its findings and charts", async (t) => {
 
 test("names stay text", async (t) => {
   // A PTX symbol cannot hold markup until it is demangled; a path or a build log can.
-  const symbol = `_Z${MARKUP.length}${MARKUP}v`;
   const page = await open(t, {
     "<script>.ptx": HEADER + kernel("_Z1kI6scriptEvPf", 600000),
     "<img src=x onerror=alert(3)>.ptx": "1 2 3",
     "build.log":
-      `ptxas info    : Compiling entry function '${symbol}' for 'sm_80'\n` +
+      `ptxas info    : Compiling entry function '${MARKUP}' for 'sm_80'\n` +
       "ptxas info    : Used 32 registers, 360 bytes cmem[0]\n",
   });
   assert.deepEqual(await names(page), ["k<script>", MARKUP]);
