@@ -11,9 +11,10 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::document::canonical;
 use super::stamp::Stamp;
-use crate::engine;
-use crate::model::Diagnostic;
+use crate::{engine, ptx};
+use crate::api::STACK_BYTES;
 use crate::settings::Settings;
+use crate::source::{self, Location};
 use crate::text::MIB;
 use crate::workspace::{self, Entry, Files};
 
@@ -55,7 +56,7 @@ impl Index {
 
 impl Build {
     fn is_of(&self, source: &Path) -> bool {
-        if !self.sources.is_empty() {
+        if self.sources.iter().any(|known| known.file_name() == source.file_name()) {
             return self.sources.contains(source);
         }
         self.path.file_prefix() == source.file_prefix()
@@ -83,7 +84,7 @@ impl Build {
 /// Searches the folders last sent, at once and then from time to time, and reports each change.
 pub fn watch() -> (Sender<Roots>, Receiver<Index>) {
     let ((requests, requested), (report, reports)) = (unbounded::<Roots>(), unbounded());
-    std::thread::spawn(move || {
+    let work = move || {
         let (mut roots, mut index, mut pause) = (Roots::new(), Index::default(), SHORTEST_PAUSE);
         loop {
             match requested.recv_timeout(pause) {
@@ -100,7 +101,12 @@ pub fn watch() -> (Sender<Roots>, Receiver<Index>) {
             }
             index = updated;
         }
-    });
+    };
+    // A pool of its own keeps a large build tree from holding up the checks of what is typed.
+    match rayon::ThreadPoolBuilder::new().num_threads(1).stack_size(STACK_BYTES).build() {
+        Ok(pool) => drop(std::thread::spawn(move || pool.install(work))),
+        Err(_) => rayon::spawn(work),
+    }
     (requests, reports)
 }
 
@@ -141,18 +147,34 @@ fn updated(index: &Index, found: Vec<(PathBuf, Stamp)>) -> Index {
 }
 
 fn sources_of(path: &Path) -> BTreeSet<PathBuf> {
-    if !has_extension(path, &DEVICE_EXTENSIONS) {
-        return BTreeSet::new();
-    }
-    let (settings, files) = (Settings::default(), Files::default());
-    let facts = workspace::read(&Entry::new(path, false), &settings, &files);
-    let mut names = BTreeSet::new();
-    engine::judge_adjusted(facts, &settings, &files, |outcome| {
-        let mut places: Vec<_> = outcome.kernels().map(|kernel| kernel.location.clone()).collect();
-        engine::origins::resolve(places.iter_mut(), &files);
-        let findings = outcome.diagnostics.iter_mut().flat_map(Diagnostic::locations_mut);
-        let origins = places.iter_mut().chain(findings).filter_map(|place| place.origin.as_ref());
-        names.extend(origins.map(|origin| origin.file.clone()));
-    });
-    names.iter().map(|name| canonical(Path::new(&**name))).collect()
+    let (entry, files) = (Entry::new(path, false), Files::default());
+    let mut places = if has_extension(path, &["ptx"]) {
+        places_in_ptx(&entry, &files)
+    } else if has_extension(path, &DEVICE_EXTENSIONS) {
+        places_in_binary(&entry, &files)
+    } else {
+        Vec::new()
+    };
+    engine::origins::resolve(places.iter_mut(), &files);
+    let names: BTreeSet<_> = places.iter().filter_map(|p| Some(&p.origin.as_ref()?.file)).collect();
+    names.into_iter().map(|name| canonical(Path::new(&**name))).collect()
+}
+
+/// One for each `.file`, which takes no analysis.
+fn places_in_ptx(entry: &Entry, files: &Files) -> Vec<Location> {
+    let bytes = files.load(entry).unwrap_or_default();
+    let text = source::decode(&bytes);
+    let place = |recorded: &&str| {
+        let origin = Location::point((*recorded).into(), 1, 1);
+        Location::whole(entry.name.clone()).compiled_from(Some(origin))
+    };
+    ptx::parse(&text).0.iter().flat_map(|module| module.files.values()).map(place).collect()
+}
+
+/// Those of its kernels and findings.
+fn places_in_binary(entry: &Entry, files: &Files) -> Vec<Location> {
+    let settings = Settings::default();
+    let outcome = engine::judge(workspace::read(entry, &settings, files), &settings, files);
+    let findings = outcome.diagnostics.iter().map(|found| &found.location);
+    outcome.kernels().map(|kernel| &kernel.location).chain(findings).cloned().collect()
 }

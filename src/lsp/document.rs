@@ -37,7 +37,8 @@ impl Document {
             Some(path) => path.to_string_lossy().into_owned(),
             None => {
                 let language = serde_json::json!(item.language_id);
-                let extension = language.as_str().filter(|id| ["ptx", "sass"].contains(id));
+                let extension =
+                    language.as_str().filter(|id| ["ptx", "sass", "c", "cpp"].contains(id));
                 format!("{}.{}", item.uri.as_ref(), extension.unwrap_or("cu"))
             }
         };

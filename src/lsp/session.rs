@@ -11,11 +11,10 @@ use super::builds::{Build, Index, Roots};
 use super::document::{Document, Documents};
 use super::findings::Finding;
 use super::positions::Encoding;
+use crate::api::STACK_BYTES;
 
 /// Several run at once, so that a huge file does not hold up a small one.
 const MAX_RUNNING: usize = 4;
-/// Only the part that is used takes memory.
-const STACK_BYTES: usize = 64 << 20;
 /// How deep to look for builds around a file that is in no workspace folder.
 const LOOSE_DEPTH: usize = 2;
 

@@ -24,7 +24,6 @@ pub mod wire;
 
 use std::io::{self, Write};
 
-pub use concise::line as concise_line;
 pub use diagnostic::write_diagnostic;
 pub use entry::Entry;
 pub use json::write_list;

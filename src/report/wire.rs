@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Entry;
 use crate::engine::Outcome;
 use crate::figure::{self, Origin};
-use crate::model::{self, Image, InstructionClass, Launch, Severity, name};
+use crate::model::{self, InstructionClass, Severity, name};
 use crate::source::Location;
 
 pub const SCHEMA: u32 = 1;
@@ -19,7 +19,6 @@ pub const SCHEMA: u32 = 1;
 /// A saved `ptxlint report --format json`.
 #[derive(Debug, Deserialize)]
 pub struct Report {
-    pub schema: u32,
     pub kernels: Vec<Kernel>,
     #[serde(default)]
     pub unchecked: Vec<Unchecked>,
@@ -123,12 +122,6 @@ pub struct Pressure {
 pub struct Frame {
     pub function: Arc<str>,
     pub bytes: u64,
-}
-
-impl Kernel {
-    pub fn new(kernel: &model::Kernel, image: Option<&Image>, launch: Option<&Launch>) -> Self {
-        Self::from(&Entry::new(kernel, image, launch))
-    }
 }
 
 impl From<&Entry<'_>> for Kernel {

@@ -1,4 +1,4 @@
-//! What an editor gets in PTX.
+//! What an editor gets in PTX and SASS.
 
 use std::fs;
 
@@ -109,4 +109,15 @@ fn names_lead_to_their_definitions_and_uses() {
     let names =
         [&symbols[0], &symbols[1], &symbols[1]["children"][0]].map(|symbol| &symbol["name"]);
     assert_eq!(names, ["twice", "deep", "again"]);
+}
+
+#[test]
+fn a_sass_listing_is_checked_too() {
+    let text = "\tcode for sm_80\n\t\tFunction : idle\n        /*0000*/ MOV R1, c[0x0][0x28] ;\n\
+        /*0010*/ IADD3 R1, R1, -0x927c0, RZ ;\n/*0020*/ STL [R1], RZ ;\n/*0030*/ EXIT ;\n";
+    let folder = empty_folder();
+    let mut client = Client::start(folder.path());
+    assert!(with_code(&client.open("k.sass", text), RULE).is_some());
+    let lenses = client.ask("codeLens", "k.sass", json!({}));
+    assert!(lenses[0]["command"]["title"].as_str().unwrap().contains("600,000 B stack"), "{lenses}");
 }

@@ -113,11 +113,13 @@ fn fix(fix: &Fix) -> Option<Value> {
     }))
 }
 
-/// In SARIF's plain text, square brackets make a link.
+/// In SARIF's plain text, braces make a placeholder and square brackets a link.
 fn message(text: &str) -> Value {
-    let is_link_like = text.contains("](");
-    let escaped = || text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
-    json!({"text": if is_link_like { escaped() } else { text.to_owned() }})
+    let mut text = text.replace('{', "{{").replace('}', "}}");
+    if text.contains("](") {
+        text = text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
+    }
+    json!({"text": text})
 }
 
 fn location(place: &Location) -> Value {
