@@ -1,1 +1,93 @@
-//! Reads CUDA C++ source.
+//! Parses CUDA C++ with tree-sitter, and lowers it to a small owned form.
+
+pub mod ir;
+mod lower;
+mod repair;
+mod scrub;
+
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, Weak};
+
+use rustc_hash::FxHashMap;
+
+use crate::preprocess::{self, Expanded, Fault};
+use crate::source::{SourceFile, Sources};
+use ir::Part;
+pub use lower::SNIPPET;
+
+/// One file with all that it includes.
+#[derive(Clone, Debug)]
+pub struct Unit {
+    pub name: Arc<str>,
+    pub included: Vec<Arc<str>>,
+    pub faults: Vec<Fault>,
+    parts: Vec<Arc<OnceLock<Part>>>,
+}
+
+/// What nvcc defines for the host's pass.
+const PREDEFINED: &str = "#define __CUDACC__ 1\n#define __NVCC__ 1\n#define __cplusplus 201703L\n\
+    #define __linux__ 1\n#define __x86_64__ 1\n#define __GNUC__ 12\n#define __LP64__ 1\n\
+    #define __CUDACC_VER_MAJOR__ 13\n#define __CUDACC_VER_MINOR__ 0\n\
+    #define CUDART_VERSION 13000\n#define CUDA_VERSION 13000\n";
+
+/// Parts that some unit still holds, so that a header is parsed once however often it is included.
+static PARSED: LazyLock<Mutex<FxHashMap<u128, Weak<OnceLock<Part>>>>> =
+    LazyLock::new(Mutex::default);
+
+impl Unit {
+    pub fn parse(
+        file: &SourceFile,
+        sources: &dyn Sources,
+        include_dirs: &[PathBuf],
+        defines: &[String],
+    ) -> Self {
+        let options = preprocess::Options::new(sources, include_dirs, defines);
+        let options = options.with_prelude(PREDEFINED).following(|name| !is_library_header(name));
+        let (expanded, faults) = preprocess::expand(file, options);
+        let names = expanded.files().map(|file| file.name().clone());
+        Self {
+            name: file.name().clone(),
+            included: names.filter(|name| name != file.name()).collect(),
+            faults,
+            parts: expanded.parts().map(shared_part).collect(),
+        }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+        self.parts.iter().filter_map(|part| part.get())
+    }
+}
+
+fn shared_part(text: Expanded) -> Arc<OnceLock<Part>> {
+    let key = text.fingerprint();
+    let mut parsed = PARSED.lock().unwrap_or_else(PoisonError::into_inner);
+    if parsed.len() == parsed.capacity() {
+        parsed.retain(|_, part| part.strong_count() > 0);
+    }
+    let part = parsed.get(&key).and_then(Weak::upgrade).unwrap_or_default();
+    parsed.insert(key, Arc::downgrade(&part));
+    drop(parsed);
+    part.get_or_init(|| lower::part(Arc::new(text)));
+    part
+}
+
+/// The toolkit's and the standard library's headers are modelled, not read.
+pub fn is_library_header(name: &str) -> bool {
+    const FOLDERS: [&str; 8] =
+        ["thrust", "cub", "cuda/std", "cooperative_groups", "crt", "sys", "nvtx3", "bits"];
+    const STEMS: [&str; 23] = [
+        "cuda", "cuda_runtime", "cuda_runtime_api", "cuda_fp16", "cuda_bf16", "cuda_fp8",
+        "cuda_profiler_api", "cuda_gl_interop", "cuda_pipeline", "cooperative_groups", "mma",
+        "device_launch_parameters", "device_functions", "driver_types", "vector_types",
+        "vector_functions", "builtin_types", "nvrtc", "stdio", "stdlib", "stdint", "math", "string",
+    ];
+    const LIBRARIES: [&str; 7] = ["cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "npp"];
+    let stem = name.strip_suffix(".h").unwrap_or(name);
+    STEMS.contains(&stem)
+        || LIBRARIES.contains(&stem.trim_end_matches("_v2").trim_end_matches("_kernel"))
+        || name.rsplit_once('/').is_some_and(|(folder, file)| {
+            FOLDERS.iter().any(|known| std::path::Path::new(folder).starts_with(known))
+                || !file.contains('.')
+        })
+        || !name.contains('.')
+}

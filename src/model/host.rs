@@ -228,6 +228,8 @@ pub enum FaultKind {
         wrapped: i128,
         bits: u32,
     },
+    /// An allocation was asked for a negative size, converted to `size_t`.
+    NegativeSize { bytes: u64 },
     /// `remainder` is the address modulo `alignment`.
     Misaligned {
         pointer: Pointer,

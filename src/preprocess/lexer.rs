@@ -137,3 +137,9 @@ fn raw_end(text: &str, quote: usize) -> Option<usize> {
     let close = format!("){}\"", &rest[..open]);
     Some(rest.find(&close).map_or(text.len(), |end| quote + 1 + end + close.len()))
 }
+
+/// The tokens of a text that is already expanded. Each byte of an operator is one.
+pub fn words(text: &str) -> impl Iterator<Item = Span> {
+    let next = |token: &Token| token_at(text, 0, token.spelling.end as usize);
+    std::iter::successors(token_at(text, 0, 0), next).map(|token| token.spelling)
+}

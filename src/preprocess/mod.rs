@@ -17,6 +17,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use condition::integer_literal;
+pub use lexer::words;
 pub use output::Expanded;
 
 use crate::source::{Location, SourceFile, Sources, Span};
@@ -27,7 +28,7 @@ const MAX_INCLUDE_DEPTH: usize = 100;
 /// Calls of macros inside the arguments of others, and parentheses in `#if`.
 const MAX_NESTING: usize = 128;
 /// Tokens that macros may produce for one file and all that it includes.
-const MAX_EXPANDED_TOKENS: usize = 4_000_000;
+const MAX_EXPANDED_TOKENS: usize = 2_000_000;
 /// Text that one file may include or paste together, counting each repeat.
 const MAX_ADDED_BYTES: usize = 64 << 20;
 

@@ -54,6 +54,10 @@ impl Machine {
         self.allocations.values().filter(|it| it.fate == Fate::Live).map(|it| &it.block)
     }
 
+    pub fn is_live(&self, block: &Block) -> bool {
+        self.fate(block.id) == Some(&Fate::Live)
+    }
+
     /// Whether the block is certain to have been freed or lost in a reset.
     pub fn has_ended(&self, block: &Block) -> bool {
         matches!(self.fate(block.id), Some(Fate::Freed(_) | Fate::Reset(_)))

@@ -83,9 +83,12 @@ impl Machine {
         }
     }
 
-    /// Whether an allocation was made or ended since `earlier` was cloned.
-    pub fn has_changed_since(&self, earlier: &Self) -> bool {
-        !Rc::ptr_eq(&self.allocations, &earlier.allocations) || self.context != earlier.context
+    /// Whether anything that `earlier` knew has changed since.
+    pub fn differs_from(&self, earlier: &Self) -> bool {
+        let has_changed = |(id, old): (&u64, &Allocation)| self.fate(*id) != Some(&old.fate);
+        self.context != earlier.context
+            || (!Rc::ptr_eq(&self.allocations, &earlier.allocations)
+                && earlier.allocations.iter().any(has_changed))
     }
 
     /// `cudaSetDevice`. Limits and attributes belong to one device, and a reset ends only its own.

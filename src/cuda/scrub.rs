@@ -1,0 +1,117 @@
+//! Blanks what the grammar stumbles over, keeping every offset, and notes what it meant.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+
+use super::ir::Qualifier;
+use crate::preprocess::words;
+use crate::source::Span;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Mark {
+    Flag(Qualifier),
+    /// Each with its arguments, parentheses included.
+    Alignment(Span),
+    LaunchBounds(Span),
+    Cluster(Span),
+}
+
+/// By the offset of what was blanked.
+pub type Marks = BTreeMap<u32, Mark>;
+
+const NOISE: [&str; 13] = [
+    "__forceinline__", "__noinline__", "__inline__", "__inline", "__forceinline", "__restrict__",
+    "__restrict", "__grid_constant__", "__extension__", "CUDART_CB", "CUDA_CB", "__stdcall",
+    "__cdecl",
+];
+
+pub fn scrub(text: &str) -> (Vec<u8>, Marks) {
+    let tokens: Vec<Span> = words(text).collect();
+    let word = |index: usize| tokens.get(index).map_or("", |span| &text[span.range()]);
+    let types: FxHashSet<&str> = (1..tokens.len())
+        .filter(|&index| matches!(word(index - 1), "typename" | "class" | "struct" | "using" | "enum"))
+        .map(word)
+        .collect();
+    let (mut bytes, mut marks) = (text.as_bytes().to_vec(), Marks::new());
+    let mut index = 0;
+    while let Some(&token) = tokens.get(index) {
+        let group = || {
+            let mut depth = 0;
+            (index + 1..tokens.len().min(index + 500)).find(|&at| {
+                depth += i32::from(word(at) == "(") - i32::from(word(at) == ")");
+                depth <= 0
+            })
+            .filter(|&close| close > index + 1)
+        };
+        let mut last = Some(index);
+        let mut with_arguments = |mark: fn(Span) -> Mark| {
+            last = group();
+            last.map(|close| mark(Span { start: tokens[index + 1].start, end: tokens[close].end }))
+        };
+        let mark = match word(index) {
+            "__global__" => Some(Mark::Flag(Qualifier::Global)),
+            "__device__" => Some(Mark::Flag(Qualifier::Device)),
+            "__host__" => Some(Mark::Flag(Qualifier::Host)),
+            "__shared__" => Some(Mark::Flag(Qualifier::Shared)),
+            "__constant__" => Some(Mark::Flag(Qualifier::Constant)),
+            "__managed__" => Some(Mark::Flag(Qualifier::Managed)),
+            "__align__" | "alignas" | "__builtin_align__" => with_arguments(Mark::Alignment),
+            "__launch_bounds__" => with_arguments(Mark::LaunchBounds),
+            "__cluster_dims__" => with_arguments(Mark::Cluster),
+            "__attribute__" | "__declspec" | "_Pragma" | "__pragma" | "__maxnreg__" => {
+                last = group();
+                (index..last.unwrap_or(index)).find_map(|at| match word(at) {
+                    "packed" | "__packed__" => Some(Mark::Flag(Qualifier::Packed)),
+                    "aligned" | "align" if word(at + 3) == ")" => {
+                        Some(Mark::Alignment(Span { start: tokens[at + 1].start, end: tokens[at + 3].end }))
+                    }
+                    _ => None,
+                })
+            }
+            "(" => {
+                // The grammar takes `(n) * 4`, which macros leave everywhere, for a cast.
+                let is_operand = index > 0 && is_before_operand(word(index - 1));
+                let is_value = || !types.contains(word(index + 1)) && is_plain_name(word(index + 1));
+                if is_operand && word(index + 2) == ")" && matches!(word(index + 3), "*" | "+" | "-" | "&") && is_value() {
+                    bytes[token.start as usize] = b' ';
+                    bytes[tokens[index + 2].start as usize] = b' ';
+                }
+                last = None;
+                None
+            }
+            "new" => {
+                // The grammar has no `new T *[n]`.
+                let open = (index + 2..index + 12).find(|&at| matches!(word(at), "[" | ";" | "(" | ")"));
+                let stars = (index..open.filter(|&at| word(at) == "[").unwrap_or(index)).rev();
+                stars.take_while(|&at| word(at) == "*").for_each(|at| bytes[tokens[at].start as usize] = b' ');
+                last = None;
+                None
+            }
+            other => {
+                last = last.filter(|_| NOISE.contains(&other));
+                None
+            }
+        };
+        marks.extend(mark.map(|mark| (token.start, mark)));
+        if let Some(last) = last {
+            bytes[token.start as usize..tokens[last].end as usize].fill(b' ');
+        }
+        index = last.unwrap_or(index) + 1;
+    }
+    (bytes, marks)
+}
+
+fn is_before_operand(word: &str) -> bool {
+    word == "return" || (word.len() == 1 && "(,=+-*/%<&|?:[{!".contains(word))
+}
+
+fn is_plain_name(word: &str) -> bool {
+    const TYPES: [&str; 12] = [
+        "int", "long", "short", "char", "unsigned", "signed", "float", "double", "bool", "void",
+        "uint", "CUdeviceptr",
+    ];
+    word.starts_with(|first: char| first.is_alphabetic() || first == '_')
+        && !word.ends_with("_t")
+        && !TYPES.contains(&word)
+}
