@@ -81,14 +81,22 @@ pub enum Type {
     Auto,
     Void,
     Bool,
-    Int { bytes: u8, is_signed: bool },
-    Float { bytes: u8 },
+    Int {
+        bytes: u8,
+        is_signed: bool,
+    },
+    Float {
+        bytes: u8,
+    },
     Function,
     Named(Box<Path>),
     Record(Arc<Record>),
     Const(Box<Type>),
     Pointer(Box<Type>),
-    Reference { to: Box<Type>, is_rvalue: bool },
+    Reference {
+        to: Box<Type>,
+        is_rvalue: bool,
+    },
     Array(Box<Type>, Option<Box<Expr>>),
     /// `decltype`.
     Of(Box<Expr>),
@@ -196,16 +204,31 @@ pub struct Expr {
 pub enum ExprKind {
     /// Not understood: it may change any variable that it names.
     Opaque(Vec<Name>),
-    Int { value: u64, bytes: u8, is_signed: bool },
-    Float { value: f64, bytes: u8 },
+    Int {
+        value: u64,
+        bytes: u8,
+        is_signed: bool,
+    },
+    Float {
+        value: f64,
+        bytes: u8,
+    },
     Text(Arc<Text>),
     Null,
     This,
     Name(Box<Path>),
-    Member { of: Box<Expr>, member: Box<Segment>, is_arrow: bool },
+    Member {
+        of: Box<Expr>,
+        member: Box<Segment>,
+        is_arrow: bool,
+    },
     Index(Box<Expr>, Box<Expr>),
     Call(Box<Expr>, Vec<Expr>),
-    Launch { kernel: Box<Expr>, configuration: Vec<Expr>, arguments: Vec<Expr> },
+    Launch {
+        kernel: Box<Expr>,
+        configuration: Vec<Expr>,
+        arguments: Vec<Expr>,
+    },
     Not(Box<Expr>),
     Negate(Box<Expr>),
     Complement(Box<Expr>),
@@ -214,14 +237,21 @@ pub enum ExprKind {
     Binary(Op, Box<Expr>, Box<Expr>),
     Assign(Option<Op>, Box<Expr>, Box<Expr>),
     /// `++` or `--`.
-    Step { op: Op, operand: Box<Expr>, is_prefix: bool },
+    Step {
+        op: Op,
+        operand: Box<Expr>,
+        is_prefix: bool,
+    },
     Conditional(Box<[Expr; 3]>),
     Sequence(Vec<Expr>),
     Cast(Box<Type>, Box<Expr>),
     SizeOf(Box<Type>),
     AlignOf(Box<Type>),
     New(Box<New>),
-    Delete { pointer: Box<Expr>, is_array: bool },
+    Delete {
+        pointer: Box<Expr>,
+        is_array: bool,
+    },
     /// `{a, b}`.
     List(Vec<Expr>),
     /// `.field = value` in a list.
@@ -266,9 +296,16 @@ pub enum Stmt {
     /// `auto [a, b] = value;`
     Unpack(Vec<Name>, Expr),
     Block(Vec<Stmt>),
-    If { condition: Expr, then: Box<Stmt>, otherwise: Option<Box<Stmt>> },
+    If {
+        condition: Expr,
+        then: Box<Stmt>,
+        otherwise: Option<Box<Stmt>>,
+    },
     Loop(Box<Loop>),
-    Switch { value: Expr, cases: Vec<(Option<Expr>, Vec<Stmt>)> },
+    Switch {
+        value: Expr,
+        cases: Vec<(Option<Expr>, Vec<Stmt>)>,
+    },
     Return(Option<Expr>),
     Break,
     Continue,

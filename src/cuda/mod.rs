@@ -76,12 +76,32 @@ pub fn is_library_header(name: &str) -> bool {
     const FOLDERS: [&str; 8] =
         ["thrust", "cub", "cuda/std", "cooperative_groups", "crt", "sys", "nvtx3", "bits"];
     const STEMS: [&str; 23] = [
-        "cuda", "cuda_runtime", "cuda_runtime_api", "cuda_fp16", "cuda_bf16", "cuda_fp8",
-        "cuda_profiler_api", "cuda_gl_interop", "cuda_pipeline", "cooperative_groups", "mma",
-        "device_launch_parameters", "device_functions", "driver_types", "vector_types",
-        "vector_functions", "builtin_types", "nvrtc", "stdio", "stdlib", "stdint", "math", "string",
+        "cuda",
+        "cuda_runtime",
+        "cuda_runtime_api",
+        "cuda_fp16",
+        "cuda_bf16",
+        "cuda_fp8",
+        "cuda_profiler_api",
+        "cuda_gl_interop",
+        "cuda_pipeline",
+        "cooperative_groups",
+        "mma",
+        "device_launch_parameters",
+        "device_functions",
+        "driver_types",
+        "vector_types",
+        "vector_functions",
+        "builtin_types",
+        "nvrtc",
+        "stdio",
+        "stdlib",
+        "stdint",
+        "math",
+        "string",
     ];
-    const LIBRARIES: [&str; 7] = ["cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "npp"];
+    const LIBRARIES: [&str; 7] =
+        ["cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "npp"];
     let stem = name.strip_suffix(".h").unwrap_or(name);
     STEMS.contains(&stem)
         || LIBRARIES.contains(&stem.trim_end_matches("_v2").trim_end_matches("_kernel"))

@@ -28,7 +28,11 @@ pub fn parse(text: &[u8]) -> Option<Tree> {
     PARSER.with_borrow_mut(|parser| {
         parser.reset();
         let options = ParseOptions::new().progress_callback(&mut progress);
-        parser.parse_with_options(&mut |at, _| text.get(at..).unwrap_or_default(), None, Some(options))
+        parser.parse_with_options(
+            &mut |at, _| text.get(at..).unwrap_or_default(),
+            None,
+            Some(options),
+        )
     })
 }
 
@@ -51,7 +55,8 @@ pub fn parse_mended(text: &mut Vec<u8>) -> Option<Tree> {
 fn damage(root: Node) -> usize {
     let (mut total, mut pending) = (0, vec![root]);
     while let Some(node) = pending.pop() {
-        total += if node.is_error() { 10 + node.byte_range().len() } else { node.is_missing().into() };
+        total +=
+            if node.is_error() { 10 + node.byte_range().len() } else { node.is_missing().into() };
         pending.extend(node.children(&mut node.walk()).filter(Node::has_error));
     }
     total
@@ -69,7 +74,10 @@ fn mend(text: &[u8]) -> Vec<u8> {
             statement = end;
         } else if line.last().is_some_and(|last| b";{}:".contains(last)) && depth == 0 {
             statement = end;
-        } else if depth == 0 && !line.is_empty() && lacks_semicolon(&text[statement..end], &text[end..]) {
+        } else if depth == 0
+            && !line.is_empty()
+            && lacks_semicolon(&text[statement..end], &text[end..])
+        {
             mended[end] = b';';
             statement = end;
         }
@@ -79,13 +87,27 @@ fn mend(text: &[u8]) -> Vec<u8> {
 }
 
 fn lacks_semicolon(statement: &[u8], rest: &[u8]) -> bool {
-    const OPENERS: [&[u8]; 10] =
-        [b"if", b"for", b"while", b"else", b"switch", b"do", b"template", b"struct", b"class", b"namespace"];
+    const OPENERS: [&[u8]; 10] = [
+        b"if",
+        b"for",
+        b"while",
+        b"else",
+        b"switch",
+        b"do",
+        b"template",
+        b"struct",
+        b"class",
+        b"namespace",
+    ];
     let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
     let (statement, rest) = (statement.trim_ascii(), rest.trim_ascii_start());
     let first = statement.split(|byte| !is_word(byte)).next().unwrap_or_default();
     let ends_value = statement.last().is_some_and(|last| is_word(last) || b")]\"".contains(last));
     let starts_anew = rest.first().is_none_or(|next| is_word(next) || *next == b'}');
     let does_something = statement.iter().any(|byte| b"(=*[".contains(byte));
-    ends_value && starts_anew && does_something && !OPENERS.contains(&first) && !rest.starts_with(b"const\n")
+    ends_value
+        && starts_anew
+        && does_something
+        && !OPENERS.contains(&first)
+        && !rest.starts_with(b"const\n")
 }

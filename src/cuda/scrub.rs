@@ -21,8 +21,18 @@ pub enum Mark {
 pub type Marks = BTreeMap<u32, Mark>;
 
 const NOISE: [&str; 13] = [
-    "__forceinline__", "__noinline__", "__inline__", "__inline", "__forceinline", "__restrict__",
-    "__restrict", "__grid_constant__", "__extension__", "CUDART_CB", "CUDA_CB", "__stdcall",
+    "__forceinline__",
+    "__noinline__",
+    "__inline__",
+    "__inline",
+    "__forceinline",
+    "__restrict__",
+    "__restrict",
+    "__grid_constant__",
+    "__extension__",
+    "CUDART_CB",
+    "CUDA_CB",
+    "__stdcall",
     "__cdecl",
 ];
 
@@ -30,7 +40,9 @@ pub fn scrub(text: &str) -> (Vec<u8>, Marks) {
     let tokens: Vec<Span> = words(text).collect();
     let word = |index: usize| tokens.get(index).map_or("", |span| &text[span.range()]);
     let types: FxHashSet<&str> = (1..tokens.len())
-        .filter(|&index| matches!(word(index - 1), "typename" | "class" | "struct" | "using" | "enum"))
+        .filter(|&index| {
+            matches!(word(index - 1), "typename" | "class" | "struct" | "using" | "enum")
+        })
         .map(word)
         .collect();
     let (mut bytes, mut marks) = (text.as_bytes().to_vec(), Marks::new());
@@ -38,11 +50,12 @@ pub fn scrub(text: &str) -> (Vec<u8>, Marks) {
     while let Some(&token) = tokens.get(index) {
         let group = || {
             let mut depth = 0;
-            (index + 1..tokens.len().min(index + 500)).find(|&at| {
-                depth += i32::from(word(at) == "(") - i32::from(word(at) == ")");
-                depth <= 0
-            })
-            .filter(|&close| close > index + 1)
+            (index + 1..tokens.len().min(index + 500))
+                .find(|&at| {
+                    depth += i32::from(word(at) == "(") - i32::from(word(at) == ")");
+                    depth <= 0
+                })
+                .filter(|&close| close > index + 1)
         };
         let mut last = Some(index);
         let mut with_arguments = |mark: fn(Span) -> Mark| {
@@ -63,17 +76,23 @@ pub fn scrub(text: &str) -> (Vec<u8>, Marks) {
                 last = group();
                 (index..last.unwrap_or(index)).find_map(|at| match word(at) {
                     "packed" | "__packed__" => Some(Mark::Flag(Qualifier::Packed)),
-                    "aligned" | "align" if word(at + 3) == ")" => {
-                        Some(Mark::Alignment(Span { start: tokens[at + 1].start, end: tokens[at + 3].end }))
-                    }
+                    "aligned" | "align" if word(at + 3) == ")" => Some(Mark::Alignment(Span {
+                        start: tokens[at + 1].start,
+                        end: tokens[at + 3].end,
+                    })),
                     _ => None,
                 })
             }
             "(" => {
                 // The grammar takes `(n) * 4`, which macros leave everywhere, for a cast.
                 let is_operand = index > 0 && is_before_operand(word(index - 1));
-                let is_value = || !types.contains(word(index + 1)) && is_plain_name(word(index + 1));
-                if is_operand && word(index + 2) == ")" && matches!(word(index + 3), "*" | "+" | "-" | "&") && is_value() {
+                let is_value =
+                    || !types.contains(word(index + 1)) && is_plain_name(word(index + 1));
+                if is_operand
+                    && word(index + 2) == ")"
+                    && matches!(word(index + 3), "*" | "+" | "-" | "&")
+                    && is_value()
+                {
                     bytes[token.start as usize] = b' ';
                     bytes[tokens[index + 2].start as usize] = b' ';
                 }
@@ -82,9 +101,12 @@ pub fn scrub(text: &str) -> (Vec<u8>, Marks) {
             }
             "new" => {
                 // The grammar has no `new T *[n]`.
-                let open = (index + 2..index + 12).find(|&at| matches!(word(at), "[" | ";" | "(" | ")"));
+                let open =
+                    (index + 2..index + 12).find(|&at| matches!(word(at), "[" | ";" | "(" | ")"));
                 let stars = (index..open.filter(|&at| word(at) == "[").unwrap_or(index)).rev();
-                stars.take_while(|&at| word(at) == "*").for_each(|at| bytes[tokens[at].start as usize] = b' ');
+                stars
+                    .take_while(|&at| word(at) == "*")
+                    .for_each(|at| bytes[tokens[at].start as usize] = b' ');
                 last = None;
                 None
             }
@@ -108,8 +130,18 @@ fn is_before_operand(word: &str) -> bool {
 
 fn is_plain_name(word: &str) -> bool {
     const TYPES: [&str; 12] = [
-        "int", "long", "short", "char", "unsigned", "signed", "float", "double", "bool", "void",
-        "uint", "CUdeviceptr",
+        "int",
+        "long",
+        "short",
+        "char",
+        "unsigned",
+        "signed",
+        "float",
+        "double",
+        "bool",
+        "void",
+        "uint",
+        "CUdeviceptr",
     ];
     word.starts_with(|first: char| first.is_alphabetic() || first == '_')
         && !word.ends_with("_t")

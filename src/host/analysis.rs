@@ -36,7 +36,13 @@ pub fn analyse(units: &[&Unit]) -> Analysis {
     match rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build() {
         Ok(pool) => pool.install(|| analyse_all(units)),
         Err(error) => {
-            let refused = |unit: &&Unit| Unchecked::new(&unit.name, Gravity::Failed, format!("no thread could be started for it: {error}"));
+            let refused = |unit: &&Unit| {
+                Unchecked::new(
+                    &unit.name,
+                    Gravity::Failed,
+                    format!("no thread could be started for it: {error}"),
+                )
+            };
             Analysis { unchecked: units.iter().map(refused).collect(), ..Analysis::default() }
         }
     }
@@ -53,14 +59,21 @@ fn analyse_all(units: &[&Unit]) -> Analysis {
         owners.extend(index.functions.iter().map(|function| (address(function), unit)));
     }
     for stage in [run_main, run_unreached, survey_unlaunched] {
-        let visited: FxHashSet<usize> = all.iter().flat_map(|findings| &findings.visited).copied().collect();
-        let failed = all.par_iter_mut().with_max_len(1).enumerate().filter_map(|(unit, findings)| {
-            let is_due = |function: &&Arc<Function>| !visited.contains(&address(function)) && owners[&address(function)] == unit;
-            let due = program.units[unit].functions.iter().copied().filter(is_due).collect();
-            let reason = "ptxlint failed on it; this is a bug, please report it";
-            let outcome = catch_unwind(AssertUnwindSafe(|| stage(&program, unit, due, findings)));
-            outcome.err().map(|_| Unchecked::new(&units[unit].name, Gravity::Unreadable, reason))
-        });
+        let visited: FxHashSet<usize> =
+            all.iter().flat_map(|findings| &findings.visited).copied().collect();
+        let failed =
+            all.par_iter_mut().with_max_len(1).enumerate().filter_map(|(unit, findings)| {
+                let is_due = |function: &&Arc<Function>| {
+                    !visited.contains(&address(function)) && owners[&address(function)] == unit
+                };
+                let due = program.units[unit].functions.iter().copied().filter(is_due).collect();
+                let reason = "ptxlint failed on it; this is a bug, please report it";
+                let outcome =
+                    catch_unwind(AssertUnwindSafe(|| stage(&program, unit, due, findings)));
+                outcome
+                    .err()
+                    .map(|_| Unchecked::new(&units[unit].name, Gravity::Unreadable, reason))
+            });
         analysis.unchecked.par_extend(failed);
     }
     program.units[..units.len()].iter().for_each(|index| analysis.note_unread(index, &program));
@@ -69,7 +82,9 @@ fn analyse_all(units: &[&Unit]) -> Analysis {
 }
 
 fn run_main(program: &Program, unit: usize, due: Vec<&Arc<Function>>, findings: &mut Findings) {
-    for main in due.into_iter().filter(|function| is_main(function) && program.reaches_cuda(function)) {
+    for main in
+        due.into_iter().filter(|function| is_main(function) && program.reaches_cuda(function))
+    {
         interpret::run(program, unit, main, Start::Main, findings);
         if findings.reads_arguments {
             interpret::run(program, unit, main, Start::MainWithoutArguments, findings);
@@ -78,14 +93,23 @@ fn run_main(program: &Program, unit: usize, due: Vec<&Arc<Function>>, findings: 
 }
 
 /// Callers come first, so that a helper gets their arguments rather than unknown ones.
-fn run_unreached(program: &Program, unit: usize, mut due: Vec<&Arc<Function>>, findings: &mut Findings) {
+fn run_unreached(
+    program: &Program,
+    unit: usize,
+    mut due: Vec<&Arc<Function>>,
+    findings: &mut Findings,
+) {
     let is_host = |function: &Function| {
         let has = |qualifier| function.head.qualifiers.has(qualifier);
         !has(Qualifier::Global) && (has(Qualifier::Host) || !has(Qualifier::Device))
     };
     due.retain(|function| is_host(function) && program.reaches_cuda(function));
-    let called: FxHashSet<&Name> = due.iter().flat_map(|caller| caller.mentions.iter().filter(|name| **name != caller.head.name)).collect();
-    let (helpers, roots): (Vec<_>, Vec<_>) = due.iter().partition(|function| called.contains(&function.head.name));
+    let called: FxHashSet<&Name> = due
+        .iter()
+        .flat_map(|caller| caller.mentions.iter().filter(|name| **name != caller.head.name))
+        .collect();
+    let (helpers, roots): (Vec<_>, Vec<_>) =
+        due.iter().partition(|function| called.contains(&function.head.name));
     for function in roots.into_iter().chain(helpers.into_iter().rev()) {
         if !findings.visited.contains(&address(function)) {
             interpret::run(program, unit, function, Start::Function, findings);
@@ -93,7 +117,12 @@ fn run_unreached(program: &Program, unit: usize, mut due: Vec<&Arc<Function>>, f
     }
 }
 
-fn survey_unlaunched(program: &Program, unit: usize, due: Vec<&Arc<Function>>, findings: &mut Findings) {
+fn survey_unlaunched(
+    program: &Program,
+    unit: usize,
+    due: Vec<&Arc<Function>>,
+    findings: &mut Findings,
+) {
     for kernel in due.into_iter().filter(|function| is_kernel(function)) {
         interpret::survey_kernel(program, unit, kernel, findings);
     }
@@ -103,7 +132,11 @@ impl Analysis {
     fn note(&mut self, name: &Name, location: &Location, what: &str) {
         let line = location.start().map_or(1, |start| start.line);
         let subject = if &**name == SNIPPET { "the code".to_owned() } else { format!("`{name}`") };
-        self.unchecked.push(Unchecked::new(&location.file, Gravity::Listed, format!("{subject} at line {line} {what}")));
+        self.unchecked.push(Unchecked::new(
+            &location.file,
+            Gravity::Listed,
+            format!("{subject} at line {line} {what}"),
+        ));
     }
 
     fn note_unread(&mut self, index: &Index, program: &Program) {
@@ -111,7 +144,9 @@ impl Analysis {
             let mut named = index.functions.iter().filter(|function| function.head.name == *name);
             &**name == SNIPPET || named.any(|it| is_kernel(it) || program.reaches_cuda(it))
         };
-        for (name, location) in index.unit.parts().flat_map(|part| &part.unread).filter(|unread| matters(&unread.0)) {
+        for (name, location) in
+            index.unit.parts().flat_map(|part| &part.unread).filter(|unread| matters(&unread.0))
+        {
             self.note(name, location, "could not be parsed in full; the rest of it was checked");
         }
     }
@@ -121,11 +156,22 @@ impl Analysis {
         let mut surveys = Vec::new();
         for findings in all {
             for (name, location) in &findings.given_up {
-                self.note(name, location, "takes more steps than are allowed, and was checked only in part");
+                self.note(
+                    name,
+                    location,
+                    "takes more steps than are allowed, and was checked only in part",
+                );
             }
-            let by_place: FxHashMap<_, _> = findings.surveys.values().map(|it| (&it.kernel.name, &it.kernel.location)).collect();
+            let by_place: FxHashMap<_, _> = findings
+                .surveys
+                .values()
+                .map(|it| (&it.kernel.name, &it.kernel.location))
+                .collect();
             for (name, barriers) in &findings.divergent {
-                Hazards::extend(divergent.entry((by_place[name].clone(), name.clone())).or_default(), barriers);
+                Hazards::extend(
+                    divergent.entry((by_place[name].clone(), name.clone())).or_default(),
+                    barriers,
+                );
             }
             let mut own: Vec<_> = findings.surveys.iter().collect();
             own.sort_by_key(|(key, survey)| (&survey.kernel.location, &key.1));
@@ -133,14 +179,18 @@ impl Analysis {
             self.host.faults.extend(findings.faults);
             self.host.launches.extend(findings.launches);
         }
-        let launched: FxHashSet<_> = self.host.launches.iter().map(|site| &site.kernel.location).collect();
+        let launched: FxHashSet<_> =
+            self.host.launches.iter().map(|site| &site.kernel.location).collect();
         let mut listed = FxHashSet::default();
         for survey in surveys {
             let (mut kernel, index) = (survey.kernel.clone(), &program.units[survey.unit]);
             let key = (kernel.location.clone(), kernel.name.clone());
             let hazards = Arc::make_mut(&mut kernel.hazards);
             // With the host's code in view, what it does with the pointer decides.
-            if launched.contains(&key.0) || index.has_main || index.functions.iter().any(|it| !is_kernel(it) && uses_cuda(it)) {
+            if launched.contains(&key.0)
+                || index.has_main
+                || index.functions.iter().any(|it| !is_kernel(it) && uses_cuda(it))
+            {
                 hazards.heap_escapes.clear();
             }
             // A launch's own sizes may show that all threads of a block go the same way.

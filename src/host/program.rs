@@ -42,7 +42,13 @@ pub struct Index<'a> {
 
 impl<'a> Index<'a> {
     fn new(unit: &'a Unit) -> Self {
-        let mut index = Self { unit, items: FxHashMap::default(), functions: Vec::new(), classes: FxHashSet::default(), has_main: false };
+        let mut index = Self {
+            unit,
+            items: FxHashMap::default(),
+            functions: Vec::new(),
+            classes: FxHashSet::default(),
+            has_main: false,
+        };
         for item in unit.parts().flat_map(|part| &part.items) {
             index.items.entry(item.head().name.clone()).or_default().push(item);
             index.gather(item);
@@ -96,14 +102,18 @@ impl<'a> Program<'a> {
         let mut units: Vec<Index> = units.par_iter().map(|unit| Index::new(unit)).collect();
         let mut exported: FxHashMap<Name, Vec<_>> = FxHashMap::default();
         for (number, index) in units.iter().enumerate() {
-            for item in index.unit.parts().flat_map(|part| &part.items).filter(|item| is_exported(item)) {
+            for item in
+                index.unit.parts().flat_map(|part| &part.items).filter(|item| is_exported(item))
+            {
                 exported.entry(item.head().name.clone()).or_default().push((number, item));
             }
         }
         let mut seen = FxHashSet::default();
         let functions = units.iter().flat_map(|index| index.functions.iter().copied());
-        let functions: Vec<_> = functions.filter(|function| seen.insert(Arc::as_ptr(function))).collect();
-        let sets_attributes = functions.iter().flat_map(|it| &it.mentions).any(|name| name.ends_with("SetAttribute"));
+        let functions: Vec<_> =
+            functions.filter(|function| seen.insert(Arc::as_ptr(function))).collect();
+        let sets_attributes =
+            functions.iter().flat_map(|it| &it.mentions).any(|name| name.ends_with("SetAttribute"));
         let reaching = reaching(&functions);
         units.push(Index::new(&LIBRARY_UNIT));
         Self { units, exported, reaching, sets_attributes }
@@ -115,25 +125,36 @@ impl<'a> Program<'a> {
 
     /// By names alone, so it may say yes too often.
     pub fn reaches_cuda(&self, function: &Function) -> bool {
-        uses_cuda(function) || function.mentions.iter().any(|name| self.reaching.contains(name) && *name != function.head.name)
+        uses_cuda(function)
+            || function
+                .mentions
+                .iter()
+                .any(|name| self.reaching.contains(name) && *name != function.head.name)
     }
 
     /// The definitions that a declaration in `from` links to: those of the one nearest unit.
     pub fn linked(&self, from: usize, name: &Name, scope: &[Name]) -> Vec<(usize, &'a Item)> {
         let here = &self.units[from];
         let nearness = |unit: usize| {
-            let [ours, theirs] = [here, &self.units[unit]].map(|it| Path::new(&*it.unit.name).parent().unwrap_or(Path::new("")));
-            let shared = ours.components().zip(theirs.components()).take_while(|(a, b)| a == b).count();
+            let [ours, theirs] = [here, &self.units[unit]]
+                .map(|it| Path::new(&*it.unit.name).parent().unwrap_or(Path::new("")));
+            let shared =
+                ours.components().zip(theirs.components()).take_while(|(a, b)| a == b).count();
             (shared, ours == theirs)
         };
         let all = self.exported.get(name).map_or(&[][..], Vec::as_slice).iter().copied();
         let mut found: Vec<_> = all
-            .filter(|(unit, item)| *unit != from && item.head().scope.last() == scope.last() && !(here.has_main && self.units[*unit].has_main))
+            .filter(|(unit, item)| {
+                *unit != from
+                    && item.head().scope.last() == scope.last()
+                    && !(here.has_main && self.units[*unit].has_main)
+            })
             .collect();
         let nearest = found.iter().map(|(unit, _)| nearness(*unit)).max();
         found.retain(|(unit, _)| Some(nearness(*unit)) == nearest);
         let is_one_place = found.windows(2).all(|pair| {
-            pair[0].0 == pair[1].0 || Arc::ptr_eq(&pair[0].1.head().source, &pair[1].1.head().source)
+            pair[0].0 == pair[1].0
+                || Arc::ptr_eq(&pair[0].1.head().source, &pair[1].1.head().source)
         });
         let first = found.first().map(|(unit, _)| *unit).filter(|_| is_one_place);
         found.retain(|(unit, _)| Some(*unit) == first);
@@ -142,9 +163,12 @@ impl<'a> Program<'a> {
 
     /// The declarations, and the definitions that lie apart from them.
     pub fn with_definitions(&self, unit: usize, declared: &[&Arc<Function>]) -> Vec<Candidate> {
-        let candidate = |function: &Arc<Function>, unit| Candidate { function: function.clone(), unit };
+        let candidate =
+            |function: &Arc<Function>, unit| Candidate { function: function.clone(), unit };
         let mut all: Vec<_> = declared.iter().map(|function| candidate(function, unit)).collect();
-        let Some(bare) = declared.iter().find(|function| function.body.is_none()) else { return all };
+        let Some(bare) = declared.iter().find(|function| function.body.is_none()) else {
+            return all;
+        };
         let (name, scope) = (&bare.head.name, &bare.head.scope);
         let own = self.units[unit].named(name).iter().map(|item| (unit, *item));
         for (unit, item) in own.chain(self.linked(unit, name, scope)) {
@@ -162,7 +186,8 @@ impl<'a> Program<'a> {
 
 fn is_exported(item: &Item) -> bool {
     let head = item.head();
-    let is_local = head.qualifiers.has(Qualifier::Static) || head.scope.iter().any(|name| name.is_empty());
+    let is_local =
+        head.qualifiers.has(Qualifier::Static) || head.scope.iter().any(|name| name.is_empty());
     !is_local
         && match item {
             Item::Function(function) => function.body.is_some(),
@@ -183,7 +208,8 @@ fn reaching(functions: &[&Arc<Function>]) -> FxHashSet<Name> {
             callers.entry(name).or_default().push(function);
         }
     }
-    let mut pending: Vec<&Function> = functions.iter().map(|it| &***it).filter(|it| uses_cuda(it)).collect();
+    let mut pending: Vec<&Function> =
+        functions.iter().map(|it| &***it).filter(|it| uses_cuda(it)).collect();
     let mut reaching = FxHashSet::default();
     while let Some(function) = pending.pop() {
         let name = Name::new(function.head.name.trim_start_matches('~'));

@@ -229,7 +229,9 @@ pub enum FaultKind {
         bits: u32,
     },
     /// An allocation was asked for a negative size, converted to `size_t`.
-    NegativeSize { bytes: u64 },
+    NegativeSize {
+        bytes: u64,
+    },
     /// `remainder` is the address modulo `alignment`.
     Misaligned {
         pointer: Pointer,

@@ -45,8 +45,12 @@ impl Lower<'_> {
             "char_literal" => self.character(node)?,
             "string_literal" | "raw_string_literal" | "concatenated_string" => self.string(node),
             kind @ ("true" | "false") => {
-                let one = ExprKind::Int { value: (kind == "true").into(), bytes: 4, is_signed: true };
-                ExprKind::Cast(Box::new(Type::Bool), Box::new(Expr { kind: one, span: self.span(node) }))
+                let one =
+                    ExprKind::Int { value: (kind == "true").into(), bytes: 4, is_signed: true };
+                ExprKind::Cast(
+                    Box::new(Type::Bool),
+                    Box::new(Expr { kind: one, span: self.span(node) }),
+                )
             }
             "null" => ExprKind::Null,
             "this" => ExprKind::This,
@@ -62,9 +66,11 @@ impl Lower<'_> {
                 let index = node.child_by_field_name("indices")?.named_child(0)?;
                 ExprKind::Index(self.boxed(node, "argument")?, Box::new(self.expression(index)))
             }
-            "binary_expression" => {
-                ExprKind::Binary(operator(sign()?)?, self.boxed(node, "left")?, self.boxed(node, "right")?)
-            }
+            "binary_expression" => ExprKind::Binary(
+                operator(sign()?)?,
+                self.boxed(node, "left")?,
+                self.boxed(node, "right")?,
+            ),
             "assignment_expression" => {
                 let op = operator(sign()?.strip_suffix('=')?);
                 ExprKind::Assign(op, self.boxed(node, "left")?, self.boxed(node, "right")?)
@@ -92,7 +98,9 @@ impl Lower<'_> {
             ])),
             "comma_expression" => ExprKind::Sequence(self.expressions(node)),
             "cast_expression" => ExprKind::Cast(self.type_field(node)?, self.boxed(node, "value")?),
-            "sizeof_expression" if child_of_kind(node, "...").is_some() => ExprKind::Opaque(Vec::new()),
+            "sizeof_expression" if child_of_kind(node, "...").is_some() => {
+                ExprKind::Opaque(Vec::new())
+            }
             "sizeof_expression" => ExprKind::SizeOf(match self.boxed(node, "value") {
                 Some(value) => Box::new(Type::Of(value)),
                 None => self.type_field(node)?,
@@ -115,7 +123,10 @@ impl Lower<'_> {
             "parameter_pack_expansion" => ExprKind::Expand(self.boxed(node, "pattern")?),
             "fold_expression" if sign()? == "," => {
                 let pattern = Box::new(self.expression(node.named_child(0)?));
-                ExprKind::Sequence(vec![Expr { span: pattern.span, kind: ExprKind::Expand(pattern) }])
+                ExprKind::Sequence(vec![Expr {
+                    span: pattern.span,
+                    kind: ExprKind::Expand(pattern),
+                }])
             }
             _ => return None,
         })
@@ -136,7 +147,10 @@ impl Lower<'_> {
             return Some(ExprKind::Launch { kernel: callee, configuration, arguments });
         }
         if let ExprKind::Name(path) = &callee.kind
-            && matches!(&*path.last.name, "static_cast" | "reinterpret_cast" | "const_cast" | "dynamic_cast")
+            && matches!(
+                &*path.last.name,
+                "static_cast" | "reinterpret_cast" | "const_cast" | "dynamic_cast"
+            )
             && let Some([Argument::Type(ty)]) = path.last.arguments.as_deref()
         {
             return Some(ExprKind::Cast(Box::new(ty.clone()), Box::new(arguments.pop()?)));
@@ -153,8 +167,13 @@ impl Lower<'_> {
         let placement = node.child_by_field_name("placement");
         let placement = placement.filter(|list| !self.text(*list).contains("nothrow"));
         // `new T *[n]` has its stars blanked, because the grammar has no place for them.
-        let written = &self.source.text[self.span(node.child_by_field_name("type")?).end as usize..];
-        for _ in written.bytes().take_while(|byte| b" *".contains(byte)).filter(|&byte| byte == b'*' && declarator.is_some()) {
+        let written =
+            &self.source.text[self.span(node.child_by_field_name("type")?).end as usize..];
+        for _ in written
+            .bytes()
+            .take_while(|byte| b" *".contains(byte))
+            .filter(|&byte| byte == b'*' && declarator.is_some())
+        {
             ty = Type::Pointer(Box::new(ty));
         }
         Some(New {
@@ -174,7 +193,11 @@ impl Lower<'_> {
                 "identifier" => captures.push((self.name(capture), is_reference, None)),
                 "lambda_capture_initializer" => {
                     let name = self.name(capture.child_by_field_name("left")?);
-                    captures.push((name, self.text(capture).starts_with('&'), self.field(capture, "right")));
+                    captures.push((
+                        name,
+                        self.text(capture).starts_with('&'),
+                        self.field(capture, "right"),
+                    ));
                 }
                 _ => {}
             }
@@ -183,7 +206,8 @@ impl Lower<'_> {
         let body = node.child_by_field_name("body")?;
         let qualifiers = self.qualifiers(node, self.span(body).start);
         let head = self.head(Name::new("lambda"), self.span(list), qualifiers);
-        let function = self.function(head, Type::Auto, node.child_by_field_name("declarator"), node);
+        let function =
+            self.function(head, Type::Auto, node.child_by_field_name("declarator"), node);
         Some(Lambda { function, copies_by_default, captures })
     }
 }

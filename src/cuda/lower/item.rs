@@ -25,9 +25,11 @@ impl Lower<'_> {
             self.item(node, false, &mut items);
             let is_host_variable = |item: &&Item| {
                 let on_device = [Qualifier::Device, Qualifier::Constant, Qualifier::Managed];
-                matches!(item, Item::Variable(_)) && !on_device.iter().any(|it| item.head().qualifiers.has(*it))
+                matches!(item, Item::Variable(_))
+                    && !on_device.iter().any(|it| item.head().qualifiers.has(*it))
             };
-            loose.extend(items[known..].iter().filter(is_host_variable).cloned().map(Stmt::Declare));
+            loose
+                .extend(items[known..].iter().filter(is_host_variable).cloned().map(Stmt::Declare));
         }
         // Where the parser lost its way, loose statements are pieces of some function.
         if let Some(span) = first_statement.filter(|_| !root.is_error()) {
@@ -62,9 +64,11 @@ impl Lower<'_> {
                 self.template.clear();
             }
             "alias_declaration" => {
-                let (name, template) = (node.child_by_field_name("name")?, take(&mut self.template));
+                let (name, template) =
+                    (node.child_by_field_name("name")?, take(&mut self.template));
                 let text = self.name(name);
-                let head = Head { template, ..self.head(text, self.span(name), Qualifiers::default()) };
+                let head =
+                    Head { template, ..self.head(text, self.span(name), Qualifiers::default()) };
                 let ty = self.ty(node.child_by_field_name("type")?, items);
                 items.push(Item::Alias(Arc::new(Alias { head, ty })));
             }
@@ -82,14 +86,21 @@ impl Lower<'_> {
                 let head = self.head(name, self.span(node), Qualifiers::default());
                 self.part.items.push(Item::Alias(Arc::new(Alias { head, ty })));
             }
-            "linkage_specification" => self.item(node.child_by_field_name("body")?, is_local, items),
+            "linkage_specification" => {
+                self.item(node.child_by_field_name("body")?, is_local, items)
+            }
             "ERROR" | "declaration_list" => {
                 let (span, text) = (self.span(node), self.text(node));
-                if node.is_error() && (text.contains("<<<") || text.contains("cudaM") || text.contains("cudaF")) {
+                if node.is_error()
+                    && (text.contains("<<<") || text.contains("cudaM") || text.contains("cudaF"))
+                {
                     self.part.unread.push((Name::new(SNIPPET), self.source.locate(span)));
                 }
                 let is_whole = |child: &Node| !node.is_error() || child.kind() != "declaration";
-                named_children(node).into_iter().filter(is_whole).for_each(|it| self.item(it, false, items));
+                named_children(node)
+                    .into_iter()
+                    .filter(is_whole)
+                    .for_each(|it| self.item(it, false, items));
             }
             kind if kind.ends_with("_specifier") => drop(self.ty(node, items)),
             _ => {}
@@ -102,7 +113,9 @@ impl Lower<'_> {
         let template = take(&mut self.template);
         let declarators = fields(node, "declarator");
         let first = declarators.first().map(|it| match it.kind() {
-            "init_declarator" => it.child_by_field_name("value").map_or(self.span(*it).end, |value| self.span(value).start),
+            "init_declarator" => it
+                .child_by_field_name("value")
+                .map_or(self.span(*it).end, |value| self.span(value).start),
             _ => self.span(*it).end,
         });
         let qualifiers = self.qualifiers(node, first.unwrap_or(self.span(node).end));
@@ -110,7 +123,12 @@ impl Lower<'_> {
             && record.head.name.is_empty()
         {
             let head = record.head.clone();
-            let member = Variable { head, ty: base.clone(), initializer: Initializer::None, is_bit_field: false };
+            let member = Variable {
+                head,
+                ty: base.clone(),
+                initializer: Initializer::None,
+                is_bit_field: false,
+            };
             items.push(Item::Variable(Arc::new(member)));
         }
         for declarator in declarators {
@@ -124,7 +142,14 @@ impl Lower<'_> {
         }
     }
 
-    fn entity(&mut self, node: Node, declarator: Node, declared: Declared, head: Head, is_local: bool) -> Option<Item> {
+    fn entity(
+        &mut self,
+        node: Node,
+        declarator: Node,
+        declared: Declared,
+        head: Head,
+        is_local: bool,
+    ) -> Option<Item> {
         let Declared { ty, name, function, .. } = declared;
         if node.kind() == "type_definition" {
             let ty = if function.is_some() { Type::Function } else { ty };
@@ -137,18 +162,32 @@ impl Lower<'_> {
         }
         let initializer = if let Some(function) = function {
             // The grammar cannot tell `dim3 grid(rows, columns)` from a function's declaration.
-            let is_dim3 = matches!(ty.unqualified(), Type::Named(path) if &*path.last.name == "dim3");
-            let may_be_object = node.kind() == "declaration" && (is_local || is_dim3) && !matches!(ty, Type::Void);
+            let is_dim3 =
+                matches!(ty.unqualified(), Type::Named(path) if &*path.last.name == "dim3");
+            let may_be_object =
+                node.kind() == "declaration" && (is_local || is_dim3) && !matches!(ty, Type::Void);
             let list = self.span(function.child_by_field_name("parameters")?);
-            match may_be_object.then(|| self.arguments_at(list)).flatten().filter(|list| !list.is_empty()) {
+            match may_be_object
+                .then(|| self.arguments_at(list))
+                .flatten()
+                .filter(|list| !list.is_empty())
+            {
                 Some(arguments) => Initializer::Arguments(arguments),
                 None if child_of_kind(node, "delete_method_clause").is_some() => return None,
                 None => return Some(Item::Function(self.function(head, ty, Some(function), node))),
             }
         } else {
-            let follows = declarator.next_named_sibling().filter(|next| fields(node, "default_value").contains(next));
-            match declarator.child_by_field_name("value").or(follows).or(node.child_by_field_name("value")) {
-                Some(list) if list.kind() == "argument_list" => Initializer::Arguments(self.expressions(list)),
+            let follows = declarator
+                .next_named_sibling()
+                .filter(|next| fields(node, "default_value").contains(next));
+            match declarator
+                .child_by_field_name("value")
+                .or(follows)
+                .or(node.child_by_field_name("value"))
+            {
+                Some(list) if list.kind() == "argument_list" => {
+                    Initializer::Arguments(self.expressions(list))
+                }
                 Some(value) => Initializer::Value(self.expression(value)),
                 None => Initializer::None,
             }
@@ -159,19 +198,30 @@ impl Lower<'_> {
     }
 
     /// `node` holds the body, if there is one.
-    pub(super) fn function(&mut self, head: Head, result: Type, declarator: Option<Node>, node: Node) -> Arc<Function> {
+    pub(super) fn function(
+        &mut self,
+        head: Head,
+        result: Type,
+        declarator: Option<Node>,
+        node: Node,
+    ) -> Arc<Function> {
         let outer = (take(&mut self.has_launch), take(&mut self.is_damaged));
         let list = declarator.and_then(|declarator| declarator.child_by_field_name("parameters"));
         let nodes = list.map(named_children).unwrap_or_default();
-        let mut parameters: Vec<_> = nodes.into_iter().filter(|it| !it.is_error()).map(|it| self.parameter(it)).collect();
+        let mut parameters: Vec<_> =
+            nodes.into_iter().filter(|it| !it.is_error()).map(|it| self.parameter(it)).collect();
         parameters.retain(|parameter| !matches!(parameter.ty, Type::Void));
-        let trailing = declarator.and_then(|it| child_of_kind(it, "trailing_return_type")?.named_child(0));
-        let initializers = child_of_kind(node, "field_initializer_list").map(named_children).unwrap_or_default();
+        let trailing =
+            declarator.and_then(|it| child_of_kind(it, "trailing_return_type")?.named_child(0));
+        let initializers =
+            child_of_kind(node, "field_initializer_list").map(named_children).unwrap_or_default();
         let initializers = initializers.into_iter().filter_map(|it| {
             Some((self.path(it.named_child(0)?)?.last.name, self.expressions(it.named_child(1)?)))
         });
         let initializers = initializers.collect();
-        let body = node.child_by_field_name("body").map(|body| body.child_by_field_name("body").unwrap_or(body));
+        let body = node
+            .child_by_field_name("body")
+            .map(|body| body.child_by_field_name("body").unwrap_or(body));
         let function = Function {
             result: trailing.map_or(result, |ty| self.ty(ty, &mut Vec::new())),
             parameters,
@@ -183,7 +233,9 @@ impl Lower<'_> {
             head,
         };
         if self.is_damaged {
-            self.part.unread.push((function.head.name.clone(), self.source.locate(function.head.span)));
+            self.part
+                .unread
+                .push((function.head.name.clone(), self.source.locate(function.head.span)));
         }
         (self.has_launch, self.is_damaged) = (outer.0 || self.has_launch, outer.1);
         Arc::new(function)
@@ -204,7 +256,8 @@ impl Lower<'_> {
             }
         }
         let head = self.head(last.name, self.span(name.unwrap_or(body)), qualifiers);
-        let bases = child_of_kind(node, "base_class_clause").map(named_children).unwrap_or_default();
+        let bases =
+            child_of_kind(node, "base_class_clause").map(named_children).unwrap_or_default();
         let bases = bases.into_iter().filter(|base| base.kind() != "access_specifier");
         let bases = bases.map(|base| self.ty(base, &mut Vec::new())).collect();
         let mut members = Vec::new();
@@ -221,9 +274,13 @@ impl Lower<'_> {
         let name = node.child_by_field_name("name").map(|name| (self.name(name), self.span(name)));
         if let Some((name, span)) = name.clone() {
             let head = self.head(name, span, Qualifiers::default());
-            items.push(Item::Alias(Arc::new(Alias { head, ty: base.clone().unwrap_or(Type::INT) })));
+            items
+                .push(Item::Alias(Arc::new(Alias { head, ty: base.clone().unwrap_or(Type::INT) })));
         }
-        let int = |value, span: Span| Expr { kind: ExprKind::Int { value, bytes: 4, is_signed: true }, span };
+        let int = |value, span: Span| Expr {
+            kind: ExprKind::Int { value, bytes: 4, is_signed: true },
+            span,
+        };
         let (mut anchor, mut distance): (Option<Name>, u64) = (None, 0);
         for value in node.child_by_field_name("body").map(named_children).unwrap_or_default() {
             let Some(word) = value.child_by_field_name("name") else { continue };
@@ -235,8 +292,16 @@ impl Lower<'_> {
             let counted = || match &anchor {
                 None => int(distance, span),
                 Some(anchor) => {
-                    let anchor = Expr { kind: ExprKind::Name(Box::new(Path::plain(anchor.clone()))), span };
-                    Expr { kind: ExprKind::Binary(Op::Add, Box::new(anchor), Box::new(int(distance, span))), span }
+                    let anchor =
+                        Expr { kind: ExprKind::Name(Box::new(Path::plain(anchor.clone()))), span };
+                    Expr {
+                        kind: ExprKind::Binary(
+                            Op::Add,
+                            Box::new(anchor),
+                            Box::new(int(distance, span)),
+                        ),
+                        span,
+                    }
                 }
             };
             let mut head = self.head(text, span, Qualifiers::default());
@@ -244,7 +309,12 @@ impl Lower<'_> {
             head.scope.extend(name.as_ref().map(|name| name.0.clone()));
             let ty = Type::Const(Box::new(base.clone().unwrap_or(Type::Auto)));
             let initializer = Initializer::Value(given.unwrap_or_else(counted));
-            items.push(Item::Variable(Arc::new(Variable { head, ty, initializer, is_bit_field: false })));
+            items.push(Item::Variable(Arc::new(Variable {
+                head,
+                ty,
+                initializer,
+                is_bit_field: false,
+            })));
             distance += 1;
         }
         base.unwrap_or(Type::INT)

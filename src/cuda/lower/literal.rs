@@ -24,7 +24,11 @@ impl Lower<'_> {
             ExprKind::Float { value, bytes: if digits.ends_with('f') { 4 } else { 8 } }
         };
         let span = self.span(node);
-        Some(if text.starts_with('-') { ExprKind::Negate(Box::new(Expr { kind, span })) } else { kind })
+        Some(if text.starts_with('-') {
+            ExprKind::Negate(Box::new(Expr { kind, span }))
+        } else {
+            kind
+        })
     }
 
     pub(super) fn character(&self, node: Node) -> Option<ExprKind> {
@@ -38,7 +42,8 @@ impl Lower<'_> {
 
     pub(super) fn string(&mut self, node: Node) -> ExprKind {
         let mut text = Text::default();
-        let pieces = if node.kind() == "concatenated_string" { named_children(node) } else { vec![node] };
+        let pieces =
+            if node.kind() == "concatenated_string" { named_children(node) } else { vec![node] };
         for piece in pieces.into_iter().flat_map(named_children) {
             let (written, start) = (self.text(piece), self.span(piece).start);
             match piece.kind() {
@@ -47,7 +52,9 @@ impl Lower<'_> {
                     Some(letter) => text.push(unescaped(letter), start),
                 },
                 "string_content" | "raw_string_content" => {
-                    written.char_indices().for_each(|(at, next)| text.push(next, start + at as u32));
+                    written
+                        .char_indices()
+                        .for_each(|(at, next)| text.push(next, start + at as u32));
                 }
                 _ => {}
             }

@@ -142,7 +142,8 @@ impl<'a> Lower<'a> {
         let mut qualifiers = Qualifiers::default();
         let marks: Vec<_> = self.marks.extract_if(start..end, |_, _| true).collect();
         for (start, mark) in marks {
-            let mut listed = |span: Span| Some(Box::new((Span { start, ..span }, self.arguments_at(span)?)));
+            let mut listed =
+                |span: Span| Some(Box::new((Span { start, ..span }, self.arguments_at(span)?)));
             match mark {
                 Mark::Flag(flag) => qualifiers.add(flag),
                 Mark::LaunchBounds(span) => qualifiers.launch_bounds = listed(span),
@@ -180,6 +181,11 @@ impl<'a> Lower<'a> {
 
     fn variable(&self, name: &Name, span: Span, ty: Type, value: Expr) -> Item {
         let head = self.head(name.clone(), span, Qualifiers::default());
-        Item::Variable(Arc::new(Variable { head, ty, initializer: Initializer::Value(value), is_bit_field: false }))
+        Item::Variable(Arc::new(Variable {
+            head,
+            ty,
+            initializer: Initializer::Value(value),
+            is_bit_field: false,
+        }))
     }
 }

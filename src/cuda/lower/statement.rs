@@ -42,7 +42,9 @@ impl Lower<'_> {
         let field = |name| node.child_by_field_name(name);
         let statement = match node.kind() {
             "ERROR" => return None,
-            "expression_statement" | "declaration" if node.has_error() && child_of_kind(node, "ERROR").is_some() => {
+            "expression_statement" | "declaration"
+                if node.has_error() && child_of_kind(node, "ERROR").is_some() =>
+            {
                 self.item(node, true, &mut Vec::new());
                 return None;
             }
@@ -60,15 +62,23 @@ impl Lower<'_> {
             "if_statement" => self.with_condition(field("condition")?, |lower, condition| {
                 let then = Box::new(lower.single(field("consequence")?));
                 let otherwise = field("alternative").and_then(|clause| clause.named_child(0));
-                Some(Stmt::If { condition, then, otherwise: otherwise.map(|it| Box::new(lower.single(it))) })
+                Some(Stmt::If {
+                    condition,
+                    then,
+                    otherwise: otherwise.map(|it| Box::new(lower.single(it))),
+                })
             })?,
             "switch_statement" => self.with_condition(field("condition")?, |lower, value| {
-                let cases = named_children(field("body")?).into_iter().filter(|it| it.kind() == "case_statement");
+                let cases = named_children(field("body")?)
+                    .into_iter()
+                    .filter(|it| it.kind() == "case_statement");
                 Some(Stmt::Switch { value, cases: cases.map(|case| lower.case(case)).collect() })
             })?,
             "while_statement" | "do_statement" | "for_statement" => self.plain_loop(node)?,
             "for_range_loop" => self.range_loop(node)?,
-            "return_statement" => Stmt::Return(node.named_child(0).map(|value| self.expression(value))),
+            "return_statement" => {
+                Stmt::Return(node.named_child(0).map(|value| self.expression(value)))
+            }
             "break_statement" => Stmt::Break,
             "continue_statement" => Stmt::Continue,
             "throw_statement" => Stmt::Throw,
@@ -99,7 +109,11 @@ impl Lower<'_> {
     }
 
     fn bound_names(&mut self, declarator: Node) -> Option<Vec<Name>> {
-        let inner = if declarator.kind() == "reference_declarator" { declarator.named_child(0)? } else { declarator };
+        let inner = if declarator.kind() == "reference_declarator" {
+            declarator.named_child(0)?
+        } else {
+            declarator
+        };
         (inner.kind() == "structured_binding_declarator")
             .then(|| named_children(inner).into_iter().map(|name| self.name(name)).collect())
     }
@@ -112,9 +126,15 @@ impl Lower<'_> {
     }
 
     /// Declarations in the condition get a block around the statement.
-    fn with_condition(&mut self, clause: Node, build: impl FnOnce(&mut Self, Expr) -> Option<Stmt>) -> Option<Stmt> {
+    fn with_condition(
+        &mut self,
+        clause: Node,
+        build: impl FnOnce(&mut Self, Expr) -> Option<Stmt>,
+    ) -> Option<Stmt> {
         let mut block = Vec::new();
-        clause.child_by_field_name("initializer").inspect(|first| self.statement(*first, &mut block));
+        clause
+            .child_by_field_name("initializer")
+            .inspect(|first| self.statement(*first, &mut block));
         let value = clause.child_by_field_name("value")?;
         let condition = if value.kind() == "declaration" {
             self.statement(value, &mut block);
@@ -133,7 +153,8 @@ impl Lower<'_> {
 
     fn first_line(&self, node: Node) -> Span {
         let span = self.span(node);
-        let length = self.text(node).lines().next().unwrap_or_default().trim_end_matches([' ', '{']).len();
+        let length =
+            self.text(node).lines().next().unwrap_or_default().trim_end_matches([' ', '{']).len();
         Span { end: span.start + length as u32, ..span }
     }
 
@@ -143,10 +164,11 @@ impl Lower<'_> {
             Some(first) if first.kind() == "declaration" => self.statement(first, &mut block),
             first => block.extend(first.map(|first| Stmt::Expr(self.expression(first)))),
         }
-        let condition = node.child_by_field_name("condition").map(|condition| match condition.kind() {
-            "condition_clause" => condition.child_by_field_name("value").unwrap_or(condition),
-            _ => condition,
-        });
+        let condition =
+            node.child_by_field_name("condition").map(|condition| match condition.kind() {
+                "condition_clause" => condition.child_by_field_name("value").unwrap_or(condition),
+                _ => condition,
+            });
         block.push(Stmt::Loop(Box::new(Loop {
             span: self.first_line(node),
             condition: condition.map(|condition| self.expression(condition)),
@@ -159,9 +181,12 @@ impl Lower<'_> {
 
     /// As a counted loop over `__length(range)` and `__element(range, index)`.
     fn range_loop(&mut self, node: Node) -> Option<Stmt> {
-        let (range, index, span) = (Name::new("__range"), Name::new("__index"), self.first_line(node));
+        let (range, index, span) =
+            (Name::new("__range"), Name::new("__index"), self.first_line(node));
         let expr = |kind| Expr { kind, span };
-        let call = |function, arguments| expr(ExprKind::Call(Box::new(name(&Name::new(function), span)), arguments));
+        let call = |function, arguments| {
+            expr(ExprKind::Call(Box::new(name(&Name::new(function), span)), arguments))
+        };
         let element = call("__element", vec![name(&range, span), name(&index, span)]);
         let declarator = node.child_by_field_name("declarator")?;
         let first = match self.bound_names(declarator) {
@@ -174,10 +199,15 @@ impl Lower<'_> {
             }
         };
         let length = call("__length", vec![name(&range, span)]);
-        let step = ExprKind::Step { op: Op::Add, operand: Box::new(name(&index, span)), is_prefix: true };
+        let step =
+            ExprKind::Step { op: Op::Add, operand: Box::new(name(&index, span)), is_prefix: true };
         let counted = Loop {
             span,
-            condition: Some(expr(ExprKind::Binary(Op::Less, Box::new(name(&index, span)), Box::new(length)))),
+            condition: Some(expr(ExprKind::Binary(
+                Op::Less,
+                Box::new(name(&index, span)),
+                Box::new(length),
+            ))),
             update: Some(expr(step)),
             body: Stmt::Block(vec![first, self.single(node.child_by_field_name("body")?)]),
             tests_last: false,

@@ -21,7 +21,10 @@ pub struct Declared<'t> {
 fn primitive(spelling: &str) -> Option<Type> {
     let int = |bytes, is_signed| Some(Type::Int { bytes, is_signed });
     let has = |word| spelling.split_whitespace().any(|part| part == word);
-    let fixed = spelling.trim_start_matches('u').strip_prefix("int").and_then(|rest| rest.strip_suffix("_t"));
+    let fixed = spelling
+        .trim_start_matches('u')
+        .strip_prefix("int")
+        .and_then(|rest| rest.strip_suffix("_t"));
     match spelling {
         "void" => Some(Type::Void),
         "bool" => Some(Type::Bool),
@@ -76,7 +79,10 @@ impl Lower<'_> {
                 let record = Arc::new(self.record(node)?);
                 let ty = Type::Record(record.clone());
                 if !record.head.name.is_empty() {
-                    items.push(Item::Alias(Arc::new(Alias { head: record.head.clone(), ty: ty.clone() })));
+                    items.push(Item::Alias(Arc::new(Alias {
+                        head: record.head.clone(),
+                        ty: ty.clone(),
+                    })));
                 }
                 ty
             }
@@ -91,7 +97,11 @@ impl Lower<'_> {
         })
     }
 
-    pub(super) fn declarator<'t>(&mut self, mut next: Option<Node<'t>>, base: Type) -> Declared<'t> {
+    pub(super) fn declarator<'t>(
+        &mut self,
+        mut next: Option<Node<'t>>,
+        base: Type,
+    ) -> Declared<'t> {
         let mut declared = Declared { ty: base, name: None, function: None, is_pack: false };
         for _ in 0..super::MAX_DEPTH {
             let Some(node) = next else { break };
@@ -103,12 +113,19 @@ impl Lower<'_> {
             }
             let inner = declared.ty;
             declared.ty = match kind {
-                "pointer_declarator" => self.qualified(node, Type::Pointer(Box::new(inner)), "const"),
+                "pointer_declarator" => {
+                    self.qualified(node, Type::Pointer(Box::new(inner)), "const")
+                }
                 "reference_declarator" => {
                     next = node.named_child(0);
-                    Type::Reference { to: Box::new(inner), is_rvalue: self.text(node).starts_with("&&") }
+                    Type::Reference {
+                        to: Box::new(inner),
+                        is_rvalue: self.text(node).starts_with("&&"),
+                    }
                 }
-                "array_declarator" => Type::Array(Box::new(inner), self.field(node, "size").map(Box::new)),
+                "array_declarator" => {
+                    Type::Array(Box::new(inner), self.field(node, "size").map(Box::new))
+                }
                 "function_declarator" => {
                     declared.function = Some(node);
                     inner

@@ -14,10 +14,16 @@ pub fn read(reader: Reader, unit: &Unit) -> Facts {
         let text = SourceFile::new(unit.name.clone(), literal.value.trim_end_matches('\0'));
         let offset = |at: u32| {
             let Position { line, .. } = text.position(at as usize);
-            let start = literal.lines.get(line as usize - 1).or(literal.lines.last()).copied().unwrap_or(0);
+            let start =
+                literal.lines.get(line as usize - 1).or(literal.lines.last()).copied().unwrap_or(0);
             start + (at - text.line_span(line).start)
         };
-        let locate = |span: Span| source.locate(Span { start: offset(span.start), end: offset(span.end.max(span.start + 1) - 1) + 1 });
+        let locate = |span: Span| {
+            source.locate(Span {
+                start: offset(span.start),
+                end: offset(span.end.max(span.start + 1) - 1) + 1,
+            })
+        };
         let mut found = ptx::read_modules(reader.settings, &unit.name, text.text(), &locate);
         // It may be a template that the program fills in, so what does not parse is no error.
         if !std::mem::take(&mut found.syntax_errors).is_empty() {
@@ -41,6 +47,7 @@ pub fn read(reader: Reader, unit: &Unit) -> Facts {
 /// A literal in a header is found once for each file that includes it.
 pub fn drop_repeats(images: &mut Vec<Image>) {
     let mut seen = FxHashSet::default();
-    let is_literal = |image: &Image| matches!(image.code, Code::Ptx(_)) && image.bundle > u32::MAX / 2;
+    let is_literal =
+        |image: &Image| matches!(image.code, Code::Ptx(_)) && image.bundle > u32::MAX / 2;
     images.retain(|image| !is_literal(image) || seen.insert(image.location.clone()));
 }

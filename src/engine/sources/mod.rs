@@ -21,7 +21,8 @@ pub use crate::cuda::Unit;
 /// Larger files are generated data.
 const MAX_SOURCE_BYTES: usize = 16 << 20;
 const CUDA_EXTENSIONS: [&str; 2] = ["cu", "cuh"];
-const C_EXTENSIONS: [&str; 11] = ["c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "inl", "tpp"];
+const C_EXTENSIONS: [&str; 11] =
+    ["c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "inl", "tpp"];
 
 fn has_extension(name: &str, extensions: &[&str]) -> bool {
     let extension = Path::new(name).extension().unwrap_or_default();
@@ -33,17 +34,25 @@ pub fn is_source(file: &SourceFile) -> bool {
     let (name, text) = (file.name(), file.text());
     let is_named_so = has_extension(name, &CUDA_EXTENSIONS) || has_extension(name, &C_EXTENSIONS);
     let is_unnamed = Path::new(&**name).extension().is_none() && text.len() <= MAX_SOURCE_BYTES;
-    let looks_so = || ["__global__ ", ">>>(", "cudaMalloc("].iter().any(|mark| text.contains(mark)) && !text.starts_with("#!");
-    (is_named_so && !(crate::ptx::is_ptx(text) && !text.contains('"'))) || (is_unnamed && &**name == "-" && looks_so() && !crate::ptx::is_ptx(text))
+    let looks_so = || {
+        ["__global__ ", ">>>(", "cudaMalloc("].iter().any(|mark| text.contains(mark))
+            && !text.starts_with("#!")
+    };
+    (is_named_so && !(crate::ptx::is_ptx(text) && !text.contains('"')))
+        || (is_unnamed && &**name == "-" && looks_so() && !crate::ptx::is_ptx(text))
 }
 
 /// Whether it names the API, or includes a header that is CUDA source.
 fn uses_cuda(text: &str) -> bool {
     let may = |mark: &str| memchr::memmem::find(text.as_bytes(), mark.as_bytes()).is_some();
     let is_cuda = |word: &str| {
-        host::is_api(word) || matches!(word, "__global__" | "__device__") || word.contains(".cuh") || word.contains(".entry")
+        host::is_api(word)
+            || matches!(word, "__global__" | "__device__")
+            || word.contains(".cuh")
+            || word.contains(".entry")
     };
-    (may("cu") || may("__global__") || may("__device__") || may(".entry")) && words(text).any(|word| is_cuda(&text[word.range()]))
+    (may("cu") || may("__global__") || may("__device__") || may(".entry"))
+        && words(text).any(|word| is_cuda(&text[word.range()]))
 }
 
 pub fn read(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
@@ -60,11 +69,17 @@ pub fn read(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
     let mut facts = embedded::read(reader, &unit);
     for fault in &unit.faults {
         let gravity = match fault.kind {
-            FaultKind::Limit => return Err(Unread::Broken(format!("at {}, {}", fault.location, fault.message))),
+            FaultKind::Limit => {
+                return Err(Unread::Broken(format!("at {}, {}", fault.location, fault.message)));
+            }
             FaultKind::MissingInclude | FaultKind::Syntax => Gravity::Listed,
         };
         let line = fault.location.start().map_or(1, |start| start.line);
-        facts.unchecked.push(Unchecked::new(&fault.location.file, gravity, format!("line {line}: {}", fault.message)));
+        facts.unchecked.push(Unchecked::new(
+            &fault.location.file,
+            gravity,
+            format!("line {line}: {}", fault.message),
+        ));
     }
     facts.units.push(unit);
     Ok(facts)
@@ -78,8 +93,10 @@ pub fn analyse(facts: &mut Facts, settings: &Settings) -> HostFacts {
     // A header is checked where it is included, with the macros that it has there.
     let is_header = |name: &Arc<str>| !has_extension(name, &["cu", "c", "cc", "cpp", "cxx", "c++"]);
     let includers = facts.units.iter().filter(|unit| !is_header(&unit.name));
-    let included: FxHashSet<&str> = includers.flat_map(|unit| &unit.included).map(|name| &**name).collect();
-    let is_included = |unit: &Unit| included.contains(unit.name.strip_prefix("./").unwrap_or(&unit.name));
+    let included: FxHashSet<&str> =
+        includers.flat_map(|unit| &unit.included).map(|name| &**name).collect();
+    let is_included =
+        |unit: &Unit| included.contains(unit.name.strip_prefix("./").unwrap_or(&unit.name));
     let units: Vec<&cuda::Unit> = facts.units.iter().filter(|unit| !is_included(unit)).collect();
     let mut analysis = host::analyse(&units);
     facts.unchecked.append(&mut analysis.unchecked);

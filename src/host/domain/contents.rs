@@ -60,7 +60,9 @@ impl Contents {
 
     pub fn read(&self, at: &Int, width: u64, joiner: &mut Joiner) -> Value {
         let offset = at.exact();
-        if let Some(cell) = self.cells.iter().find(|cell| offset.is_some() && cell.at.exact() == offset) {
+        if let Some(cell) =
+            self.cells.iter().find(|cell| offset.is_some() && cell.at.exact() == offset)
+        {
             return if cell.width == width { cell.value.clone() } else { Value::UNKNOWN };
         }
         let mut found = None;
@@ -85,7 +87,9 @@ impl Contents {
 
     pub fn write(&mut self, at: &Int, width: u64, value: Value, joiner: &mut Joiner) {
         let (at, is_exact) = (plain(*at), at.exact().is_some());
-        if let Some(cell) = self.cells.iter_mut().find(|cell| is_exact && cell.at == at && cell.width == width) {
+        if let Some(cell) =
+            self.cells.iter_mut().find(|cell| is_exact && cell.at == at && cell.width == width)
+        {
             cell.value = value;
             return;
         }
@@ -96,7 +100,9 @@ impl Contents {
             let stays = !cell.at.may_overlap(cell.width, &at, width) || (is_exact && is_spread);
             if let (false, Some(old)) = (stays || is_exact, cell.value.pointer()) {
                 joiner.lost.insert(old.block.id);
-                if is_spread && value.pointer().is_some_and(|new| new.block.space == old.block.space) {
+                if is_spread
+                    && value.pointer().is_some_and(|new| new.block.space == old.block.space)
+                {
                     reach = reach.hull(&cell.at);
                 }
             }
@@ -108,7 +114,9 @@ impl Contents {
         }
         if self.cells.len() >= Self::MAX_CELLS {
             let oldest = self.cells.iter().position(|cell| cell.value.pointer().is_none());
-            joiner.lost.extend(self.cells.remove(oldest.unwrap_or(0)).value.pointer().map(|it| it.block.id));
+            joiner.lost.extend(
+                self.cells.remove(oldest.unwrap_or(0)).value.pointer().map(|it| it.block.id),
+            );
             self.rest = Rest::Unknown;
         }
         if is_kept {
@@ -120,28 +128,54 @@ impl Contents {
     pub fn clear(&mut self, at: &Int, bytes: u64, rest: Rest, is_whole: bool, joiner: &mut Joiner) {
         self.cells.retain(|cell| {
             let is_hit = cell.at.may_overlap(cell.width, at, bytes);
-            joiner.lost.extend(cell.value.pointer().filter(|_| is_hit && rest == Rest::Unknown).map(|it| it.block.id));
+            joiner.lost.extend(
+                cell.value
+                    .pointer()
+                    .filter(|_| is_hit && rest == Rest::Unknown)
+                    .map(|it| it.block.id),
+            );
             !is_hit
         });
         self.rest = if is_whole || self.rest == rest { rest } else { Rest::Unknown };
     }
 
     /// Copies from `source`. With no `bytes`, only pointers are carried over.
-    pub fn paste(&mut self, at: &Int, source: &Self, from: &Int, bytes: Option<u64>, is_whole: bool, joiner: &mut Joiner) {
+    pub fn paste(
+        &mut self,
+        at: &Int,
+        source: &Self,
+        from: &Int,
+        bytes: Option<u64>,
+        is_whole: bool,
+        joiner: &mut Joiner,
+    ) {
         let reach = bytes.unwrap_or(1 << 62);
         let is_precise = bytes.is_some() && from.exact().is_some() && at.exact().is_some();
-        let is_unset = source.rest == Rest::Unset && source.cells.iter().all(|cell| cell.at.exact().is_some());
-        let rest = if is_precise && (is_unset || source.rest == Rest::Zero) { source.rest } else { Rest::Unknown };
+        let is_unset =
+            source.rest == Rest::Unset && source.cells.iter().all(|cell| cell.at.exact().is_some());
+        let rest = if is_precise && (is_unset || source.rest == Rest::Zero) {
+            source.rest
+        } else {
+            Rest::Unknown
+        };
         self.clear(at, reach, rest, is_whole, joiner);
-        let mut carried: Vec<_> = source.cells.iter().filter(|cell| cell.at.may_overlap(cell.width, from, reach)).collect();
+        let mut carried: Vec<_> = source
+            .cells
+            .iter()
+            .filter(|cell| cell.at.may_overlap(cell.width, from, reach))
+            .collect();
         carried.sort_by_key(|cell| cell.at.exact().is_some());
         for cell in carried {
             let inside = cell.at.apply(Op::Sub, from);
             let room = Int::between(0, i128::from(reach) - i128::from(cell.width));
             let value = match &cell.value {
                 value if is_precise => value.clone(),
-                Value::Pointer(pointer) if from.exact().is_some() => Value::Pointer(pointer.clone()),
-                Value::Pointer(pointer) => Value::Pointer(Ptr { is_blurred: true, ..pointer.clone() }),
+                Value::Pointer(pointer) if from.exact().is_some() => {
+                    Value::Pointer(pointer.clone())
+                }
+                Value::Pointer(pointer) => {
+                    Value::Pointer(Ptr { is_blurred: true, ..pointer.clone() })
+                }
                 _ => continue,
             };
             match inside.snapped_into(&room) {
@@ -201,7 +235,11 @@ impl Memory {
         self.position(id).ok().map(|index| &self.0[index].1)
     }
 
-    pub fn get_or_insert(&mut self, id: u64, absent: impl FnOnce() -> Rc<Contents>) -> &mut Rc<Contents> {
+    pub fn get_or_insert(
+        &mut self,
+        id: u64,
+        absent: impl FnOnce() -> Rc<Contents>,
+    ) -> &mut Rc<Contents> {
         let index = self.position(id).unwrap_or_else(|index| {
             self.0.insert(index, (id, absent()));
             index
@@ -214,13 +252,22 @@ impl Memory {
     }
 
     /// A block on one path only was made there, unless `initial` says what it held before.
-    pub fn join(&mut self, other: Self, initial: &FxHashMap<u64, Rc<Contents>>, joiner: &mut Joiner) {
+    pub fn join(
+        &mut self,
+        other: Self,
+        initial: &FxHashMap<u64, Rc<Contents>>,
+        joiner: &mut Joiner,
+    ) {
         let mut ours = std::mem::take(&mut self.0).into_iter().peekable();
         let mut theirs = other.0.into_iter().peekable();
         self.0.reserve(ours.len());
-        while let Some(id) = [ours.peek(), theirs.peek()].into_iter().flatten().map(|entry| entry.0).min() {
+        while let Some(id) =
+            [ours.peek(), theirs.peek()].into_iter().flatten().map(|entry| entry.0).min()
+        {
             let [a, b] = [&mut ours, &mut theirs].map(|side| {
-                side.next_if(|entry| entry.0 == id).map(|entry| entry.1).or_else(|| initial.get(&id).cloned())
+                side.next_if(|entry| entry.0 == id)
+                    .map(|entry| entry.1)
+                    .or_else(|| initial.get(&id).cloned())
             });
             let joined = match (a, b) {
                 (Some(a), Some(b)) if !Rc::ptr_eq(&a, &b) => Some(Rc::new(a.join(&b, joiner))),
@@ -232,6 +279,9 @@ impl Memory {
 
     /// Whether every block of `earlier` still holds the same.
     pub fn agrees_with(&self, earlier: &Self) -> bool {
-        earlier.0.iter().all(|(id, old)| self.get(*id).is_none_or(|new| Rc::ptr_eq(old, new) || old == new))
+        earlier
+            .0
+            .iter()
+            .all(|(id, old)| self.get(*id).is_none_or(|new| Rc::ptr_eq(old, new) || old == new))
     }
 }

@@ -56,7 +56,8 @@ impl Int {
     }
 
     pub fn with_stride(self, stride: i128, phase: i128) -> Self {
-        let stride = if stride == 0 || stride > MAX_STRIDE { gcd(stride, MAX_STRIDE) } else { stride };
+        let stride =
+            if stride == 0 || stride > MAX_STRIDE { gcd(stride, MAX_STRIDE) } else { stride };
         Self { stride: stride as u64, phase: phase.rem_euclid(stride) as u32, ..self }
     }
 
@@ -112,14 +113,22 @@ impl Int {
     fn roughly(&self, op: Op, other: &Self) -> Self {
         let ((ours, our_phase), (theirs, their_phase)) = (self.congruence(), other.congruence());
         let corners = |combine: fn(i128, i128) -> i128| {
-            let all = [self.least, self.most].map(|a| [other.least, other.most].map(|b| combine(a, b)));
+            let all =
+                [self.least, self.most].map(|a| [other.least, other.most].map(|b| combine(a, b)));
             let all = all.as_flattened().iter().map(|corner| (*corner).clamp(-FAR, FAR));
             Self::between(all.clone().fold(FAR, i128::min), all.fold(-FAR, i128::max))
         };
-        let power = other.exact().filter(|bits| (0..64).contains(bits)).map(|bits| Self::of(1_i128 << bits));
+        let power = other
+            .exact()
+            .filter(|bits| (0..64).contains(bits))
+            .map(|bits| Self::of(1_i128 << bits));
         match op {
-            Op::Add => corners(|a, b| a + b).with_stride(gcd(ours, theirs), our_phase + their_phase),
-            Op::Sub => corners(|a, b| a - b).with_stride(gcd(ours, theirs), our_phase - their_phase),
+            Op::Add => {
+                corners(|a, b| a + b).with_stride(gcd(ours, theirs), our_phase + their_phase)
+            }
+            Op::Sub => {
+                corners(|a, b| a - b).with_stride(gcd(ours, theirs), our_phase - their_phase)
+            }
             Op::Mul if our_phase.abs().max(their_phase.abs()) > 1 << 60 => corners(product),
             Op::Mul => {
                 let stride = gcd(gcd(ours * theirs, ours * their_phase), theirs * our_phase);
@@ -136,14 +145,20 @@ impl Int {
             Op::Shr if power.is_some() => corners(|a, b| a >> b),
             Op::BitAnd => {
                 let bounds = [self, other].into_iter().filter(|side| side.least >= 0);
-                let range = bounds.map(|side| side.most).min().map_or(Self::ANY, |most| Self::between(0, most));
+                let range = bounds
+                    .map(|side| side.most)
+                    .min()
+                    .map_or(Self::ANY, |most| Self::between(0, most));
                 let zeros = other.exact().map_or(0, |mask| mask.trailing_zeros().min(32));
                 range.with_stride(1 << zeros, 0)
             }
-            Op::BitOr | Op::BitXor if self.least >= 0 && other.least >= 0 => {
-                Self::between(0, (self.most.max(other.most) as u128 + 1).next_power_of_two() as i128 - 1)
+            Op::BitOr | Op::BitXor if self.least >= 0 && other.least >= 0 => Self::between(
+                0,
+                (self.most.max(other.most) as u128 + 1).next_power_of_two() as i128 - 1,
+            ),
+            _ if op.is_comparison() => {
+                self.compare(op, other).map_or(Self::between(0, 1), Self::of)
             }
-            _ if op.is_comparison() => self.compare(op, other).map_or(Self::between(0, 1), Self::of),
             _ => Self::ANY,
         }
     }
@@ -236,10 +251,12 @@ mod tests {
 
     /// A strided range, and one of its values.
     fn member() -> impl Strategy<Value = (Int, i128)> {
-        (-40_i128..40, 1_i128..9, 0_i128..6, 0_i128..6).prop_map(|(start, stride, before, after)| {
-            let range = Int::between(start, start + stride * (before + after));
-            (range.with_stride(stride, start), start + stride * before)
-        })
+        (-40_i128..40, 1_i128..9, 0_i128..6, 0_i128..6).prop_map(
+            |(start, stride, before, after)| {
+                let range = Int::between(start, start + stride * (before + after));
+                (range.with_stride(stride, start), start + stride * before)
+            },
+        )
     }
 
     proptest! {

@@ -69,8 +69,10 @@ impl Terms {
         if let Some(term) = self.known.get(&node) {
             return Some(*term);
         }
-        let size = 1 + Self::children(node).map(|it| self.nodes[it.0.get() as usize - 1].1).sum::<u32>();
-        let term = Term(NonZeroU32::new(self.nodes.len() as u32 + 1).filter(|_| size <= Self::MAX_SIZE)?);
+        let size =
+            1 + Self::children(node).map(|it| self.nodes[it.0.get() as usize - 1].1).sum::<u32>();
+        let term =
+            Term(NonZeroU32::new(self.nodes.len() as u32 + 1).filter(|_| size <= Self::MAX_SIZE)?);
         self.nodes.push((node, size));
         self.known.insert(node, term);
         Some(term)
@@ -112,11 +114,18 @@ impl Terms {
     }
 
     /// A choice of the smaller of two values is a cap, however it is written.
-    pub fn select(&mut self, condition: Option<Term>, yes: Option<Term>, no: Option<Term>) -> Option<Term> {
+    pub fn select(
+        &mut self,
+        condition: Option<Term>,
+        yes: Option<Term>,
+        no: Option<Term>,
+    ) -> Option<Term> {
         let (condition, yes, no) = (condition?, yes?, no?);
         self.add(match self.node(condition) {
             Node::Apply(Op::Less | Op::LessEqual, a, b) if (a, b) == (yes, no) => Node::Least(a, b),
-            Node::Apply(Op::Greater | Op::GreaterEqual, a, b) if (a, b) == (no, yes) => Node::Least(a, b),
+            Node::Apply(Op::Greater | Op::GreaterEqual, a, b) if (a, b) == (no, yes) => {
+                Node::Least(a, b)
+            }
             _ => Node::Select(condition, yes, no),
         })
     }
@@ -128,7 +137,9 @@ impl Terms {
             Node::Input(_) => Some(input(term)),
             Node::Apply(op, a, b) => exactly(op, value(a)?, value(b)?),
             Node::Least(a, b) => Some(value(a)?.min(value(b)?)),
-            Node::Select(condition, yes, no) => value(if value(condition)? != 0 { yes } else { no }),
+            Node::Select(condition, yes, no) => {
+                value(if value(condition)? != 0 { yes } else { no })
+            }
         }
     }
 

@@ -13,8 +13,13 @@ pub enum Ty {
     Unknown,
     Void,
     Bool,
-    Int { bytes: u8, is_signed: bool },
-    Float { bytes: u8 },
+    Int {
+        bytes: u8,
+        is_signed: bool,
+    },
+    Float {
+        bytes: u8,
+    },
     /// A function, a pointer to one, or a lambda.
     Function,
     Pointer(Rc<Ty>),
@@ -89,11 +94,19 @@ impl Ty {
 
     /// What it points to or is an array of.
     pub fn element(&self) -> Option<&Self> {
-        if let Self::Pointer(element) | Self::Array(element, _) = self { Some(element) } else { None }
+        if let Self::Pointer(element) | Self::Array(element, _) = self {
+            Some(element)
+        } else {
+            None
+        }
     }
 
     pub fn decayed(&self) -> Self {
-        if let Self::Array(element, _) = self { Self::Pointer(element.clone()) } else { self.clone() }
+        if let Self::Array(element, _) = self {
+            Self::Pointer(element.clone())
+        } else {
+            self.clone()
+        }
     }
 
     pub fn class(&self) -> Option<&Rc<Class>> {
@@ -108,7 +121,9 @@ impl Ty {
     pub fn range(&self) -> Option<(i128, i128)> {
         match *self {
             Self::Bool => Some((0, 1)),
-            Self::Int { bytes, is_signed: true } => Some((-1 << (bytes * 8 - 1), (1 << (bytes * 8 - 1)) - 1)),
+            Self::Int { bytes, is_signed: true } => {
+                Some((-1 << (bytes * 8 - 1), (1 << (bytes * 8 - 1)) - 1))
+            }
             Self::Int { bytes, .. } => Some((0, (1 << (bytes * 8)) - 1)),
             _ => None,
         }
@@ -123,7 +138,9 @@ impl Ty {
         };
         match (self, other, promoted(self).zip(promoted(other))) {
             (_, _, Some((a, b))) => Self::Int { bytes: a.max(b).0, is_signed: !a.max(b).1 },
-            (Self::Float { bytes: a }, Self::Float { bytes: b }, _) => Self::Float { bytes: *a.max(b) },
+            (Self::Float { bytes: a }, Self::Float { bytes: b }, _) => {
+                Self::Float { bytes: *a.max(b) }
+            }
             (float @ Self::Float { .. }, Self::Int { .. } | Self::Bool, _)
             | (Self::Int { .. } | Self::Bool, float @ Self::Float { .. }, _) => float.clone(),
             _ => Self::Unknown,

@@ -16,7 +16,9 @@ use crate::source::Span;
 pub enum Value {
     /// Never written.
     Unset,
-    Unknown { varies: bool },
+    Unknown {
+        varies: bool,
+    },
     /// A null pointer too.
     Int(Int),
     Real(Real),
@@ -57,7 +59,14 @@ pub struct Ptr {
 
 impl Ptr {
     pub fn to(block: Arc<Block>) -> Self {
-        Self { block, offset: Int::of(0), is_blurred: false, is_rough: false, may_be_null: false, is_doubtful: false }
+        Self {
+            block,
+            offset: Int::of(0),
+            is_blurred: false,
+            is_rough: false,
+            may_be_null: false,
+            is_doubtful: false,
+        }
     }
 }
 
@@ -70,7 +79,11 @@ pub struct Candidate {
 #[derive(Debug)]
 pub enum Callee {
     /// Functions of one name, with the template arguments written and the class that holds them.
-    Overloads { candidates: Vec<Candidate>, arguments: Option<Vec<Meaning>>, class: Option<Rc<Class>> },
+    Overloads {
+        candidates: Vec<Candidate>,
+        arguments: Option<Vec<Meaning>>,
+        class: Option<Rc<Class>>,
+    },
     Closure(Closure),
     /// A function that is not declared in view, by its name and last qualifier.
     Named(Name, Option<Name>),
@@ -197,7 +210,9 @@ impl Value {
     pub fn varying_if(mut self, it_varies: bool) -> Self {
         match &mut self {
             Self::Unknown { varies } | Self::Real(Real { varies, .. }) => *varies |= it_varies,
-            Self::Int(int) | Self::Pointer(Ptr { offset: int, .. }) => int.varies |= it_varies && int.exact().is_none(),
+            Self::Int(int) | Self::Pointer(Ptr { offset: int, .. }) => {
+                int.varies |= it_varies && int.exact().is_none()
+            }
             Self::Unset | Self::Function(_) => {}
         }
         self
@@ -224,15 +239,20 @@ impl Joiner<'_> {
             _ if a == b => a.clone(),
             (Value::Unset, other) | (other, Value::Unset) => other.clone(),
             (Value::Int(a), Value::Int(b)) => Value::Int(self.ints(a, b)),
-            (Value::Real(a), Value::Real(b)) => {
-                Value::Real(Real { varies, promoted: a.promoted.clone().or(b.promoted.clone()), ..Real::default() })
-            }
+            (Value::Real(a), Value::Real(b)) => Value::Real(Real {
+                varies,
+                promoted: a.promoted.clone().or(b.promoted.clone()),
+                ..Real::default()
+            }),
             (Value::Pointer(a), Value::Pointer(b)) => self.pointers(a, b),
             (Value::Pointer(pointer), other) | (other, Value::Pointer(pointer)) => {
                 if other.is_zero() {
                     Value::Pointer(Ptr { may_be_null: true, ..pointer.clone() })
                 } else if pointer.block.space == Space::DeviceHeap {
-                    Value::Pointer(Ptr { is_doubtful: pointer.is_doubtful || !self.varies, ..pointer.clone() })
+                    Value::Pointer(Ptr {
+                        is_doubtful: pointer.is_doubtful || !self.varies,
+                        ..pointer.clone()
+                    })
                 } else {
                     self.lost.insert(pointer.block.id);
                     Value::Unknown { varies }
@@ -270,13 +290,22 @@ impl Joiner<'_> {
             let is_heap = |pointer: &&Ptr| pointer.block.space == Space::DeviceHeap;
             let is_open = [a, b].iter().any(|pointer| pointer.block.space == Space::Unknown);
             return match [a, b].into_iter().find(is_heap).filter(|_| self.varies || is_open) {
-                Some(heap) => Value::Pointer(Ptr { is_doubtful: heap.is_doubtful || !self.varies, ..heap.clone() }),
-                None => Value::Unknown { varies: self.varies || a.offset.varies || b.offset.varies },
+                Some(heap) => Value::Pointer(Ptr {
+                    is_doubtful: heap.is_doubtful || !self.varies,
+                    ..heap.clone()
+                }),
+                None => {
+                    Value::Unknown { varies: self.varies || a.offset.varies || b.offset.varies }
+                }
             };
         }
         let is_resized = is_same && a.block.bytes != b.block.bytes;
         Value::Pointer(Ptr {
-            block: if is_resized { Arc::new(Block { bytes: None, ..Block::clone(&a.block) }) } else { a.block.clone() },
+            block: if is_resized {
+                Arc::new(Block { bytes: None, ..Block::clone(&a.block) })
+            } else {
+                a.block.clone()
+            },
             offset: if a.offset == b.offset { a.offset } else { self.ints(&a.offset, &b.offset) },
             is_blurred: a.is_blurred || b.is_blurred || !is_same,
             is_rough: a.is_rough || b.is_rough,

@@ -15,7 +15,13 @@ impl Interpreter<'_> {
         if self.device.is_some() { Space::Local } else { Space::Stack }
     }
 
-    pub(super) fn new_block(&mut self, space: Space, bytes: Option<u64>, origin: Option<Call>, rest: Rest) -> Ptr {
+    pub(super) fn new_block(
+        &mut self,
+        space: Space,
+        bytes: Option<u64>,
+        origin: Option<Call>,
+        rest: Rest,
+    ) -> Ptr {
         self.blocks.count += 1;
         let id = self.blocks.count;
         if rest != Rest::Unknown {
@@ -27,8 +33,12 @@ impl Interpreter<'_> {
     /// A value of which only the type is known. In host code a number is a new input.
     pub(super) fn any(&mut self, ty: &Ty, varies: bool) -> Value {
         let value = match (ty, ty.range()) {
-            (_, Some((least, most))) if self.device.is_some() => Value::Int(Int::between(least, most)),
-            (_, Some((least, most))) => Value::Int(self.terms.input(Int::between(least, most), InputKind::Free)),
+            (_, Some((least, most))) if self.device.is_some() => {
+                Value::Int(Int::between(least, most))
+            }
+            (_, Some((least, most))) => {
+                Value::Int(self.terms.input(Int::between(least, most), InputKind::Free))
+            }
             (Ty::Pointer(_), _) => {
                 let pointer = self.new_block(Space::Unknown, None, None, Rest::Unknown);
                 Value::Pointer(Ptr { may_be_null: true, is_blurred: varies, ..pointer })
@@ -45,15 +55,19 @@ impl Interpreter<'_> {
 
     pub(super) fn edit(&mut self, id: u64, change: impl FnOnce(&mut Contents, &mut Joiner)) {
         let Self { state, blocks, terms, .. } = self;
-        let contents = state.memory.get_or_insert(id, || blocks.initial.get(&id).cloned().unwrap_or_default());
-        let mut joiner = Joiner { terms, lost: &mut blocks.lost, condition: None, varies: false, widens: false };
+        let contents =
+            state.memory.get_or_insert(id, || blocks.initial.get(&id).cloned().unwrap_or_default());
+        let mut joiner =
+            Joiner { terms, lost: &mut blocks.lost, condition: None, varies: false, widens: false };
         change(Rc::make_mut(contents), &mut joiner);
     }
 
     /// The value of a scalar; for an array, its address.
     pub(super) fn load(&mut self, from: &Typed) -> Value {
         match &from.ty {
-            Ty::List(List(items)) => return items.first().map_or(Value::ZERO, |first| self.load(&first.1)),
+            Ty::List(List(items)) => {
+                return items.first().map_or(Value::ZERO, |first| self.load(&first.1));
+            }
             Ty::Class(_) => return Value::UNKNOWN,
             Ty::Array(..) => return from.value.clone(),
             _ if from.form == Form::Value => return from.value.clone(),
@@ -69,7 +83,8 @@ impl Interpreter<'_> {
                 let varies = *varies || from.value.varies();
                 value = self.any(&from.ty, varies);
                 if let Some(term) = value.int().and_then(|int| int.term) {
-                    self.written(from.span).inspect(|name| self.terms.name(Some(term), || name.clone()));
+                    self.written(from.span)
+                        .inspect(|name| self.terms.name(Some(term), || name.clone()));
                 }
                 if self.device.is_none() || value.pointer().is_some() {
                     self.narrow(from, value.clone());
@@ -78,13 +93,17 @@ impl Interpreter<'_> {
             _ => {}
         }
         match (&from.ty, &value) {
-            (Ty::Float { .. }, Value::Int(_)) | (Ty::Int { .. }, Value::Real(_)) => Value::Unknown { varies: value.varies() },
+            (Ty::Float { .. }, Value::Int(_)) | (Ty::Int { .. }, Value::Real(_)) => {
+                Value::Unknown { varies: value.varies() }
+            }
             _ => value,
         }
     }
 
     fn peek(&mut self, from: &Typed) -> Value {
-        let Some(pointer) = from.value.pointer().filter(|pointer| !pointer.is_blurred) else { return Value::UNKNOWN };
+        let Some(pointer) = from.value.pointer().filter(|pointer| !pointer.is_blurred) else {
+            return Value::UNKNOWN;
+        };
         let Some(contents) = self.contents(pointer.block.id) else { return Value::UNKNOWN };
         let width = self.width(&from.ty);
         let value = contents.read(&pointer.offset, width, &mut self.joiner());
@@ -122,14 +141,22 @@ impl Interpreter<'_> {
         }
         self.note_foreign(pointer);
         let is_number = !matches!(value, Value::Pointer(_) | Value::Function(_));
-        let value = if is_contended && is_number && to.ty.element().is_none() { Value::UNKNOWN } else { value };
+        let value = if is_contended && is_number && to.ty.element().is_none() {
+            Value::UNKNOWN
+        } else {
+            value
+        };
         let width = self.width(&to.ty);
         let varies = value.varies() || pointer.offset.varies;
         let is_idle = pointer.offset.exact().is_none()
             && is_number
-            && self.contents(pointer.block.id).is_none_or(|contents| *contents == Contents::default());
+            && self
+                .contents(pointer.block.id)
+                .is_none_or(|contents| *contents == Contents::default());
         if !is_idle {
-            self.edit(pointer.block.id, |contents, joiner| contents.write(&pointer.offset, width, value.varying_if(varies), joiner));
+            self.edit(pointer.block.id, |contents, joiner| {
+                contents.write(&pointer.offset, width, value.varying_if(varies), joiner)
+            });
         }
     }
 
@@ -140,35 +167,48 @@ impl Interpreter<'_> {
         let is_own = !self.is_contended(pointer) || value.pointer().is_some();
         if is_one_cell && is_own && place.form != Form::Value && !place.ty.is_aggregate() {
             let width = self.width(&place.ty);
-            self.edit(pointer.block.id, |contents, joiner| contents.write(&pointer.offset, width, value, joiner));
+            self.edit(pointer.block.id, |contents, joiner| {
+                contents.write(&pointer.offset, width, value, joiner)
+            });
         }
     }
 
     /// Copies bytes as `memcpy` does, without checks.
     pub(super) fn copy_contents(&mut self, to: &Value, from: &Value, bytes: Option<u64>) {
         let source = from.pointer().filter(|pointer| !pointer.is_blurred);
-        let mut contents = source.and_then(|pointer| self.contents(pointer.block.id)).unwrap_or_default();
+        let mut contents =
+            source.and_then(|pointer| self.contents(pointer.block.id)).unwrap_or_default();
         let Some(target) = to.pointer().filter(|pointer| !pointer.is_blurred) else {
             contents.values().for_each(|value| self.lose(value));
             return self.write_anywhere(to);
         };
-        if self.is_contended(target) || source.is_some_and(|it| self.is_contended(it) && it.block.space != Space::Unknown) {
+        if self.is_contended(target)
+            || source.is_some_and(|it| self.is_contended(it) && it.block.space != Space::Unknown)
+        {
             Rc::make_mut(&mut contents).forget_numbers();
         }
         self.note_foreign(target);
         let start = source.map_or(Int::of(0), |pointer| pointer.offset);
         let is_whole = covers(target, bytes);
-        self.edit(target.block.id, |into, joiner| into.paste(&target.offset, &contents, &start, bytes, is_whole, joiner));
+        self.edit(target.block.id, |into, joiner| {
+            into.paste(&target.offset, &contents, &start, bytes, is_whole, joiner)
+        });
     }
 
     pub(super) fn clear(&mut self, to: &Value, bytes: Option<u64>, rest: Rest) {
-        let Some(target) = to.pointer().filter(|pointer| !pointer.is_blurred) else { return self.write_anywhere(to) };
+        let Some(target) = to.pointer().filter(|pointer| !pointer.is_blurred) else {
+            return self.write_anywhere(to);
+        };
         let is_whole = covers(target, bytes);
-        self.edit(target.block.id, |contents, joiner| contents.clear(&target.offset, bytes.unwrap_or(1 << 62), rest, is_whole, joiner));
+        self.edit(target.block.id, |contents, joiner| {
+            contents.clear(&target.offset, bytes.unwrap_or(1 << 62), rest, is_whole, joiner)
+        });
     }
 
     pub(super) fn offset_by(&mut self, address: &Value, bytes: &Int, is_rough: bool) -> Value {
-        let Value::Pointer(pointer) = address else { return Value::Unknown { varies: address.varies() || bytes.varies } };
+        let Value::Pointer(pointer) = address else {
+            return Value::Unknown { varies: address.varies() || bytes.varies };
+        };
         let offset = self.calculate(Op::Add, &pointer.offset, bytes);
         Value::Pointer(Ptr { offset, is_rough: pointer.is_rough || is_rough, ..pointer.clone() })
     }
@@ -180,7 +220,11 @@ impl Interpreter<'_> {
         }
         Pointer {
             block: pointer.block.clone(),
-            offset: pointer.offset.exact().filter(|_| !pointer.is_rough).and_then(|offset| offset.try_into().ok()),
+            offset: pointer
+                .offset
+                .exact()
+                .filter(|_| !pointer.is_rough)
+                .and_then(|offset| offset.try_into().ok()),
             is_exact: !pointer.is_blurred,
             written: self.written(span),
             route: self.blocks.routes.get(&pointer.block.id).cloned().unwrap_or_default(),
@@ -193,7 +237,10 @@ impl Interpreter<'_> {
             return self.check_kernel_access(place);
         }
         let Some(pointer) = place.value.pointer() else { return };
-        if pointer.block.space.is_plain_host() || pointer.block.space == Space::Unknown || place.form == Form::Value {
+        if pointer.block.space.is_plain_host()
+            || pointer.block.space == Space::Unknown
+            || place.form == Form::Value
+        {
             return;
         }
         let described = self.describe(pointer, place.span);
@@ -205,5 +252,6 @@ impl Interpreter<'_> {
 }
 
 fn covers(pointer: &Ptr, bytes: Option<u64>) -> bool {
-    pointer.offset.exact() == Some(0) && bytes.zip(pointer.block.bytes).is_some_and(|(bytes, size)| bytes >= size)
+    pointer.offset.exact() == Some(0)
+        && bytes.zip(pointer.block.bytes).is_some_and(|(bytes, size)| bytes >= size)
 }

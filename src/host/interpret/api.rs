@@ -12,7 +12,9 @@ use crate::source::Span;
 
 /// Without the suffixes that tell versions and stream modes apart.
 pub fn base_name(name: &str) -> &str {
-    ["_ptsz", "_ptds", "_v2", "Async"].into_iter().fold(name, |name, suffix| name.strip_suffix(suffix).unwrap_or(name))
+    ["_ptsz", "_ptds", "_v2", "Async"]
+        .into_iter()
+        .fold(name, |name, suffix| name.strip_suffix(suffix).unwrap_or(name))
 }
 
 impl Interpreter<'_> {
@@ -33,13 +35,16 @@ impl Interpreter<'_> {
         if !is_modelled {
             self.call_library(name, arguments, span);
         }
-        let has_no_status = name.contains("Query") || name.contains("GetError") || name.contains("Create") && name.contains("Desc");
+        let has_no_status = name.contains("Query")
+            || name.contains("GetError")
+            || name.contains("Create") && name.contains("Desc");
         if has_no_status { Typed::unknown() } else { Typed::int(Ty::INT, 0) }
     }
 
     pub(super) fn note_ignored(&mut self, name: &str, span: Span, is_launch: bool) {
         if !self.in_library() && self.muted == 0 && self.history.ignored.len() < 1000 {
-            let fault = Fault::new(&self.call_named(name, span), FaultKind::ResultIgnored { is_launch });
+            let fault =
+                Fault::new(&self.call_named(name, span), FaultKind::ResultIgnored { is_launch });
             // The driver API keeps no last error that a later call could collect.
             match is_launch || name.starts_with("cuda") {
                 true => self.history.ignored.push(fault),
@@ -50,14 +55,26 @@ impl Interpreter<'_> {
 
     /// A C function that may write through its pointers, and needs their memory to be live.
     pub(super) fn call_library(&mut self, name: &str, arguments: Vec<Typed>, span: Span) {
-        let may_keep = ["Graph", "Free", "Ipc", "Destroy", "Release", "Unmap"].iter().any(|word| name.contains(word));
+        let may_keep = ["Graph", "Free", "Ipc", "Destroy", "Release", "Unmap"]
+            .iter()
+            .any(|word| name.contains(word));
         for argument in arguments {
-            let value = if argument.ty.class().is_some() { argument.value.clone() } else { self.load(&argument) };
+            let value = if argument.ty.class().is_some() {
+                argument.value.clone()
+            } else {
+                self.load(&argument)
+            };
             match &value {
-                Value::Function(_) if name.contains("Callback") || name.contains("HostFunc") => drop(self.unknown_call(None, None, &[argument])),
+                Value::Function(_) if name.contains("Callback") || name.contains("HostFunc") => {
+                    drop(self.unknown_call(None, None, &[argument]))
+                }
                 Value::Pointer(pointer) => {
                     let described = self.describe(pointer, argument.span);
-                    let stale = self.state.machine.stale(&described).filter(|_| !name.contains("Attribute"));
+                    let stale = self
+                        .state
+                        .machine
+                        .stale(&described)
+                        .filter(|_| !name.contains("Attribute"));
                     self.report(stale.map(|kind| Fault::new(&self.call_named(name, span), kind)));
                     if may_keep {
                         self.lose(&value);
@@ -71,11 +88,19 @@ impl Interpreter<'_> {
 
     fn manage_memory(&mut self, name: &str, arguments: &[Typed], span: Span) -> bool {
         match (base_name(name), arguments) {
-            ("cudaMalloc" | "cuMemAlloc" | "cudaMallocFromPool" | "cuMemAllocFromPool", [out, bytes, ..]) => {
+            (
+                "cudaMalloc" | "cuMemAlloc" | "cudaMallocFromPool" | "cuMemAllocFromPool",
+                [out, bytes, ..],
+            ) => {
                 self.allocate(name, Space::Device, out, Some(bytes), span);
             }
-            ("cudaMallocManaged" | "cuMemAllocManaged", [out, bytes, ..]) => self.allocate(name, Space::Managed, out, Some(bytes), span),
-            ("cudaMallocHost" | "cudaHostAlloc" | "cuMemAllocHost" | "cuMemHostAlloc", [out, bytes, ..]) => {
+            ("cudaMallocManaged" | "cuMemAllocManaged", [out, bytes, ..]) => {
+                self.allocate(name, Space::Managed, out, Some(bytes), span)
+            }
+            (
+                "cudaMallocHost" | "cudaHostAlloc" | "cuMemAllocHost" | "cuMemHostAlloc",
+                [out, bytes, ..],
+            ) => {
                 self.allocate(name, Space::Pinned, out, Some(bytes), span);
             }
             ("cudaMallocPitch" | "cuMemAllocPitch", [out, pitch, width, height, ..]) => {
@@ -84,10 +109,17 @@ impl Interpreter<'_> {
                 self.write_out(pitch, Value::Int(Int::between(least, 1 << 48).with_stride(128, 0)));
                 self.allocate(name, Space::Device, out, None, span);
             }
-            ("cudaFree" | "cuMemFree", [pointer, ..]) => self.release(name, pointer, Deallocator::Device, span),
-            ("cudaFreeHost" | "cuMemFreeHost", [pointer]) => self.release(name, pointer, Deallocator::Pinned, span),
+            ("cudaFree" | "cuMemFree", [pointer, ..]) => {
+                self.release(name, pointer, Deallocator::Device, span)
+            }
+            ("cudaFreeHost" | "cuMemFreeHost", [pointer]) => {
+                self.release(name, pointer, Deallocator::Pinned, span)
+            }
             ("cudaHostRegister" | "cuMemHostRegister", [pointer, ..])
-            | ("cudaPointerGetAttributes" | "cuPointerGetAttribute" | "cuPointerGetAttributes", [.., pointer]) => {
+            | (
+                "cudaPointerGetAttributes" | "cuPointerGetAttribute" | "cuPointerGetAttributes",
+                [.., pointer],
+            ) => {
                 if let Value::Pointer(pointer) = self.load(pointer) {
                     self.state.machine.exempt(&pointer.block);
                 }
@@ -121,25 +153,50 @@ impl Interpreter<'_> {
     /// Reports a size that has overflowed, which is then no longer known.
     pub(super) fn size_argument(&mut self, name: &str, size: &Typed, span: Span) -> Option<Int> {
         let size = *self.convert(size, &Ty::SIZE).int()?;
-        let Some(overflow) = self.history.overflows.get(usize::from(size.overflow).wrapping_sub(1)) else { return Some(size) };
+        let Some(overflow) = self.history.overflows.get(usize::from(size.overflow).wrapping_sub(1))
+        else {
+            return Some(size);
+        };
         let super::operators::Overflow { expression, exact, wrapped, bits } = overflow;
-        let kind = FaultKind::SizeOverflow { expression: expression.clone(), exact: *exact, wrapped: *wrapped, bits: *bits };
+        let kind = FaultKind::SizeOverflow {
+            expression: expression.clone(),
+            exact: *exact,
+            wrapped: *wrapped,
+            bits: *bits,
+        };
         self.report(Fault::new(&self.call_named(name, span), kind));
         None
     }
 
-    fn allocate(&mut self, name: &str, space: Space, out: &Typed, bytes: Option<&Typed>, span: Span) {
+    fn allocate(
+        &mut self,
+        name: &str,
+        space: Space,
+        out: &Typed,
+        bytes: Option<&Typed>,
+        span: Span,
+    ) {
         let bytes = bytes.and_then(|bytes| self.size_argument(name, bytes, span));
         // For no bytes it gives a null pointer.
         if bytes.is_some_and(|bytes| bytes.exact() == Some(0)) {
             return self.write_out(out, Value::ZERO);
         }
-        let call = self.call_named(if self.in_library() { "thrust::device_vector" } else { name }, span);
-        let pointer = self.new_block(space, bytes.and_then(|bytes| bytes.unsigned()), Some(call), Rest::Unset);
+        let call =
+            self.call_named(if self.in_library() { "thrust::device_vector" } else { name }, span);
+        let pointer = self.new_block(
+            space,
+            bytes.and_then(|bytes| bytes.unsigned()),
+            Some(call),
+            Rest::Unset,
+        );
         self.history.sizes.extend(bytes.map(|bytes| (pointer.block.id, bytes)));
         self.state.machine.allocate(&pointer.block);
         if self.repetition.times == 1 {
-            let allocated = Allocated { block: pointer.block.clone(), repeat: self.repetition.location(), depth: self.frames.len() };
+            let allocated = Allocated {
+                block: pointer.block.clone(),
+                repeat: self.repetition.location(),
+                depth: self.frames.len(),
+            };
             self.history.allocations.push(allocated);
         }
         self.write_out(out, Value::Pointer(pointer));
@@ -168,9 +225,13 @@ impl Interpreter<'_> {
     fn configure(&mut self, name: &str, arguments: &[Typed], span: Span) -> bool {
         match (base_name(name), arguments) {
             ("cudaDeviceSetLimit" | "cudaThreadSetLimit" | "cuCtxSetLimit", [limit, bytes]) => {
-                let bytes = self.size_argument(name, bytes, span).and_then(|bytes| bytes.unsigned());
+                let bytes =
+                    self.size_argument(name, bytes, span).and_then(|bytes| bytes.unsigned());
                 match self.load(limit).unsigned() {
-                    Some(index) if let Some(limit) = [Limit::Stack, Limit::PrintfBuffer, Limit::Heap].get(index as usize) => {
+                    Some(index)
+                        if let Some(limit) = [Limit::Stack, Limit::PrintfBuffer, Limit::Heap]
+                            .get(index as usize) =>
+                    {
                         let call = self.call_named(name, span);
                         let fault = self.state.machine.set_limit(*limit, bytes, &call);
                         self.report(fault);
@@ -179,11 +240,18 @@ impl Interpreter<'_> {
                     None => self.state.machine.forget_limits(),
                 }
             }
-            ("cudaFuncSetAttribute" | "cuFuncSetAttribute" | "cuKernelSetAttribute", [kernel, which, value, ..]) => {
+            (
+                "cudaFuncSetAttribute" | "cuFuncSetAttribute" | "cuKernelSetAttribute",
+                [kernel, which, value, ..],
+            ) => {
                 let attribute = match self.load(which).unsigned() {
                     Some(8) => Attribute::SharedOptIn,
                     Some(14) => Attribute::LargeCluster,
-                    None if name.contains("Kernel") || !self.written(which.span).is_some_and(|it| it.starts_with("cudaFuncAttribute")) => {
+                    None if name.contains("Kernel")
+                        || !self
+                            .written(which.span)
+                            .is_some_and(|it| it.starts_with("cudaFuncAttribute")) =>
+                    {
                         self.state.machine.set_attribute(None, Attribute::SharedOptIn, None);
                         return true;
                     }
@@ -196,13 +264,23 @@ impl Interpreter<'_> {
                 let device = self.load(device).unsigned();
                 self.state.machine.select_device(device);
             }
-            ("cuCtxSetCurrent" | "cuCtxPushCurrent" | "cuCtxCreate" | "cuCtxDestroy", _) if !self.history.launched.is_empty() => {
+            ("cuCtxSetCurrent" | "cuCtxPushCurrent" | "cuCtxCreate" | "cuCtxDestroy", _)
+                if !self.history.launched.is_empty() =>
+            {
                 self.state.machine.select_device(None);
                 return false;
             }
-            ("cuModuleGetFunction" | "cuLibraryGetKernel" | "cudaLibraryGetKernel", [out, _, text]) => {
-                let text = self.load(text).pointer().and_then(|it| self.blocks.texts.get(&it.block.id).cloned());
-                let kernel = text.map(|text| Value::Function(Rc::new(Callee::Named(Name::new(&text.value), None))));
+            (
+                "cuModuleGetFunction" | "cuLibraryGetKernel" | "cudaLibraryGetKernel",
+                [out, _, text],
+            ) => {
+                let text = self
+                    .load(text)
+                    .pointer()
+                    .and_then(|it| self.blocks.texts.get(&it.block.id).cloned());
+                let kernel = text.map(|text| {
+                    Value::Function(Rc::new(Callee::Named(Name::new(&text.value), None)))
+                });
                 self.write_out(out, kernel.unwrap_or(Value::UNKNOWN));
             }
             _ => return false,

@@ -11,54 +11,133 @@ use crate::source::Span;
 
 /// They read their arguments, and keep and change nothing.
 const HARMLESS: [&str; 44] = [
-    "printf", "fprintf", "puts", "fputs", "putchar", "perror", "fflush", "fopen", "fclose", "strlen",
-    "strcmp", "strncmp", "strcasecmp", "strstr", "memcmp", "atoi", "atol", "atoll", "atof", "stoi",
-    "stol", "stoll", "stoul", "stoull", "strtol", "strtoul", "strtoll", "strtoull", "rand", "srand",
-    "time", "clock", "getenv", "abs", "fabs", "fabsf", "sqrt", "sqrtf", "sin", "cos", "exp", "log",
-    "to_string", "fwrite",
+    "printf",
+    "fprintf",
+    "puts",
+    "fputs",
+    "putchar",
+    "perror",
+    "fflush",
+    "fopen",
+    "fclose",
+    "strlen",
+    "strcmp",
+    "strncmp",
+    "strcasecmp",
+    "strstr",
+    "memcmp",
+    "atoi",
+    "atol",
+    "atoll",
+    "atof",
+    "stoi",
+    "stol",
+    "stoll",
+    "stoul",
+    "stoull",
+    "strtol",
+    "strtoul",
+    "strtoll",
+    "strtoull",
+    "rand",
+    "srand",
+    "time",
+    "clock",
+    "getenv",
+    "abs",
+    "fabs",
+    "fabsf",
+    "sqrt",
+    "sqrtf",
+    "sin",
+    "cos",
+    "exp",
+    "log",
+    "to_string",
+    "fwrite",
 ];
 /// C libraries of the toolkit and around it, which take every argument by value.
-const LIBRARIES: [&str; 11] =
-    ["cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "npp", "nccl", "nvrtc", "nvtx", "MPI_"];
+const LIBRARIES: [&str; 11] = [
+    "cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "npp", "nccl", "nvrtc", "nvtx",
+    "MPI_",
+];
 
 impl Interpreter<'_> {
-    pub(super) fn call_external(&mut self, name: &Name, qualifier: Option<&Name>, arguments: Vec<Typed>, span: Span) -> Typed {
-        if let Some(result) = self.pure_builtin(name, &arguments).or_else(|| self.memory_builtin(name, &arguments, span)) {
+    pub(super) fn call_external(
+        &mut self,
+        name: &Name,
+        qualifier: Option<&Name>,
+        arguments: Vec<Typed>,
+        span: Span,
+    ) -> Typed {
+        if let Some(result) = self
+            .pure_builtin(name, &arguments)
+            .or_else(|| self.memory_builtin(name, &arguments, span))
+        {
             return result;
         } else if self.device.is_some() {
             return self.call_intrinsic(name, &arguments, span);
         } else if is_api(name) {
             return self.call_api(name, arguments, span);
         }
-        let is_status = |argument: &Typed| argument.span == self.history.last_call && argument.form == Form::Value;
+        let is_status = |argument: &Typed| {
+            argument.span == self.history.last_call && argument.form == Form::Value
+        };
         match &**name {
             "exit" | "_exit" | "abort" | "quick_exit" | "terminate" => {
                 self.check_leaks_at_exit();
                 self.die();
             }
-            "omp_get_thread_num" | "rand" => return Typed::new(Ty::INT, Value::Int(Int::between(0, i32::MAX.into()))),
+            "omp_get_thread_num" | "rand" => {
+                return Typed::new(Ty::INT, Value::Int(Int::between(0, i32::MAX.into())));
+            }
             // A wrapper such as `CHECK(cudaFree(p))` from a header that is out of view.
             _ if arguments.first().is_some_and(is_status) => return arguments[0].clone(),
             _ if HARMLESS.contains(&&**name) => {
-                let reads_memory = name.starts_with("mem") || name.starts_with("fw") || name.starts_with("str");
-                for argument in arguments.into_iter().map(|it| self.rvalue(it)).collect::<Vec<_>>() {
+                let reads_memory =
+                    name.starts_with("mem") || name.starts_with("fw") || name.starts_with("str");
+                for argument in arguments.into_iter().map(|it| self.rvalue(it)).collect::<Vec<_>>()
+                {
                     if reads_memory && argument.value.pointer().is_some() {
                         self.check_access(&Typed { form: Form::Place, ..argument }, false);
                     }
                 }
             }
-            _ if LIBRARIES.iter().any(|prefix| name.starts_with(prefix)) => self.call_library(name, arguments, span),
+            _ if LIBRARIES.iter().any(|prefix| name.starts_with(prefix)) => {
+                self.call_library(name, arguments, span)
+            }
             _ => {
                 if name.contains("LastCudaError") || name.contains("LastError") {
                     self.history.ignored.clear();
                 }
                 let is_standard = qualifier.is_some_and(|name| &**name == "std");
-                if is_standard && ["fill", "fill_n", "copy", "copy_n", "iota", "accumulate", "sort", "generate"].contains(&&**name) {
-                    let first = arguments.first().map(|first| self.rvalue(first.clone())).filter(|it| it.ty.element().is_some());
-                    first.inspect(|first| self.check_access(&Typed { form: Form::Place, ..first.clone() }, false));
+                if is_standard
+                    && [
+                        "fill",
+                        "fill_n",
+                        "copy",
+                        "copy_n",
+                        "iota",
+                        "accumulate",
+                        "sort",
+                        "generate",
+                    ]
+                    .contains(&&**name)
+                {
+                    let first = arguments
+                        .first()
+                        .map(|first| self.rvalue(first.clone()))
+                        .filter(|it| it.ty.element().is_some());
+                    first.inspect(|first| {
+                        self.check_access(&Typed { form: Form::Place, ..first.clone() }, false)
+                    });
                 }
                 // Setting up the device is what helpers of such names do.
-                if qualifier.is_none() && ["init", "setup", "config", "limit", "reset"].iter().any(|word| name.to_lowercase().contains(word)) {
+                if qualifier.is_none()
+                    && ["init", "setup", "config", "limit", "reset"]
+                        .iter()
+                        .any(|word| name.to_lowercase().contains(word))
+                {
                     self.state.machine.forget_limits();
                 }
                 return Typed::new(Ty::Unknown, self.unknown_call(None, None, &arguments));
@@ -69,30 +148,50 @@ impl Interpreter<'_> {
 
     pub(super) fn assertion(&mut self, arguments: &[Expr]) -> Typed {
         if let Some(condition) = arguments.first() {
-            self.choose(|this| this.test(condition), |this, holds| {
-                if !holds {
-                    this.trap();
-                }
-                Typed::unknown()
-            });
+            self.choose(
+                |this| this.test(condition),
+                |this, holds| {
+                    if !holds {
+                        this.trap();
+                    }
+                    Typed::unknown()
+                },
+            );
         }
         Typed::unknown()
     }
 
     fn pure_builtin(&mut self, name: &str, arguments: &[Typed]) -> Option<Typed> {
         Some(match (name, arguments) {
-            ("min" | "MIN" | "umin" | "fminf" | "fmin", [_, _]) => self.extreme(Op::Less, arguments),
-            ("max" | "MAX" | "umax" | "fmaxf" | "fmax", [_, _]) => self.extreme(Op::Greater, arguments),
+            ("min" | "MIN" | "umin" | "fminf" | "fmin", [_, _]) => {
+                self.extreme(Op::Less, arguments)
+            }
+            ("max" | "MAX" | "umax" | "fmaxf" | "fmax", [_, _]) => {
+                self.extreme(Op::Greater, arguments)
+            }
             ("min" | "max", [Typed { ty: Ty::List(List(items)), .. }]) => {
                 let items: Vec<_> = items.iter().map(|item| item.1.clone()).collect();
                 self.extreme(if name == "min" { Op::Less } else { Op::Greater }, &items)
             }
-            ("move", [only]) if only.form != Form::Value && only.form != Form::Temporary => Typed { form: Form::Moved, ..only.clone() },
-            ("forward", [only]) if only.value.pointer().is_some_and(|it| self.history.forwarded.contains(&it.block.id)) && only.form == Form::Place => {
+            ("move", [only]) if only.form != Form::Value && only.form != Form::Temporary => {
                 Typed { form: Form::Moved, ..only.clone() }
             }
-            ("move" | "forward" | "ref" | "cref" | "raw_pointer_cast", [only]) | ("__builtin_expect", [only, _]) => only.clone(),
-            ("ceil" | "ceilf" | "floor" | "floorf" | "round" | "sqrt" | "sqrtf" | "log2" | "log2f", [only]) => {
+            ("forward", [only])
+                if only
+                    .value
+                    .pointer()
+                    .is_some_and(|it| self.history.forwarded.contains(&it.block.id))
+                    && only.form == Form::Place =>
+            {
+                Typed { form: Form::Moved, ..only.clone() }
+            }
+            ("move" | "forward" | "ref" | "cref" | "raw_pointer_cast", [only])
+            | ("__builtin_expect", [only, _]) => only.clone(),
+            (
+                "ceil" | "ceilf" | "floor" | "floorf" | "round" | "sqrt" | "sqrtf" | "log2"
+                | "log2f",
+                [only],
+            ) => {
                 let apply = match name.trim_end_matches('f') {
                     "ceil" => f64::ceil,
                     "floor" => f64::floor,
@@ -108,7 +207,10 @@ impl Interpreter<'_> {
             }
             ("__any", []) => Typed::unknown(),
             ("__is_constant", [only]) => Typed::int(Ty::Bool, self.load(only).unsigned().is_some()),
-            ("__property", []) => Typed::new(Ty::INT, Value::Int(self.terms.input(Int::between(1, 1 << 30), InputKind::Device))),
+            ("__property", []) => Typed::new(
+                Ty::INT,
+                Value::Int(self.terms.input(Int::between(1, 1 << 30), InputKind::Device)),
+            ),
             ("__block_size", [kernel, most]) => {
                 let most = self.load(most);
                 Typed::new(Ty::INT, Value::Int(self.best_block_size(kernel, &most)))
@@ -116,7 +218,9 @@ impl Interpreter<'_> {
             ("__length", [range]) => match &range.ty {
                 Ty::Array(_, Some(count)) => Typed::int(Ty::LONG, *count),
                 Ty::List(List(items)) => Typed::int(Ty::LONG, items.len() as u64),
-                _ if self.is_sequence(range) => self.call_method(range, "size", Vec::new(), range.span)?,
+                _ if self.is_sequence(range) => {
+                    self.call_method(range, "size", Vec::new(), range.span)?
+                }
                 _ => Typed::unknown(),
             },
             ("__element", [range, index]) => self.element_of(range, index),
@@ -131,38 +235,81 @@ impl Interpreter<'_> {
     fn element_of(&mut self, range: &Typed, index: &Typed) -> Typed {
         let index = self.rvalue(index.clone());
         match &range.ty {
-            Ty::List(List(items)) if let Some(item) = index.value.unsigned().and_then(|at| items.get(at as usize)) => self.rvalue(item.1.clone()),
+            Ty::List(List(items))
+                if let Some(item) =
+                    index.value.unsigned().and_then(|at| items.get(at as usize)) =>
+            {
+                self.rvalue(item.1.clone())
+            }
             Ty::Array(..) => self.index(range.clone(), index, range.span),
             _ if self.is_sequence(range) => self.index(range.clone(), index, range.span),
             _ => Typed::new(Ty::Unknown, self.unknown_call(None, Some(range), &[])),
         }
     }
 
-    fn real_function(&mut self, name: &str, argument: &Typed, apply: impl Fn(f64) -> Option<f64>) -> Typed {
-        let ty = Ty::Float { bytes: if name.ends_with('f') || argument.ty == (Ty::Float { bytes: 4 }) { 4 } else { 8 } };
-        let value = if name.ends_with('f') { self.convert(argument, &ty) } else { self.load(argument) };
+    fn real_function(
+        &mut self,
+        name: &str,
+        argument: &Typed,
+        apply: impl Fn(f64) -> Option<f64>,
+    ) -> Typed {
+        let ty = Ty::Float {
+            bytes: if name.ends_with('f') || argument.ty == (Ty::Float { bytes: 4 }) {
+                4
+            } else {
+                8
+            },
+        };
+        let value =
+            if name.ends_with('f') { self.convert(argument, &ty) } else { self.load(argument) };
         let real = super::operators::real(&value);
-        Typed::new(ty, Value::Real(Real { constant: real.constant.and_then(apply), is_literal: false, ..real }))
+        Typed::new(
+            ty,
+            Value::Real(Real {
+                constant: real.constant.and_then(apply),
+                is_literal: false,
+                ..real
+            }),
+        )
     }
 
     /// The least or the greatest.
     fn extreme(&mut self, op: Op, arguments: &[Typed]) -> Typed {
-        let values: Vec<_> = arguments.iter().map(|argument| self.rvalue(argument.clone())).collect();
+        let values: Vec<_> =
+            arguments.iter().map(|argument| self.rvalue(argument.clone())).collect();
         let pick = |a: Typed, b: Typed| {
             let ty = match a.ty.common(&b.ty) {
-                Ty::Unknown if a.value.int().is_some() != b.value.int().is_some() && a.ty.range().or(b.ty.range()).is_some() => Ty::LONG,
+                Ty::Unknown
+                    if a.value.int().is_some() != b.value.int().is_some()
+                        && a.ty.range().or(b.ty.range()).is_some() =>
+                {
+                    Ty::LONG
+                }
                 common => common,
             };
-            let (Value::Int(x), Value::Int(y)) = (self.convert(&a, &ty), self.convert(&b, &ty)) else {
+            let (Value::Int(x), Value::Int(y)) = (self.convert(&a, &ty), self.convert(&b, &ty))
+            else {
                 let varies = a.value.varies() || b.value.varies();
-                let promoted = [&a, &b].iter().find_map(|side| super::operators::real(&side.value).promoted);
-                return Typed::new(ty.clone(), if matches!(ty, Ty::Float { .. }) { Value::Real(Real { varies, promoted, ..Real::default() }) } else { Value::Unknown { varies } });
+                let promoted =
+                    [&a, &b].iter().find_map(|side| super::operators::real(&side.value).promoted);
+                return Typed::new(
+                    ty.clone(),
+                    if matches!(ty, Ty::Float { .. }) {
+                        Value::Real(Real { varies, promoted, ..Real::default() })
+                    } else {
+                        Value::Unknown { varies }
+                    },
+                );
             };
             let mut result = match x.compare(op, &y) {
                 Some(holds) => return Typed::new(ty, Value::Int(if holds { x } else { y })),
                 None => x.hull(&y),
             };
-            if op == Op::Less { result.most = x.most.min(y.most) } else { result.least = x.least.max(y.least) }
+            if op == Op::Less {
+                result.most = x.most.min(y.most)
+            } else {
+                result.least = x.least.max(y.least)
+            }
             let (x, y) = (self.terms.of(&x), self.terms.of(&y));
             let condition = self.terms.apply(op, x, y);
             result.term = self.terms.select(condition, x, y);
@@ -173,7 +320,8 @@ impl Interpreter<'_> {
 
     fn memory_builtin(&mut self, name: &str, arguments: &[Typed], span: Span) -> Option<Typed> {
         let address = match (name, arguments) {
-            ("malloc", [bytes]) | ("aligned_alloc" | "memalign" | "__nv_aligned_device_malloc", [_, bytes]) => {
+            ("malloc", [bytes])
+            | ("aligned_alloc" | "memalign" | "__nv_aligned_device_malloc", [_, bytes]) => {
                 let bytes = if name.starts_with("__nv") { &arguments[0] } else { bytes };
                 let bytes = self.convert(bytes, &Ty::SIZE);
                 self.allocate_plain(name, &bytes, span)
@@ -184,12 +332,17 @@ impl Interpreter<'_> {
                 self.allocate_plain(name, &bytes.value, span)
             }
             ("free", [pointer]) => {
-                let by = if self.device.is_some() { Deallocator::Kernel } else { Deallocator::Host };
+                let by =
+                    if self.device.is_some() { Deallocator::Kernel } else { Deallocator::Host };
                 self.release(name, pointer, by, span);
                 Value::UNKNOWN
             }
             ("memcpy" | "memmove", [to, from, bytes]) => {
-                let (to, from, bytes) = (self.bytes_at(to, true), self.bytes_at(from, false), self.load(bytes).unsigned());
+                let (to, from, bytes) = (
+                    self.bytes_at(to, true),
+                    self.bytes_at(from, false),
+                    self.load(bytes).unsigned(),
+                );
                 self.copy_contents(&to.value, &from.value, bytes);
                 self.note_copy(&to, bytes);
                 to.value
@@ -211,14 +364,30 @@ impl Interpreter<'_> {
                     ("__resize", Some(old), [bytes]) => {
                         let bytes = self.load(bytes);
                         self.history.sizes.remove(&old.block.id);
-                        if bytes.int().is_some() { self.edit(old.block.id, |contents, _| contents.forget_numbers()); }
-                        let block = Arc::new(Block { bytes: bytes.unsigned(), ..Block::clone(&old.block) });
-                        return Some(Typed::new(pointer.ty.clone(), Value::Pointer(Ptr { block, ..old.clone() })));
+                        if bytes.int().is_some() {
+                            self.edit(old.block.id, |contents, _| contents.forget_numbers());
+                        }
+                        let block =
+                            Arc::new(Block { bytes: bytes.unsigned(), ..Block::clone(&old.block) });
+                        return Some(Typed::new(
+                            pointer.ty.clone(),
+                            Value::Pointer(Ptr { block, ..old.clone() }),
+                        ));
                     }
                     ("__forget", ..) => {
-                        let bytes = pointer.ty.element().filter(|it| it.class().is_some()).and_then(|it| self.size(it));
-                        let is_whole = address.pointer().is_some_and(|it| it.block.space == Space::Pageable && it.offset.exact() == Some(0));
-                        self.clear(&address, bytes.map(|size| size.0).filter(|_| !is_whole), Rest::Unknown);
+                        let bytes = pointer
+                            .ty
+                            .element()
+                            .filter(|it| it.class().is_some())
+                            .and_then(|it| self.size(it));
+                        let is_whole = address.pointer().is_some_and(|it| {
+                            it.block.space == Space::Pageable && it.offset.exact() == Some(0)
+                        });
+                        self.clear(
+                            &address,
+                            bytes.map(|size| size.0).filter(|_| !is_whole),
+                            Rest::Unknown,
+                        );
                     }
                     _ => self.lose(&address),
                 }
@@ -241,11 +410,17 @@ impl Interpreter<'_> {
         if self.device.is_some() {
             return self.allocate_in_kernel(name, bytes, span);
         }
-        let container = self.frame().class.as_ref().filter(|_| self.in_library() && name == "malloc");
+        let container =
+            self.frame().class.as_ref().filter(|_| self.in_library() && name == "malloc");
         let origin = self.call_named(container.map_or(name, |_| "std::vector"), span);
         // A size that overflowed is a finding of its own.
         let bytes = bytes.int().filter(|bytes| bytes.overflow == 0);
-        let pointer = self.new_block(Space::Pageable, bytes.and_then(Int::unsigned), Some(origin), Rest::Unset);
+        let pointer = self.new_block(
+            Space::Pageable,
+            bytes.and_then(Int::unsigned),
+            Some(origin),
+            Rest::Unset,
+        );
         self.history.sizes.extend(bytes.map(|bytes| (pointer.block.id, *bytes)));
         Value::Pointer(pointer)
     }

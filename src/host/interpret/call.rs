@@ -51,8 +51,10 @@ impl Interpreter<'_> {
     }
 
     fn unknown_method(&mut self, object: &Typed, name: &str, arguments: &[Typed]) -> Typed {
-        let only_reads = ["size", "length", "empty", "c_str", "count", "good", "is_open"].contains(&name);
-        let varies = self.device.is_some() && (name.starts_with("thread_") || name.starts_with("meta_group_rank"));
+        let only_reads =
+            ["size", "length", "empty", "c_str", "count", "good", "is_open"].contains(&name);
+        let varies = self.device.is_some()
+            && (name.starts_with("thread_") || name.starts_with("meta_group_rank"));
         if only_reads || self.device.is_some() && object.ty == Ty::Unknown {
             return Typed::new(Ty::Unknown, Value::Unknown { varies });
         }
@@ -62,45 +64,89 @@ impl Interpreter<'_> {
     /// Follows a virtual call if the object's class is known.
     fn method(&mut self, object: &Typed, member: &Segment) -> Option<Typed> {
         let class = object.ty.class()?;
-        let Meaning::Object(method) = self.member(class, Some(object), member)? else { return None };
+        let Meaning::Object(method) = self.member(class, Some(object), member)? else {
+            return None;
+        };
         let Value::Function(callee) = &method.value else { return Some(method) };
         let is_virtual = |it: &Candidate| it.function.head.qualifiers.has(Qualifier::Virtual);
-        let made_as = object.value.pointer().filter(|it| !it.is_blurred && it.offset.exact() == Some(0));
-        match (&**callee, made_as.and_then(|pointer| self.blocks.classes.get(&pointer.block.id)).cloned()) {
-            (Callee::Overloads { candidates, .. }, made_as) if candidates.iter().any(is_virtual) => match made_as {
-                Some(actual) if let Some(Meaning::Object(found)) = self.member(&actual, Some(object), member) => Some(found),
-                _ => object.value.pointer().filter(|it| it.block.space.is_plain_host() && it.block.bytes.is_some()).map(|_| method.clone()),
-            },
+        let made_as =
+            object.value.pointer().filter(|it| !it.is_blurred && it.offset.exact() == Some(0));
+        match (
+            &**callee,
+            made_as.and_then(|pointer| self.blocks.classes.get(&pointer.block.id)).cloned(),
+        ) {
+            (Callee::Overloads { candidates, .. }, made_as)
+                if candidates.iter().any(is_virtual) =>
+            {
+                match made_as {
+                    Some(actual)
+                        if let Some(Meaning::Object(found)) =
+                            self.member(&actual, Some(object), member) =>
+                    {
+                        Some(found)
+                    }
+                    _ => object
+                        .value
+                        .pointer()
+                        .filter(|it| it.block.space.is_plain_host() && it.block.bytes.is_some())
+                        .map(|_| method.clone()),
+                }
+            }
             _ => Some(method),
         }
     }
 
-    pub(super) fn call_method(&mut self, object: &Typed, name: &str, arguments: Vec<Typed>, span: Span) -> Option<Typed> {
+    pub(super) fn call_method(
+        &mut self,
+        object: &Typed,
+        name: &str,
+        arguments: Vec<Typed>,
+        span: Span,
+    ) -> Option<Typed> {
         let method = self.method(object, &Segment { name: Name::new(name), arguments: None })?;
         Some(self.call(&method, Some(object.clone()), arguments, span))
     }
 
     /// Runs a constructor, destructor or `operator=` of the class itself. False if the compiler's
     /// own would run instead.
-    pub(super) fn call_special(&mut self, object: &Typed, class: &Rc<Class>, name: &Name, arguments: &[Typed], is_copy: bool) -> bool {
+    pub(super) fn call_special(
+        &mut self,
+        object: &Typed,
+        class: &Rc<Class>,
+        name: &Name,
+        arguments: &[Typed],
+        is_copy: bool,
+    ) -> bool {
         let copies = |function: &Function| {
             matches!(function.parameters.first().map(|it| &it.ty), Some(Type::Reference { to, .. }) if matches!(to.unqualified(), Type::Named(path) if path.last.name == class.record.head.name))
                 || matches!(function.parameters.first().map(|it| it.ty.unqualified()), Some(Type::Named(path)) if path.last.name == class.record.head.name)
         };
-        let declared = class.record.members.iter().filter_map(|item| if let Item::Function(it) = item { Some(it) } else { None });
+        let declared = class
+            .record
+            .members
+            .iter()
+            .filter_map(|item| if let Item::Function(it) = item { Some(it) } else { None });
         let declared: Vec<_> = declared.filter(|function| function.head.name == *name).collect();
         let mut candidates = self.program.with_definitions(class.unit, &declared);
         candidates.retain(|it| copies(&it.function) == is_copy);
         let callee = Callee::Overloads { candidates, arguments: None, class: Some(class.clone()) };
         let chosen = self.choose_overload(&callee, Some(arguments));
-        let Some(instance) = chosen.filter(|it| !it.has(Qualifier::Defaulted) && (!is_copy || self.fitness(it, arguments).is_some())) else {
+        let Some(instance) = chosen.filter(|it| {
+            !it.has(Qualifier::Defaulted) && (!is_copy || self.fitness(it, arguments).is_some())
+        }) else {
             return false;
         };
         self.run_instance(&instance, Some(object.clone()), arguments.to_vec(), self.frame().at);
         true
     }
 
-    pub(super) fn call(&mut self, function: &Typed, object: Option<Typed>, arguments: Vec<Typed>, span: Span) -> Typed {
+    pub(super) fn call(
+        &mut self,
+        function: &Typed,
+        object: Option<Typed>,
+        arguments: Vec<Typed>,
+        span: Span,
+    ) -> Typed {
         self.frame_mut().at = span;
         if function.ty.class().is_some()
             && let Some(result) = self.call_method(function, "operator()", arguments.clone(), span)
@@ -113,17 +159,24 @@ impl Interpreter<'_> {
             return Typed::new(Ty::Unknown, self.unknown_call(None, None, &arguments));
         };
         let object = match &*callee {
-            Callee::Named(name, qualifier) => return self.call_external(name, qualifier.as_ref(), arguments, span),
-            Callee::Closure(Closure { class: Some(class), this: Some(this), .. }) => Some(Typed::place(Ty::Class(class.clone()), this.clone())),
+            Callee::Named(name, qualifier) => {
+                return self.call_external(name, qualifier.as_ref(), arguments, span);
+            }
+            Callee::Closure(Closure { class: Some(class), this: Some(this), .. }) => {
+                Some(Typed::place(Ty::Class(class.clone()), this.clone()))
+            }
             Callee::Overloads { class: Some(class), .. } => object.map(|object| {
                 // A virtual call goes from a base down to the class itself.
-                self.upcast(&object, class).unwrap_or(Typed { ty: Ty::Class(class.clone()), ..object })
+                self.upcast(&object, class)
+                    .unwrap_or(Typed { ty: Ty::Class(class.clone()), ..object })
             }),
             _ => None,
         };
         match (self.choose_overload(&callee, Some(&arguments)), &*callee) {
             (Some(instance), _) => self.run_instance(&instance, object, arguments, span),
-            (None, Callee::Overloads { candidates, class: None, .. }) if let Some(first) = candidates.first() => {
+            (None, Callee::Overloads { candidates, class: None, .. })
+                if let Some(first) = candidates.first() =>
+            {
                 self.call_external(&first.function.head.name, None, arguments, span)
             }
             _ => Typed::new(Ty::Unknown, self.unknown_call(None, object.as_ref(), &arguments)),
@@ -136,7 +189,13 @@ impl Interpreter<'_> {
         }
     }
 
-    fn run_instance(&mut self, instance: &Instance, object: Option<Typed>, arguments: Vec<Typed>, span: Span) -> Typed {
+    fn run_instance(
+        &mut self,
+        instance: &Instance,
+        object: Option<Typed>,
+        arguments: Vec<Typed>,
+        span: Span,
+    ) -> Typed {
         let function = &instance.function;
         let is_own = instance.unit != self.program.library();
         if function.body.is_none() && crate::host::program::is_api(&function.head.name) {
@@ -149,9 +208,12 @@ impl Interpreter<'_> {
                 return self.invoke(instance, this, arguments);
             }
             self.findings.visit(function);
-            let reaches_cuda = self.program.reaches_cuda(function) || arguments.iter().any(|it| it.ty == Ty::Function);
+            let reaches_cuda = self.program.reaches_cuda(function)
+                || arguments.iter().any(|it| it.ty == Ty::Function);
             let steps = if reaches_cuda { STEPS_WITH_CUDA } else { STEPS_WITHOUT_CUDA };
-            if let Some(result) = self.bounded(steps, |it| it.invoke(instance, this, arguments.clone())) {
+            if let Some(result) =
+                self.bounded(steps, |it| it.invoke(instance, this, arguments.clone()))
+            {
                 return result;
             } else if reaches_cuda {
                 self.findings.give_up(&function.head);
@@ -171,7 +233,11 @@ impl Interpreter<'_> {
         let is_same = |frame: &&Frame| {
             frame.function.as_ref().is_some_and(|it| Arc::ptr_eq(it, &instance.function))
                 && frame.class == instance.class
-                && (instance.arguments.is_empty() || super::types::arguments_of(&instance.function.head, &frame.locals).iter().map(Meaning::to_string).eq(instance.arguments.iter().map(Meaning::to_string)))
+                && (instance.arguments.is_empty()
+                    || super::types::arguments_of(&instance.function.head, &frame.locals)
+                        .iter()
+                        .map(Meaning::to_string)
+                        .eq(instance.arguments.iter().map(Meaning::to_string)))
         };
         let Some(earlier) = self.frames.iter().rev().find(is_same) else {
             return self.frames.len() < MAX_CALLS || self.is_probing();
@@ -183,10 +249,20 @@ impl Interpreter<'_> {
         }
     }
 
-    pub(super) fn invoke(&mut self, instance: &Instance, this: Option<Value>, mut arguments: Vec<Typed>) -> Typed {
+    pub(super) fn invoke(
+        &mut self,
+        instance: &Instance,
+        this: Option<Value>,
+        mut arguments: Vec<Typed>,
+    ) -> Typed {
         let function = &instance.function;
         self.add_defaults(instance, &mut arguments);
-        let frame = Frame { this, function: Some(function.clone()), guards: self.state.guards.len(), ..instance.frame() };
+        let frame = Frame {
+            this,
+            function: Some(function.clone()),
+            guards: self.state.guards.len(),
+            ..instance.frame()
+        };
         let allocations = self.history.allocations.len();
         let result = self.rejoining(|it| it.within(frame, |it| it.run_body(function, arguments)));
         self.check_lost_allocations(allocations, &result);
@@ -198,8 +274,12 @@ impl Interpreter<'_> {
 
     fn add_defaults(&mut self, instance: &Instance, arguments: &mut Vec<Typed>) {
         for index in arguments.len()..instance.function.parameters.len() {
-            let declarations = [&instance.function].into_iter().chain(instance.prototype.as_ref().map(|it| &it.function));
-            let default = declarations.into_iter().find_map(|it| Some((&it.head, it.parameters.get(index)?.default.as_ref()?)));
+            let declarations = [&instance.function]
+                .into_iter()
+                .chain(instance.prototype.as_ref().map(|it| &it.function));
+            let default = declarations
+                .into_iter()
+                .find_map(|it| Some((&it.head, it.parameters.get(index)?.default.as_ref()?)));
             let Some((head, default)) = default else { break };
             let frame = Frame { source: head.source.clone(), ..instance.frame() };
             arguments.push(self.within(frame, |this| this.eval(default)));
@@ -222,7 +302,9 @@ impl Interpreter<'_> {
             let value = self.quietly(|this| this.load(&extra));
             self.lose(&value);
         });
-        if let Some(object) = self.this().filter(|this| this.ty.class().is_some_and(|it| it.record.head.name == function.head.name)) {
+        if let Some(object) = self.this().filter(|this| {
+            this.ty.class().is_some_and(|it| it.record.head.name == function.head.name)
+        }) {
             self.run_initializers(function, &object);
         }
         self.sequence(function.body.as_deref().unwrap_or_default());
@@ -240,7 +322,9 @@ impl Interpreter<'_> {
 
     /// An argument's faults belong to the caller, whose text its span is in.
     fn bind_parameter(&mut self, parameter: &Parameter, mut argument: Typed) -> Local {
-        let Some(callee) = self.frames.pop() else { return Local::alias(&parameter.name, Meaning::Object(argument)) };
+        let Some(callee) = self.frames.pop() else {
+            return Local::alias(&parameter.name, Meaning::Object(argument));
+        };
         let is_copied = !matches!(parameter.ty, Type::Reference { .. });
         if is_copied && argument.ty.class().is_some() {
             self.check_access(&argument, false);
@@ -249,7 +333,8 @@ impl Interpreter<'_> {
         }
         self.frames.push(callee);
         let span = self.frame().at;
-        let is_checked = is_copied && argument.ty.class().is_some_and(|class| !self.layout(class).has_behaviour);
+        let is_checked =
+            is_copied && argument.ty.class().is_some_and(|class| !self.layout(class).has_behaviour);
         self.muted += u32::from(is_checked);
         let local = self.bind(&parameter.name, &parameter.ty, Typed { span, ..argument });
         self.muted -= u32::from(is_checked);
@@ -259,7 +344,8 @@ impl Interpreter<'_> {
     fn run_initializers(&mut self, function: &Function, object: &Typed) {
         let Some(class) = object.ty.class() else { return };
         let given = |this: &mut Self, _, name: &Name| {
-            let written = function.initializers.iter().find(|initializer| initializer.0 == *name)?;
+            let written =
+                function.initializers.iter().find(|initializer| initializer.0 == *name)?;
             Some(this.eval_all(&written.1))
         };
         match given(self, None, &function.head.name) {
@@ -272,7 +358,8 @@ impl Interpreter<'_> {
         let Some(function) = self.frame().function.clone() else { return self.die() };
         self.history.tail_call = value.map(|value| value.span);
         let result = value.map(|value| self.eval(value));
-        let (mut result, kept) = result.map_or((Typed::unknown(), None), |result| self.result_of(&function, result));
+        let (mut result, kept) =
+            result.map_or((Typed::unknown(), None), |result| self.result_of(&function, result));
         self.unwind(0, kept);
         if self.state.is_dead {
             return;
@@ -291,29 +378,67 @@ impl Interpreter<'_> {
     /// Threads that leave the kernel wait at no barrier.
     fn merge_exit(&mut self, mut other: super::state::State, results: Option<(&mut Typed, Typed)>) {
         if self.is_in_kernel_body() {
-            self.state.guards.iter_mut().chain(&mut other.guards).for_each(|guard| guard.barrier = None);
+            self.state
+                .guards
+                .iter_mut()
+                .chain(&mut other.guards)
+                .for_each(|guard| guard.barrier = None);
         }
         self.merge_with(other, false, results);
     }
 
     /// The result as the caller gets it, and the local variable that lives on in it.
     fn result_of(&mut self, function: &Function, value: Typed) -> (Typed, Option<u64>) {
-        let ty = if has_auto(&function.result) { value.ty.clone() } else { self.resolve(&function.result) };
+        let ty = if has_auto(&function.result) {
+            value.ty.clone()
+        } else {
+            self.resolve(&function.result)
+        };
         if matches!(function.result, Type::Reference { .. }) {
             let place = self.materialize(value);
-            return (Typed { ty: if ty == Ty::Unknown { place.ty.clone() } else { ty }, form: Form::Place, ..place }, None);
+            return (
+                Typed {
+                    ty: if ty == Ty::Unknown { place.ty.clone() } else { ty },
+                    form: Form::Place,
+                    ..place
+                },
+                None,
+            );
         } else if ty.class().is_none() {
-            let ty = if ty == Ty::Unknown && value.ty.class().is_none() { value.ty.decayed() } else { ty.decayed() };
-            if value.ty.class().is_some() || matches!(value.ty, Ty::List(_)) || value.ty == Ty::Unknown {
+            let ty = if ty == Ty::Unknown && value.ty.class().is_none() {
+                value.ty.decayed()
+            } else {
+                ty.decayed()
+            };
+            if value.ty.class().is_some()
+                || matches!(value.ty, Ty::List(_))
+                || value.ty == Ty::Unknown
+            {
                 self.hand_on(&value);
             }
             return (Typed::new(ty.clone(), self.convert(&value, &ty)), None);
         }
-        let slot = self.frame().result_slot.clone().unwrap_or_else(|| self.storage(ty, self.stack(), None));
+        let slot = self
+            .frame()
+            .result_slot
+            .clone()
+            .unwrap_or_else(|| self.storage(ty, self.stack(), None));
         self.frame_mut().result_slot = Some(slot.clone());
-        let is_local = |local: &Local| local.is_owned && super::unknown::object(local).is_some_and(|it| it.value == value.value && it.ty == slot.ty);
-        let kept = value.value.pointer().filter(|_| self.frame().locals.iter().any(is_local)).map(|it| it.block.id);
-        if kept.is_some() { self.copy_object(&slot, &value) } else { self.initialize(&slot, value) }
+        let is_local = |local: &Local| {
+            local.is_owned
+                && super::unknown::object(local)
+                    .is_some_and(|it| it.value == value.value && it.ty == slot.ty)
+        };
+        let kept = value
+            .value
+            .pointer()
+            .filter(|_| self.frame().locals.iter().any(is_local))
+            .map(|it| it.block.id);
+        if kept.is_some() {
+            self.copy_object(&slot, &value)
+        } else {
+            self.initialize(&slot, value)
+        }
         (Typed { form: Form::Temporary, ..slot }, kept)
     }
 

@@ -93,7 +93,8 @@ impl Interpreter<'_> {
         match (&a, &b) {
             (Value::Int(a), Value::Int(b)) => {
                 let common = left.ty.common(&right.ty).range();
-                let [x, y] = [a, b].map(|side| common.map_or(*side, |(least, most)| side.fitted(least, most)));
+                let [x, y] = [a, b]
+                    .map(|side| common.map_or(*side, |(least, most)| side.fitted(least, most)));
                 if let Some(holds) = x.compare(op, &y) {
                     return Test::Known(holds);
                 }
@@ -103,14 +104,19 @@ impl Interpreter<'_> {
                 let keeps = [x == *a, y == *b];
                 self.split(term, x.varies || y.varies, span, |this, holds| {
                     let op = if holds { op } else { op.negated().unwrap_or(op) };
-                    let sides = [(&left, x.refined(op, &y)), (&right, y.refined(op.mirrored(), &x))];
+                    let sides =
+                        [(&left, x.refined(op, &y)), (&right, y.refined(op.mirrored(), &x))];
                     for ((place, narrowed), keeps) in sides.into_iter().zip(keeps) {
-                        narrowed.filter(|_| keeps).inspect(|value| this.narrow(place, Value::Int(*value)));
+                        narrowed
+                            .filter(|_| keeps)
+                            .inspect(|value| this.narrow(place, Value::Int(*value)));
                     }
                 })
             }
             (Value::Pointer(pointer), null) if null.is_zero() => self.test_null(op, &left, pointer),
-            (null, Value::Pointer(pointer)) if null.is_zero() => self.test_null(op.mirrored(), &right, pointer),
+            (null, Value::Pointer(pointer)) if null.is_zero() => {
+                self.test_null(op.mirrored(), &right, pointer)
+            }
             (Value::Function(_), null) if null.is_zero() => Test::Known(op == Op::NotEqual),
             _ => match self.decide(op, &a, &b) {
                 Some(holds) => Test::Known(holds),
@@ -129,7 +135,9 @@ impl Interpreter<'_> {
                 false => matches!(op, Op::Equal | Op::NotEqual).then_some(op == Op::NotEqual),
             };
         }
-        let order = super::operators::real(a).constant?.partial_cmp(&super::operators::real(b).constant?)?;
+        let order = super::operators::real(a)
+            .constant?
+            .partial_cmp(&super::operators::real(b).constant?)?;
         Int::of(order as i8).compare(op, &Int::of(0))
     }
 
@@ -146,12 +154,21 @@ impl Interpreter<'_> {
         });
         // Some threads get their memory, and what those store is there for the host.
         if let (true, Test::Split(other)) = (is_heap, &mut test) {
-            [&mut self.state, other].into_iter().filter_map(|side| side.guards.last_mut()).for_each(|it| it.varies = true);
+            [&mut self.state, other]
+                .into_iter()
+                .filter_map(|side| side.guards.last_mut())
+                .for_each(|it| it.varies = true);
         }
         test
     }
 
-    pub(super) fn split(&mut self, term: Option<Term>, varies: bool, span: Span, narrow: impl Fn(&mut Self, bool)) -> Test {
+    pub(super) fn split(
+        &mut self,
+        term: Option<Term>,
+        varies: bool,
+        span: Span,
+        narrow: impl Fn(&mut Self, bool),
+    ) -> Test {
         // Copying and joining a state costs in proportion to its size.
         self.fuel -= 2 + self.state.memory.len() as i64 / 32;
         let (fork, work) = (self.history.next_fork(), self.state.work);
@@ -160,7 +177,15 @@ impl Interpreter<'_> {
         for side in [false, true] {
             swap(&mut self.state, &mut other);
             let term = if side { term } else { self.terms.not(term) };
-            self.state.guards.push(Guard { fork, side, term, varies, branch: branch.clone(), barrier: None, work });
+            self.state.guards.push(Guard {
+                fork,
+                side,
+                term,
+                varies,
+                branch: branch.clone(),
+                barrier: None,
+                work,
+            });
             narrow(self, side);
         }
         Test::Split(other)
@@ -182,7 +207,9 @@ impl Interpreter<'_> {
                 let ty = match first.ty.common(&second.ty) {
                     _ if first.ty == second.ty => first.ty.clone(),
                     Ty::Unknown if first.value.is_zero() => second.ty.clone(),
-                    Ty::Unknown if second.value.is_zero() || first.ty.element().is_some() => first.ty.clone(),
+                    Ty::Unknown if second.value.is_zero() || first.ty.element().is_some() => {
+                        first.ty.clone()
+                    }
                     common => common,
                 };
                 if first.form != second.form {

@@ -22,7 +22,9 @@ impl Interpreter<'_> {
         self.depth += 1;
         match &object.ty {
             Ty::Class(class) => self.construct_class(object, class, arguments, list),
-            Ty::Array(..) if list.is_some() || arguments.is_empty() => self.construct_array(object, list),
+            Ty::Array(..) if list.is_some() || arguments.is_empty() => {
+                self.construct_array(object, list)
+            }
             Ty::Array(..) => self.copy_object(object, &arguments[0]),
             _ if arguments.len() > 1 => drop(self.unknown_call(None, Some(object), &arguments)),
             _ => arguments.pop().into_iter().for_each(|only| self.initialize(object, only)),
@@ -39,33 +41,54 @@ impl Interpreter<'_> {
     fn construct_array(&mut self, array: &Typed, list: Option<Rc<[(Option<Name>, Typed)]>>) {
         let Ty::Array(element, count) = &array.ty else { return };
         let items = list.as_deref().unwrap_or_default();
-        let is_flat = element.is_aggregate() && items.iter().any(|item| item.1.ty.range().is_some() && !item.1.value.is_zero());
+        let is_flat = element.is_aggregate()
+            && items.iter().any(|item| item.1.ty.range().is_some() && !item.1.value.is_zero());
         if is_flat || items.len() > 128 {
             return self.forget(&array.value, None);
         } else if list.is_some() {
             self.zero(array);
         }
-        let made = if self.has_behaviour(element) { count.unwrap_or(0).min(MAX_ELEMENTS) } else { 0 };
+        let made =
+            if self.has_behaviour(element) { count.unwrap_or(0).min(MAX_ELEMENTS) } else { 0 };
         if made > 0 && *count != Some(made) {
             self.forget(&array.value, None);
         }
         for index in 0..made.max(items.len() as u64) {
             let place = self.element(array, index);
-            self.construct(&place, items.get(index as usize).map(|item| item.1.clone()).into_iter().collect());
+            self.construct(
+                &place,
+                items.get(index as usize).map(|item| item.1.clone()).into_iter().collect(),
+            );
         }
     }
 
-    fn construct_class(&mut self, object: &Typed, class: &Rc<Class>, arguments: Vec<Typed>, list: Option<Rc<[(Option<Name>, Typed)]>>) {
+    fn construct_class(
+        &mut self,
+        object: &Typed,
+        class: &Rc<Class>,
+        arguments: Vec<Typed>,
+        list: Option<Rc<[(Option<Name>, Typed)]>>,
+    ) {
         let name = &class.record.head.name;
-        let is_constructor = |item: &Item| matches!(item, Item::Function(it) if it.head.name == *name);
+        let is_constructor =
+            |item: &Item| matches!(item, Item::Function(it) if it.head.name == *name);
         let has_constructors = class.record.members.iter().any(is_constructor);
-        if let Some(whole) = object.value.pointer().filter(|it| it.offset.exact() == Some(0) && !class.record.bases.is_empty()) {
+        if let Some(whole) = object
+            .value
+            .pointer()
+            .filter(|it| it.offset.exact() == Some(0) && !class.record.bases.is_empty())
+        {
             self.blocks.classes.entry(whole.block.id).or_insert_with(|| class.clone());
         }
         let is_sequence = class.unit == self.program.library() && name.ends_with("vector");
         let arguments = match list {
             Some(items) if is_sequence => return self.construct_sequence(object, &items),
-            Some(items) if !has_constructors && items.first().is_none_or(|only| items.len() > 1 || only.1.ty != object.ty) => {
+            Some(items)
+                if !has_constructors
+                    && items
+                        .first()
+                        .is_none_or(|only| items.len() > 1 || only.1.ty != object.ty) =>
+            {
                 self.zero(object);
                 return self.construct_members(object, class, &items);
             }
@@ -81,8 +104,11 @@ impl Interpreter<'_> {
                 self.copy_object(object, &original);
                 original.value.pointer().map(|pointer| self.state.memory.remove(pointer.block.id));
             }
-            _ if has_constructors && self.call_special(object, class, name, &arguments, original.is_some()) => {}
-            Some(original) => self.each_member(object, Some(&original), |this, to, from| this.construct(to, vec![from])),
+            _ if has_constructors
+                && self.call_special(object, class, name, &arguments, original.is_some()) => {}
+            Some(original) => self.each_member(object, Some(&original), |this, to, from| {
+                this.construct(to, vec![from])
+            }),
             None if arguments.is_empty() => self.construct_members(object, class, &[]),
             None if !has_constructors && let [(base, _)] = &self.layout(class).bases[..] => {
                 self.construct(&Typed { ty: Ty::Class(base.clone()), ..object.clone() }, arguments);
@@ -96,28 +122,48 @@ impl Interpreter<'_> {
 
     fn construct_sequence(&mut self, object: &Typed, items: &[(Option<Name>, Typed)]) {
         self.construct(object, vec![Typed::int(Ty::SIZE, items.len() as u64)]);
-        let is_on_host = object.ty.class().is_some_and(|class| &*class.record.head.name == "vector");
+        let is_on_host =
+            object.ty.class().is_some_and(|class| &*class.record.head.name == "vector");
         for (index, item) in items.iter().enumerate().take(if is_on_host { 64 } else { 0 }) {
-            let element = self.index(object.clone(), Typed::int(Ty::SIZE, index as u64), object.span);
+            let element =
+                self.index(object.clone(), Typed::int(Ty::SIZE, index as u64), object.span);
             self.initialize(&element, item.1.clone());
         }
     }
 
     /// From the items of a list, in order or by name; the others get their defaults.
-    fn construct_members(&mut self, object: &Typed, class: &Rc<Class>, items: &[(Option<Name>, Typed)]) {
+    fn construct_members(
+        &mut self,
+        object: &Typed,
+        class: &Rc<Class>,
+        items: &[(Option<Name>, Typed)],
+    ) {
         let layout = self.layout(class);
-        let is_flat = |(field, item): (&Field, &(_, Typed))| matches!(field.ty, Ty::Array(..)) && !matches!(item.1.ty, Ty::List(_));
+        let is_flat = |(field, item): (&Field, &(_, Typed))| {
+            matches!(field.ty, Ty::Array(..)) && !matches!(item.1.ty, Ty::List(_))
+        };
         let has_flat_array = layout.fields.iter().zip(items).any(is_flat);
         if let ([only], true) = (&layout.fields[..], has_flat_array) {
             let array = self.field(object, only, &layout);
             return self.construct_array(&array, Some(items.into()));
-        } else if has_flat_array || items.len() > layout.fields.len() || (!items.is_empty() && !layout.bases.is_empty()) {
-            let items: Vec<_> = items.iter().map(|item| item.1.clone()).filter(|item| !item.value.is_zero()).collect();
-            return drop((!items.is_empty()).then(|| self.unknown_call(None, Some(object), &items)));
+        } else if has_flat_array
+            || items.len() > layout.fields.len()
+            || (!items.is_empty() && !layout.bases.is_empty())
+        {
+            let items: Vec<_> = items
+                .iter()
+                .map(|item| item.1.clone())
+                .filter(|item| !item.value.is_zero())
+                .collect();
+            return drop(
+                (!items.is_empty()).then(|| self.unknown_call(None, Some(object), &items)),
+            );
         }
         self.construct_parts(object, class, |_, index, name| {
             let named = items.iter().find(|item| item.0.as_ref() == Some(name));
-            named.or(items.get(index?).filter(|item| item.0.is_none())).map(|item| vec![item.1.clone()])
+            named
+                .or(items.get(index?).filter(|item| item.0.is_none()))
+                .map(|item| vec![item.1.clone()])
         });
     }
 
@@ -137,14 +183,22 @@ impl Interpreter<'_> {
             let arguments = given(self, Some(index), &field.variable.head.name);
             let is_given = arguments.is_some();
             let mut arguments = arguments.unwrap_or_else(|| self.default_of(object, class, field));
-            let address = self.offset_by(&object.value, &Int::of(field.offset), !layout.is_exact && field.offset > 0);
+            let address = self.offset_by(
+                &object.value,
+                &Int::of(field.offset),
+                !layout.is_exact && field.offset > 0,
+            );
             let place = Typed { span: object.span, ..Typed::place(field.ty.clone(), address) };
             match arguments.pop_if(|_| field.is_reference) {
                 Some(referent) => {
                     let address = self.materialize(referent).value;
                     self.store(&Typed { ty: Ty::SIZE, ..place }, address);
                 }
-                None if is_given && arguments.is_empty() && !self.has_behaviour(&field.ty) && !field.ty.is_aggregate() => {
+                None if is_given
+                    && arguments.is_empty()
+                    && !self.has_behaviour(&field.ty)
+                    && !field.ty.is_aggregate() =>
+                {
                     self.store(&place, Value::ZERO);
                 }
                 None if arguments.is_empty() && !self.has_behaviour(&field.ty) => {}
@@ -156,7 +210,8 @@ impl Interpreter<'_> {
     fn default_of(&mut self, object: &Typed, class: &Rc<Class>, field: &Field) -> Vec<Typed> {
         let Initializer::Value(value) = &field.variable.initializer else { return Vec::new() };
         let frame = Frame::new(&field.variable.head, class.unit, Some(class.clone()), Vec::new());
-        let value = self.within(Frame { this: Some(object.value.clone()), ..frame }, |this| this.eval(value));
+        let value = self
+            .within(Frame { this: Some(object.value.clone()), ..frame }, |this| this.eval(value));
         vec![Typed { span: Span::default(), ..value }]
     }
 
@@ -171,17 +226,32 @@ impl Interpreter<'_> {
     }
 
     /// Copies the object, and then lets `visit` redo each part that has code of its own for that.
-    fn each_member(&mut self, object: &Typed, original: Option<&Typed>, visit: impl Fn(&mut Self, &Typed, Typed)) {
+    fn each_member(
+        &mut self,
+        object: &Typed,
+        original: Option<&Typed>,
+        visit: impl Fn(&mut Self, &Typed, Typed),
+    ) {
         let Some(class) = object.ty.class() else { return };
         let layout = self.layout(class);
         original.inspect(|original| self.copy_object(object, original));
         let bases = layout.bases.iter().map(|(base, offset)| (Ty::Class(base.clone()), *offset));
-        let fields = layout.fields.iter().filter(|it| !it.is_reference).map(|field| (field.ty.clone(), field.offset));
-        for (ty, offset) in bases.chain(fields).filter(|_| layout.has_behaviour && !class.record.is_union) {
+        let fields = layout
+            .fields
+            .iter()
+            .filter(|it| !it.is_reference)
+            .map(|field| (field.ty.clone(), field.offset));
+        for (ty, offset) in
+            bases.chain(fields).filter(|_| layout.has_behaviour && !class.record.is_union)
+        {
             if self.has_behaviour(&ty) || ty == Ty::Unknown && original.is_none() {
                 let [to, from] = [object, original.unwrap_or(object)].map(|whole| Typed {
                     ty: ty.clone(),
-                    value: self.offset_by(&whole.value, &Int::of(offset), !layout.is_exact && offset > 0),
+                    value: self.offset_by(
+                        &whole.value,
+                        &Int::of(offset),
+                        !layout.is_exact && offset > 0,
+                    ),
                     form: if whole.form == Form::Temporary { Form::Moved } else { whole.form },
                     span: whole.span,
                 });
@@ -192,7 +262,9 @@ impl Interpreter<'_> {
 
     pub(super) fn assign_object(&mut self, to: &Typed, mut from: Typed, span: Span) {
         let Some(class) = to.ty.class() else { return };
-        if from.ty.class().is_none() && self.call_special(to, class, &Name::new("operator="), &[from.clone()], false) {
+        if from.ty.class().is_none()
+            && self.call_special(to, class, &Name::new("operator="), &[from.clone()], false)
+        {
             return;
         } else if self.upcast(&from, class).is_none() {
             from = self.make(to.ty.clone(), vec![from]);
@@ -220,11 +292,16 @@ impl Interpreter<'_> {
                 self.lose(&object.value);
             }
             Ty::Class(class) => {
-                self.call_special(object, class, &Name::new(&format!("~{}", class.record.head.name)), &[], false);
+                self.call_special(
+                    object,
+                    class,
+                    &Name::new(&format!("~{}", class.record.head.name)),
+                    &[],
+                    false,
+                );
                 self.each_member(object, None, |this, part, _| this.destroy(part));
             }
             _ => {}
         }
     }
-
 }

@@ -100,7 +100,9 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn thread_variable(&self, name: &Name) -> Option<Typed> {
-        let index = ["threadIdx", "blockIdx", "blockDim", "gridDim"].iter().position(|known| *known == &**name)?;
+        let index = ["threadIdx", "blockIdx", "blockDim", "gridDim"]
+            .iter()
+            .position(|known| *known == &**name)?;
         Some(self.device.as_ref()?.indices[index].clone())
     }
 
@@ -110,19 +112,33 @@ impl Interpreter<'_> {
         if variable.head.qualifiers.has(Qualifier::Extern) {
             run.seen.uses_dynamic_shared = true;
             return Typed::place(ty, Value::Pointer(run.dynamic_shared.clone()));
-        } else if let Some((known, _)) = run.seen.shared.get(&key).filter(|known| known.0.ty == ty) {
+        } else if let Some((known, _)) = run.seen.shared.get(&key).filter(|known| known.0.ty == ty)
+        {
             return known.clone();
         }
         self.note_declared_type(&ty);
         let bytes = self.exact_size(&ty);
-        let object = Typed::place(ty, Value::Pointer(self.new_block(Space::Shared, bytes, None, Rest::Unset)));
+        let object = Typed::place(
+            ty,
+            Value::Pointer(self.new_block(Space::Shared, bytes, None, Rest::Unset)),
+        );
         self.note(|seen| drop(seen.shared.insert(key, (object.clone(), bytes.unwrap_or(0)))));
         object
     }
 
     pub(super) fn call_intrinsic(&mut self, name: &Name, arguments: &[Typed], span: Span) -> Typed {
-        let is_math = name.ends_with('f') && !name.ends_with("printf") && !name.starts_with("__half");
-        let values: Vec<_> = arguments.iter().map(|it| if is_math && it.ty.element().is_none() { self.convert(it, &Ty::Float { bytes: 4 }) } else { self.load(it) }).collect();
+        let is_math =
+            name.ends_with('f') && !name.ends_with("printf") && !name.starts_with("__half");
+        let values: Vec<_> = arguments
+            .iter()
+            .map(|it| {
+                if is_math && it.ty.element().is_none() {
+                    self.convert(it, &Ty::Float { bytes: 4 })
+                } else {
+                    self.load(it)
+                }
+            })
+            .collect();
         let mut varies = values.iter().any(Value::varies);
         match &**name {
             _ if name.starts_with("__syncthreads") => {
@@ -131,25 +147,45 @@ impl Interpreter<'_> {
             }
             "printf" | "vprintf" => {
                 let site = Arc::new(self.site(span));
-                self.note(|seen| drop(seen.calls.printf.get_or_insert(site)));
+                self.note(|seen| _ = seen.calls.printf.get_or_insert(site));
             }
             "__trap" | "__assert_fail" | "abort" => self.trap(),
-            _ if name.starts_with("atomic") && let Some(target) = arguments.first() => {
+            _ if name.starts_with("atomic")
+                && let Some(target) = arguments.first() =>
+            {
                 let ty = target.ty.element().cloned().unwrap_or_default();
-                let place = Typed { span: target.span, ..Typed::place(ty.clone(), values[0].clone()) };
+                let place =
+                    Typed { span: target.span, ..Typed::place(ty.clone(), values[0].clone()) };
                 let pointer = values[1..].iter().rfind(|value| value.pointer().is_some()).cloned();
                 self.store(&place, pointer.unwrap_or(Value::UNKNOWN));
                 return Typed::new(ty, Value::Unknown { varies: true });
             }
             _ if is_math && values.iter().all(|value| value.pointer().is_none()) => {
-                return Typed::new(Ty::Float { bytes: 4 }, Value::Real(Real { varies, ..Real::default() }));
+                return Typed::new(
+                    Ty::Float { bytes: 4 },
+                    Value::Real(Real { varies, ..Real::default() }),
+                );
             }
             // Most intrinsics are overloaded, and give the type that they get.
-            "exp" | "log" | "sin" | "cos" | "tanh" | "fabs" | "abs" | "rsqrt" | "fma" | "erf" if let Some(first) = arguments.first().filter(|it| matches!(it.ty, Ty::Float { .. })) => {
-                return Typed::new(first.ty.clone(), Value::Real(Real { constant: None, is_literal: false, varies, ..super::operators::real(&values[0]) }));
+            "exp" | "log" | "sin" | "cos" | "tanh" | "fabs" | "abs" | "rsqrt" | "fma" | "erf"
+                if let Some(first) =
+                    arguments.first().filter(|it| matches!(it.ty, Ty::Float { .. })) =>
+            {
+                return Typed::new(
+                    first.ty.clone(),
+                    Value::Real(Real {
+                        constant: None,
+                        is_literal: false,
+                        varies,
+                        ..super::operators::real(&values[0])
+                    }),
+                );
             }
             _ if name.starts_with("__") && values.iter().all(|value| value.pointer().is_none()) => {
-                varies &= !["__shfl_sync", "__ballot", "__any", "__all", "__reduce", "__activemask"].iter().any(|it| name.starts_with(it));
+                varies &=
+                    !["__shfl_sync", "__ballot", "__any", "__all", "__reduce", "__activemask"]
+                        .iter()
+                        .any(|it| name.starts_with(it));
             }
             _ => drop(self.unknown_call(None, None, arguments)),
         }
@@ -175,7 +211,10 @@ impl Interpreter<'_> {
     /// A store that other threads can see, or a barrier.
     fn work(&mut self) {
         self.state.work += 1;
-        self.state.skipped.take().inspect(|found| self.found_divergence(DivergentBarrier::clone(found)));
+        self.state
+            .skipped
+            .take()
+            .inspect(|found| self.found_divergence(DivergentBarrier::clone(found)));
     }
 
     pub(super) fn found_divergence(&mut self, found: DivergentBarrier) {
@@ -188,7 +227,7 @@ impl Interpreter<'_> {
 
     pub(super) fn note_unseen(&mut self, name: Option<&Name>) {
         self.note(|seen| match name {
-            Some(name) => drop(seen.unseen.insert(name.text.clone())),
+            Some(name) => _ = seen.unseen.insert(name.text.clone()),
             None => seen.calls.indirect = true,
         });
     }
@@ -196,12 +235,15 @@ impl Interpreter<'_> {
     /// Says whether to follow the recursive call.
     pub(super) fn note_recursion(&mut self, span: Span, is_certain: bool) -> bool {
         // Compilers turn a tail call into a jump.
-        let is_tail = self.history.tail_call == Some(span) || matches!(self.frame().function.as_ref().and_then(|it| it.body.as_ref()?.last()), Some(crate::cuda::ir::Stmt::Expr(last)) if last.span == span);
+        let is_tail = self.history.tail_call == Some(span)
+            || matches!(self.frame().function.as_ref().and_then(|it| it.body.as_ref()?.last()), Some(crate::cuda::ir::Stmt::Expr(last)) if last.span == span);
         let (call, is_probe) = (self.site(span), self.mode() == Some(Mode::Probe));
         let depth = (self.frames.len() - self.device.as_ref().map_or(0, |run| run.depth)) as u64;
         self.note(|seen| {
             if !is_tail {
-                seen.calls.recursion.get_or_insert_with(|| Arc::new(Recursion { call, bytes_per_level: None }));
+                seen.calls
+                    .recursion
+                    .get_or_insert_with(|| Arc::new(Recursion { call, bytes_per_level: None }));
                 seen.recursion = seen.recursion.max(if is_certain { depth } else { 0 });
             }
         });
@@ -219,26 +261,46 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn note_promotion(&mut self, promoted: &Promoted) {
-        let found = Promotion { site: promoted.site.clone(), literal: Some(promoted.literal.clone()).filter(|it| !it.is_empty()) };
-        self.note(|seen| Hazards::extend(&mut seen.hazards.promotions, (!promoted.is_harmless).then_some(found).as_slice()));
+        let found = Promotion {
+            site: promoted.site.clone(),
+            literal: Some(promoted.literal.clone()).filter(|it| !it.is_empty()),
+        };
+        self.note(|seen| {
+            Hazards::extend(
+                &mut seen.hazards.promotions,
+                (!promoted.is_harmless).then_some(found).as_slice(),
+            )
+        });
     }
 
     pub(super) fn note_local_array(&mut self, variable: &Variable, object: &Typed) {
         self.note_declared_type(&object.ty);
-        let is_own = |it: &&Ptr| self.is_surveying() && !matches!(variable.ty, crate::cuda::ir::Type::Reference { .. }) && it.block.bytes >= Some(LEAST_LOCAL_BYTES);
+        let is_own = |it: &&Ptr| {
+            self.is_surveying()
+                && !matches!(variable.ty, crate::cuda::ir::Type::Reference { .. })
+                && it.block.bytes >= Some(LEAST_LOCAL_BYTES)
+        };
         let Some(pointer) = object.value.pointer().filter(is_own) else { return };
         let Site { function, location } = self.site(variable.head.span);
-        let array = LocalArray { name: variable.head.name.text.clone(), bytes: pointer.block.bytes.unwrap_or(0), declared: location };
+        let array = LocalArray {
+            name: variable.head.name.text.clone(),
+            bytes: pointer.block.bytes.unwrap_or(0),
+            declared: location,
+        };
         let live: Vec<u64> = self.state.memory.ids().collect();
         self.note(|seen| {
-            let beside = seen.locals.iter().map(|local| local.0).filter(|id| live.contains(id)).collect();
+            let beside =
+                seen.locals.iter().map(|local| local.0).filter(|id| live.contains(id)).collect();
             seen.locals.push((pointer.block.id, array, function, beside));
         });
     }
 
     pub(super) fn note_index(&mut self, address: &Value, index: &Value) {
-        if let Some(pointer) = address.pointer().filter(|it| it.block.space == Space::Local && index.unsigned().is_none()) {
-            self.note(|seen| drop(seen.indexed.insert(pointer.block.id)));
+        if let Some(pointer) = address
+            .pointer()
+            .filter(|it| it.block.space == Space::Local && index.unsigned().is_none())
+        {
+            self.note(|seen| _ = seen.indexed.insert(pointer.block.id));
         }
     }
 
@@ -248,9 +310,17 @@ impl Interpreter<'_> {
             return Value::ZERO;
         }
         let site = self.site(span);
-        let pointer = self.new_block(Space::DeviceHeap, None, Some(Call::new(name, site.location.clone())), Rest::Unset);
+        let pointer = self.new_block(
+            Space::DeviceHeap,
+            None,
+            Some(Call::new(name, site.location.clone())),
+            Rest::Unset,
+        );
         let times = if self.state.guards.is_empty() { self.repetition.times } else { 0 };
-        let bytes = bytes.int().map_or(0, |bytes| u64::try_from(bytes.least).unwrap_or(0)).saturating_mul(times);
+        let bytes = bytes
+            .int()
+            .map_or(0, |bytes| u64::try_from(bytes.least).unwrap_or(0))
+            .saturating_mul(times);
         let (id, may_be_null) = (pointer.block.id, !self.is_probing());
         self.note(|seen| {
             seen.calls.malloc.get_or_insert_with(|| Arc::new(site.clone()));
@@ -260,62 +330,99 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn note_free(&mut self, pointer: &Value, span: Span) {
-        let (site, freed) = (self.site(span), pointer.pointer().filter(|it| !it.is_blurred).map(|it| it.block.id));
+        let (site, freed) =
+            (self.site(span), pointer.pointer().filter(|it| !it.is_blurred).map(|it| it.block.id));
         self.note(|seen| {
             seen.calls.free.get_or_insert_with(|| Arc::new(site));
-            seen.heap.iter_mut().for_each(|used| used.is_freed |= freed.is_none_or(|id| id == used.id));
+            seen.heap
+                .iter_mut()
+                .for_each(|used| used.is_freed |= freed.is_none_or(|id| id == used.id));
         });
     }
 
     pub(super) fn note_null_test(&mut self, pointer: &Ptr) {
         self.note(|seen| match pointer.is_blurred {
             true => seen.tested.extend(seen.heap.iter().map(|used| used.id)),
-            false => drop(seen.tested.insert(pointer.block.id)),
+            false => _ = seen.tested.insert(pointer.block.id),
         });
     }
 
     /// A store by device code to memory that is not the thread's own.
     pub(super) fn note_store(&mut self, to: &Ptr, value: &Value, span: Span) {
         self.work();
-        let Some(stored) = value.pointer().filter(|it| it.block.space == Space::DeviceHeap) else { return };
-        let (store, launch) = (self.site(span), self.device.as_ref().and_then(|run| run.launch.clone()));
+        let Some(stored) = value.pointer().filter(|it| it.block.space == Space::DeviceHeap) else {
+            return;
+        };
+        let (store, launch) =
+            (self.site(span), self.device.as_ref().and_then(|run| run.launch.clone()));
         if matches!(to.block.space, Space::Shared | Space::DynamicShared | Space::DeviceHeap) {
             return;
         } else if let Some(launch) = launch {
             let label = |location, text: String| Label { location, text };
-            let route = vec![label(store.location, "the pointer is stored here".into()), label(launch.location, format!("`{}` is launched here", name::short(&launch.name)))];
+            let route = vec![
+                label(store.location, "the pointer is stored here".into()),
+                label(launch.location, format!("`{}` is launched here", name::short(&launch.name))),
+            ];
             self.blocks.routes.entry(stored.block.id).or_insert(route);
             return;
         }
         self.note(|seen| {
-            let Some(used) = seen.heap.iter().find(|used| used.id == stored.block.id) else { return };
-            let sink = match (seen.parameters.iter().position(|id| *id == Some(to.block.id)), &to.block.origin) {
+            let Some(used) = seen.heap.iter().find(|used| used.id == stored.block.id) else {
+                return;
+            };
+            let sink = match (
+                seen.parameters.iter().position(|id| *id == Some(to.block.id)),
+                &to.block.origin,
+            ) {
                 (Some(index), _) => Sink::Param(index as u32),
-                (_, Some(variable)) if to.block.space == Space::Variable => Sink::Variable(variable.name.clone()),
+                (_, Some(variable)) if to.block.space == Space::Variable => {
+                    Sink::Variable(variable.name.clone())
+                }
                 _ => Sink::Global,
             };
-            Hazards::extend(&mut seen.hazards.heap_escapes, &[HeapEscape { allocation: used.site.clone(), store, sink }]);
+            Hazards::extend(
+                &mut seen.hazards.heap_escapes,
+                &[HeapEscape { allocation: used.site.clone(), store, sink }],
+            );
         });
     }
 
     /// The same for a copy of a whole object.
     pub(super) fn note_copy(&mut self, to: &Typed, bytes: Option<u64>) {
-        let Some(target) = to.value.pointer().filter(|it| self.device.is_some() && it.block.space != Space::Local) else { return };
-        let held = self.contents(target.block.id).map(|contents| contents.values_at(&target.offset, bytes.unwrap_or(1 << 62)));
-        held.into_iter().flatten().chain([Value::UNKNOWN]).for_each(|value| self.note_store(target, &value, to.span));
+        let Some(target) =
+            to.value.pointer().filter(|it| self.device.is_some() && it.block.space != Space::Local)
+        else {
+            return;
+        };
+        let held = self
+            .contents(target.block.id)
+            .map(|contents| contents.values_at(&target.offset, bytes.unwrap_or(1 << 62)));
+        held.into_iter()
+            .flatten()
+            .chain([Value::UNKNOWN])
+            .for_each(|value| self.note_store(target, &value, to.span));
     }
 
     pub(super) fn check_kernel_access(&mut self, place: &Typed) {
         let pointer = match &place.value {
-            Value::Pointer(pointer) if pointer.block.space != Space::Local && place.form != Form::Value => pointer,
+            Value::Pointer(pointer)
+                if pointer.block.space != Space::Local && place.form != Form::Value =>
+            {
+                pointer
+            }
             null if null.is_zero() && self.mode() == Some(Mode::Starved) => return self.trap(),
             _ => return,
         };
         match (pointer.block.space, self.mode()) {
-            (Space::DeviceHeap, Some(Mode::Survey)) if pointer.may_be_null => self.note_unchecked(pointer, place.span),
-            (_, Some(Mode::Survey | Mode::Starved) | None) | (Space::Unknown | Space::DeviceHeap, _) => {}
+            (Space::DeviceHeap, Some(Mode::Survey)) if pointer.may_be_null => {
+                self.note_unchecked(pointer, place.span)
+            }
+            (_, Some(Mode::Survey | Mode::Starved) | None)
+            | (Space::Unknown | Space::DeviceHeap, _) => {}
             (space, _) => {
-                if !matches!(space, Space::Device | Space::Shared | Space::DynamicShared) || self.state.machine.has_ended(&pointer.block) {
+                if !matches!(space, Space::Device | Space::Shared | Space::DynamicShared)
+                    || self.state.machine.has_ended(&pointer.block)
+                {
                     let described = self.describe(pointer, Span::default());
                     let kind = self.state.machine.kernel_access(&described);
                     kind.map(|kind| self.report_in_kernel(kind, None, place.span));
@@ -332,15 +439,23 @@ impl Interpreter<'_> {
         let access = self.site(span);
         self.note(|seen| {
             let used = seen.heap.iter().find(|used| used.id == pointer.block.id);
-            let is_known = |used: &&HeapUse| seen.hazards.unchecked_allocations.iter().any(|known| known.allocation == used.site);
-            if let Some(used) = used.filter(|used| !is_known(used) && !seen.tested.contains(&used.id)) {
-                Hazards::extend(&mut seen.hazards.unchecked_allocations, &[UncheckedAllocation { allocation: used.site.clone(), access }]);
+            let is_known = |used: &&HeapUse| {
+                seen.hazards.unchecked_allocations.iter().any(|known| known.allocation == used.site)
+            };
+            if let Some(used) =
+                used.filter(|used| !is_known(used) && !seen.tested.contains(&used.id))
+            {
+                Hazards::extend(
+                    &mut seen.hazards.unchecked_allocations,
+                    &[UncheckedAllocation { allocation: used.site.clone(), access }],
+                );
             }
         });
     }
 
     fn check_alignment(&mut self, pointer: &Ptr, place: &Typed) {
-        let is_based = pointer.block.space.is_cuda_allocation() || pointer.block.space == Space::DynamicShared;
+        let is_based =
+            pointer.block.space.is_cuda_allocation() || pointer.block.space == Space::DynamicShared;
         if !is_based || pointer.is_rough || self.exact_size(&place.ty).is_none() {
             return;
         }
@@ -348,8 +463,13 @@ impl Interpreter<'_> {
         match pointer.offset.remainder(alignment) {
             Some(0) => {}
             Some(remainder) => {
-                let (pointer, accessed) = (self.describe(pointer, Span::default()), place.ty.to_string());
-                self.report_in_kernel(FaultKind::Misaligned { pointer, alignment, remainder, accessed }, None, place.span);
+                let (pointer, accessed) =
+                    (self.describe(pointer, Span::default()), place.ty.to_string());
+                self.report_in_kernel(
+                    FaultKind::Misaligned { pointer, alignment, remainder, accessed },
+                    None,
+                    place.span,
+                );
             }
             None => self.note(|seen| seen.wants_probes = true),
         }
@@ -361,23 +481,50 @@ impl Interpreter<'_> {
         let width = self.exact_size(&place.ty).unwrap_or(1);
         let end = self.calculate(Op::Add, &pointer.offset, &Int::of(width));
         let least = u64::try_from(end.least).unwrap_or(0).max(width);
-        if given.unsigned().is_some_and(|given| given < least && (given == 0 || end.exact().is_some())) {
-            self.report_in_kernel(FaultKind::SharedTooSmall { needed: least, given: given.least as u64 }, None, place.span);
-        } else if let Some((witness, [needed, given])) = self.is_probing().then(|| self.always_greater(&end, &given)).flatten() {
-            self.report_in_kernel(FaultKind::SharedTooSmall { needed, given }, Some(witness), place.span);
+        if given
+            .unsigned()
+            .is_some_and(|given| given < least && (given == 0 || end.exact().is_some()))
+        {
+            self.report_in_kernel(
+                FaultKind::SharedTooSmall { needed: least, given: given.least as u64 },
+                None,
+                place.span,
+            );
+        } else if let Some((witness, [needed, given])) =
+            self.is_probing().then(|| self.always_greater(&end, &given)).flatten()
+        {
+            self.report_in_kernel(
+                FaultKind::SharedTooSmall { needed, given },
+                Some(witness),
+                place.span,
+            );
         }
         self.note(|seen| seen.wants_probes |= end.most > given.least);
     }
 
     /// At the launch, where the arguments are chosen.
     fn report_in_kernel(&mut self, mut kind: FaultKind, witness: Option<String>, access: Span) {
-        let Some((run, launch)) = self.device.as_ref().and_then(|run| Some((run, run.launch.clone()?))) else { return };
-        if let FaultKind::HostPointerInKernel(pointer) | FaultKind::UseAfterFree { pointer, .. } | FaultKind::UseAfterReset { pointer, .. } | FaultKind::Misaligned { pointer, .. } = &mut kind {
+        let Some((run, launch)) =
+            self.device.as_ref().and_then(|run| Some((run, run.launch.clone()?)))
+        else {
+            return;
+        };
+        if let FaultKind::HostPointerInKernel(pointer)
+        | FaultKind::UseAfterFree { pointer, .. }
+        | FaultKind::UseAfterReset { pointer, .. }
+        | FaultKind::Misaligned { pointer, .. } = &mut kind
+        {
             pointer.written = run.spellings.get(&pointer.block.id).cloned();
         }
         // Some thread takes each way of a branch on its own index.
         let is_certain = self.state.guards.iter().all(|guard| guard.varies && !self.is_probing());
         let access = Some(self.locate(access));
-        self.report(Fault { kernel: Some(launch.name.clone()), access, witness, is_certain, ..Fault::new(&launch, kind) });
+        self.report(Fault {
+            kernel: Some(launch.name.clone()),
+            access,
+            witness,
+            is_certain,
+            ..Fault::new(&launch, kind)
+        });
     }
 }

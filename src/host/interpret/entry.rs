@@ -76,8 +76,13 @@ impl Findings {
         }
         let sureness = |fault: &Fault| fault.is_certain && fault.witness.is_none();
         let here = self.known_faults.entry(fault.call.location.clone()).or_default();
-        match here.iter().find(|index| discriminant(&self.faults[**index].kind) == discriminant(&fault.kind)) {
-            Some(&index) if sureness(&fault) && !sureness(&self.faults[index]) => self.faults[index] = fault,
+        match here
+            .iter()
+            .find(|index| discriminant(&self.faults[**index].kind) == discriminant(&fault.kind))
+        {
+            Some(&index) if sureness(&fault) && !sureness(&self.faults[index]) => {
+                self.faults[index] = fault
+            }
             Some(_) => {}
             None => {
                 here.push(self.faults.len());
@@ -87,8 +92,13 @@ impl Findings {
     }
 
     pub fn add_launch(&mut self, mut site: LaunchSite, start: Start) {
-        let here = self.known_launches.entry((site.launch.location.clone(), site.kernel.name.clone())).or_default();
-        if here.len() < MAX_LAUNCHES_PER_SITE && !here.iter().any(|index| self.launches[*index].launch == site.launch) {
+        let here = self
+            .known_launches
+            .entry((site.launch.location.clone(), site.kernel.name.clone()))
+            .or_default();
+        if here.len() < MAX_LAUNCHES_PER_SITE
+            && !here.iter().any(|index| self.launches[*index].launch == site.launch)
+        {
             if start == Start::MainWithoutArguments {
                 site.launch.witness.get_or_insert(WITHOUT_ARGUMENTS.into());
             }
@@ -140,7 +150,13 @@ impl History {
 }
 
 impl<'a> Interpreter<'a> {
-    fn new(program: &'a Program, unit: usize, head: &Head, start: Start, findings: &'a mut Findings) -> Self {
+    fn new(
+        program: &'a Program,
+        unit: usize,
+        head: &Head,
+        start: Start,
+        findings: &'a mut Findings,
+    ) -> Self {
         let mut machine = Machine::new();
         if start == Start::Function {
             machine.forget_limits();
@@ -170,14 +186,22 @@ impl<'a> Interpreter<'a> {
     /// The function with nothing known of its template arguments.
     fn open_instance(&mut self, function: &Arc<Function>, unit: usize) -> Instance {
         let head = &function.head;
-        let scope: Vec<_> = head.scope.iter().map(|name| Segment { name: name.clone(), arguments: None }).collect();
+        let scope: Vec<_> =
+            head.scope.iter().map(|name| Segment { name: name.clone(), arguments: None }).collect();
         let holder = scope.split_last().filter(|_| self.program.units[unit].is_member(&head.scope));
         let class = match holder.and_then(|(last, outer)| self.find(outer, last, true)) {
             Some(Meaning::Type(Ty::Class(class))) => Some(class),
             _ => None,
         };
         let bindings = self.bind_template(head, unit, class.as_ref(), &[], Vec::new());
-        Instance { function: function.clone(), unit, prototype: None, bindings, class, arguments: Vec::new() }
+        Instance {
+            function: function.clone(),
+            unit,
+            prototype: None,
+            bindings,
+            class,
+            arguments: Vec::new(),
+        }
     }
 
     /// After a call that was given up on.
@@ -188,22 +212,34 @@ impl<'a> Interpreter<'a> {
 }
 
 /// Runs host code from `function`, with unknown arguments.
-pub fn run(program: &Program, unit: usize, function: &Arc<Function>, start: Start, findings: &mut Findings) {
+pub fn run(
+    program: &Program,
+    unit: usize,
+    function: &Arc<Function>,
+    start: Start,
+    findings: &mut Findings,
+) {
     findings.visit(function);
     let mut it = Interpreter::new(program, unit, &function.head, start, findings);
     let instance = it.open_instance(function, unit);
     let mut arguments = it.unknown_arguments(&instance);
-    if let (Some(count), Start::Main | Start::MainWithoutArguments) = (arguments.first_mut(), start) {
+    if let (Some(count), Start::Main | Start::MainWithoutArguments) = (arguments.first_mut(), start)
+    {
         let name = &function.parameters[0].name;
-        let uses = function.head.source.text[function.head.span.end as usize..].matches(&**name).count();
+        let uses =
+            function.head.source.text[function.head.span.end as usize..].matches(&**name).count();
         it.findings.reads_arguments = !name.is_empty() && uses > 1;
         let any = it.terms.input(Int::between(1, i32::MAX.into()), InputKind::Free);
         count.value = Value::Int(if start == Start::Main { any } else { Int::of(1) });
     }
-    let this = instance.class.is_some().then(|| Value::Pointer(it.new_block(crate::model::host::Space::Unknown, None, None, Rest::Unknown)));
+    let this = instance.class.is_some().then(|| {
+        Value::Pointer(it.new_block(crate::model::host::Space::Unknown, None, None, Rest::Unknown))
+    });
     it.frame_mut().this.clone_from(&this);
     for argument in &arguments {
-        it.frame_mut().locals.push(Local::alias(&Name::default(), Meaning::Object(argument.clone())));
+        it.frame_mut()
+            .locals
+            .push(Local::alias(&Name::default(), Meaning::Object(argument.clone())));
     }
     it.invoke(&instance, this, arguments);
     if it.fuel < 0 {
@@ -215,7 +251,12 @@ pub fn run(program: &Program, unit: usize, function: &Arc<Function>, start: Star
 }
 
 /// Looks over a kernel that no launch was found for.
-pub fn survey_kernel(program: &Program, unit: usize, function: &Arc<Function>, findings: &mut Findings) {
+pub fn survey_kernel(
+    program: &Program,
+    unit: usize,
+    function: &Arc<Function>,
+    findings: &mut Findings,
+) {
     let mut it = Interpreter::new(program, unit, &function.head, Start::Function, findings);
     let instance = it.open_instance(function, unit);
     it.survey(&instance, &[]);

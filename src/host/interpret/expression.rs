@@ -63,14 +63,19 @@ impl Interpreter<'_> {
         let span = expr.span;
         match &expr.kind {
             ExprKind::Opaque(names) => self.opaque(names),
-            ExprKind::Int { value, bytes, is_signed } => Typed::int(Ty::Int { bytes: *bytes, is_signed: *is_signed }, *value),
+            ExprKind::Int { value, bytes, is_signed } => {
+                Typed::int(Ty::Int { bytes: *bytes, is_signed: *is_signed }, *value)
+            }
             ExprKind::Float { value, bytes } => {
-                let real = Real { constant: Some(*value), is_literal: *bytes == 8, ..Real::default() };
+                let real =
+                    Real { constant: Some(*value), is_literal: *bytes == 8, ..Real::default() };
                 Typed::new(Ty::Float { bytes: *bytes }, Value::Real(real))
             }
             ExprKind::Text(text) => self.text(text),
             ExprKind::Null => Typed::new(Ty::Void.pointer(), Value::ZERO),
-            ExprKind::This => self.this().map_or_else(Typed::unknown, |this| Typed::new(this.ty.pointer(), this.value)),
+            ExprKind::This => self
+                .this()
+                .map_or_else(Typed::unknown, |this| Typed::new(this.ty.pointer(), this.value)),
             ExprKind::Name(path) => match self.look_up(path) {
                 Some(Meaning::Object(object)) => object,
                 Some(_) => Typed::unknown(),
@@ -85,8 +90,12 @@ impl Interpreter<'_> {
                 self.index(base, index, span)
             }
             ExprKind::Call(callee, arguments) => self.eval_call(callee, arguments, span),
-            ExprKind::Launch { kernel, configuration, arguments } => self.eval_launch(kernel, configuration, arguments, span),
-            ExprKind::Not(_) | ExprKind::Binary(Op::And | Op::Or, ..) => self.truth(|this| this.test(expr)),
+            ExprKind::Launch { kernel, configuration, arguments } => {
+                self.eval_launch(kernel, configuration, arguments, span)
+            }
+            ExprKind::Not(_) | ExprKind::Binary(Op::And | Op::Or, ..) => {
+                self.truth(|this| this.test(expr))
+            }
             ExprKind::Binary(op, left, right) => {
                 let (left, right) = (self.eval(left), self.eval(right));
                 self.binary(*op, left, right, span)
@@ -108,7 +117,9 @@ impl Interpreter<'_> {
                 let (right, left) = (self.eval(right), self.eval(left));
                 self.assign(*op, left, right, span)
             }
-            ExprKind::Step { op, operand, is_prefix } => self.increment(*op, operand, *is_prefix, span),
+            ExprKind::Step { op, operand, is_prefix } => {
+                self.increment(*op, operand, *is_prefix, span)
+            }
             ExprKind::Conditional(parts) => self.conditional(parts),
             ExprKind::Sequence(all) => self.eval_all(all).pop().unwrap_or_else(Typed::unknown),
             ExprKind::Cast(ty, operand) => self.eval_cast(ty, operand),
@@ -131,7 +142,12 @@ impl Interpreter<'_> {
     }
 
     fn text(&mut self, text: &std::sync::Arc<Text>) -> Typed {
-        let pointer = self.new_block(if self.device.is_some() { Space::Unknown } else { Space::Static }, None, None, Rest::Unknown);
+        let pointer = self.new_block(
+            if self.device.is_some() { Space::Unknown } else { Space::Static },
+            None,
+            None,
+            Rest::Unknown,
+        );
         if self.device.is_none() {
             self.blocks.texts.insert(pointer.block.id, text.clone());
         }
@@ -152,15 +168,23 @@ impl Interpreter<'_> {
         // A long table is only data.
         let mut values = self.eval_all(&items[..items.len().min(128)]);
         values.resize(values.len() + items.len().saturating_sub(128), Typed::unknown());
-        let names = items.iter().map(|item| if let ExprKind::Designated(name, _) = &item.kind { Some(name.clone()) } else { None });
-        Typed::new(Ty::List(List(names.chain(std::iter::repeat(None)).zip(values).collect())), Value::UNKNOWN)
+        let names = items.iter().map(|item| {
+            if let ExprKind::Designated(name, _) = &item.kind { Some(name.clone()) } else { None }
+        });
+        Typed::new(
+            Ty::List(List(names.chain(std::iter::repeat(None)).zip(values).collect())),
+            Value::UNKNOWN,
+        )
     }
 
     fn conditional(&mut self, [condition, yes, no]: &[Expr; 3]) -> Typed {
-        self.choose(|this| this.test(condition), |this, holds| {
-            let side = this.evaluate(if holds { yes } else { no });
-            if side.form == Form::Value { side } else { Typed { form: Form::Place, ..side } }
-        })
+        self.choose(
+            |this| this.test(condition),
+            |this, holds| {
+                let side = this.evaluate(if holds { yes } else { no });
+                if side.form == Form::Value { side } else { Typed { form: Form::Place, ..side } }
+            },
+        )
     }
 
     fn statement_expression(&mut self, statements: &[Stmt]) -> Typed {
@@ -189,7 +213,9 @@ impl Interpreter<'_> {
     pub(super) fn object_of(&mut self, of: &Expr, is_arrow: bool) -> Typed {
         let mut object = self.eval(of);
         if is_arrow && object.ty.class().is_some() {
-            object = self.call_method(&object, "operator->", Vec::new(), of.span).unwrap_or_else(Typed::unknown);
+            object = self
+                .call_method(&object, "operator->", Vec::new(), of.span)
+                .unwrap_or_else(Typed::unknown);
         }
         if is_arrow { self.dereference(object, of.span) } else { object }
     }
@@ -202,19 +228,29 @@ impl Interpreter<'_> {
         }
         // A member of a type that is not declared in view: only its name tells it from the others.
         let start = match &object.ty {
-            _ if object.form == Form::Value => return Typed::new(Ty::Unknown, Value::Unknown { varies: object.value.varies() }),
+            _ if object.form == Form::Value => {
+                return Typed::new(Ty::Unknown, Value::Unknown { varies: object.value.varies() });
+            }
             Ty::Unknown => 0,
-            _ => return Typed::place(Ty::Unknown, self.any(&Ty::Unknown.pointer(), object.value.varies())),
+            _ => {
+                return Typed::place(
+                    Ty::Unknown,
+                    self.any(&Ty::Unknown.pointer(), object.value.varies()),
+                );
+            }
         };
         let count = self.types.unknown_members.len() as u64;
         let slot = *self.types.unknown_members.entry(member.name.clone()).or_insert(count + 1);
-        let address = self.offset_by(&object.value, &Int::of(start + slot * 8 % UNKNOWN_BYTES), true);
+        let address =
+            self.offset_by(&object.value, &Int::of(start + slot * 8 % UNKNOWN_BYTES), true);
         Typed::place(Ty::Unknown, address)
     }
 
     pub(super) fn dereference(&mut self, pointer: Typed, span: Span) -> Typed {
         if pointer.ty.class().is_some() {
-            return self.call_method(&pointer, "operator*", Vec::new(), span).unwrap_or_else(Typed::unknown);
+            return self
+                .call_method(&pointer, "operator*", Vec::new(), span)
+                .unwrap_or_else(Typed::unknown);
         }
         match self.address(&pointer) {
             function @ Value::Function(_) => Typed::new(Ty::Function, function),
@@ -225,7 +261,9 @@ impl Interpreter<'_> {
     /// Loads a pointer. A variable of unknown type that is used as one becomes one.
     pub(super) fn address(&mut self, pointer: &Typed) -> Value {
         let value = self.load(pointer);
-        let is_open = matches!(value, Value::Unknown { .. }) && pointer.ty == Ty::Unknown && pointer.form != Form::Value;
+        let is_open = matches!(value, Value::Unknown { .. })
+            && pointer.ty == Ty::Unknown
+            && pointer.form != Form::Value;
         if !is_open {
             return value;
         }
@@ -244,7 +282,10 @@ impl Interpreter<'_> {
         let ty = base.ty.element().cloned().unwrap_or_default();
         let is_const = base.form == Form::ConstPlace && base.ty.is_aggregate();
         let address = self.advance(&address, &ty, &index.value, Op::Add);
-        Typed { form: if is_const { Form::ConstPlace } else { Form::Place }, ..Typed::place(ty, address) }
+        Typed {
+            form: if is_const { Form::ConstPlace } else { Form::Place },
+            ..Typed::place(ty, address)
+        }
     }
 
     pub(super) fn address_of(&mut self, operand: Typed) -> Typed {
@@ -274,19 +315,28 @@ impl Interpreter<'_> {
             let listed = lambda.captures.iter().find(|capture| capture.0 == local.name);
             let is_copied = listed.map_or(lambda.copies_by_default, |capture| !capture.1);
             match &local.meaning {
-                Meaning::Object(object) if object.form != Form::Value && !lambda.function.mentions.contains(&local.name) => {}
-                Meaning::Object(object) if is_copied => captures.push(self.capture(&local.name, object)),
+                Meaning::Object(object)
+                    if object.form != Form::Value
+                        && !lambda.function.mentions.contains(&local.name) => {}
+                Meaning::Object(object) if is_copied => {
+                    captures.push(self.capture(&local.name, object))
+                }
                 other => captures.push(Local::alias(&local.name, other.clone())),
             }
         }
         for (name, is_reference, value) in &lambda.captures {
             if let Some(value) = value.as_ref().map(|value| self.eval(value)) {
-                captures.push(if *is_reference { Local::alias(name, Meaning::Object(value)) } else { self.capture(name, &value) });
+                captures.push(if *is_reference {
+                    Local::alias(name, Meaning::Object(value))
+                } else {
+                    self.capture(name, &value)
+                });
             }
         }
         let frame = self.frame();
         let candidate = Candidate { function: lambda.function.clone(), unit: frame.unit };
-        let closure = Closure { candidate, captures, class: frame.class.clone(), this: frame.this.clone() };
+        let closure =
+            Closure { candidate, captures, class: frame.class.clone(), this: frame.this.clone() };
         Typed::new(Ty::Function, Value::Function(Rc::new(Callee::Closure(closure))))
     }
 

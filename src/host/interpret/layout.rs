@@ -87,34 +87,51 @@ impl Interpreter<'_> {
             layout.bases.extend(ty.class().map(|base| (base.clone(), offset)));
         }
         // Members may be named in the types of later ones.
-        self.types.layouts.insert(class.id, Rc::new(Layout { bases: layout.bases.clone(), fields: Vec::new(), ..layout }));
+        self.types.layouts.insert(
+            class.id,
+            Rc::new(Layout { bases: layout.bases.clone(), fields: Vec::new(), ..layout }),
+        );
         for member in &record.members {
             let head = member.head();
             match member {
                 Item::Function(_) => {
                     layout.is_exact &= !head.qualifiers.has(Qualifier::Virtual);
-                    layout.has_behaviour |= head.name.trim_start_matches('~') == &*record.head.name || &*head.name == "operator=";
+                    layout.has_behaviour |= head.name.trim_start_matches('~') == &*record.head.name
+                        || &*head.name == "operator=";
                 }
                 Item::Variable(variable) if !head.qualifiers.has(Qualifier::Static) => {
-                    let (ty, is_reference) = (self.resolve(&variable.ty), matches!(variable.ty, Type::Reference { .. }));
+                    let (ty, is_reference) =
+                        (self.resolve(&variable.ty), matches!(variable.ty, Type::Reference { .. }));
                     let stored = if is_reference { Ty::SIZE } else { ty.clone() };
                     let wanted = self.wanted_alignment(&head.qualifiers, &mut layout);
                     let offset = self.place(&mut layout, &stored, wanted, record.is_union);
                     layout.is_exact &= !variable.is_bit_field;
-                    layout.has_behaviour |= self.has_behaviour(&stored) || !matches!(variable.initializer, Initializer::None);
-                    layout.fields.push(Field { variable: variable.clone(), ty, offset, is_reference });
+                    layout.has_behaviour |= self.has_behaviour(&stored)
+                        || !matches!(variable.initializer, Initializer::None);
+                    layout.fields.push(Field {
+                        variable: variable.clone(),
+                        ty,
+                        offset,
+                        is_reference,
+                    });
                 }
                 _ => {}
             }
         }
-        layout.alignment = layout.alignment.max(self.wanted_alignment(&record.head.qualifiers, &mut layout));
+        layout.alignment =
+            layout.alignment.max(self.wanted_alignment(&record.head.qualifiers, &mut layout));
         layout.bytes = layout.bytes.max(1).next_multiple_of(layout.alignment);
         layout
     }
 
-    fn wanted_alignment(&mut self, qualifiers: &crate::cuda::ir::Qualifiers, layout: &mut Layout) -> u64 {
+    fn wanted_alignment(
+        &mut self,
+        qualifiers: &crate::cuda::ir::Qualifiers,
+        layout: &mut Layout,
+    ) -> u64 {
         let Some(written) = &qualifiers.alignment else { return 1 };
-        let wanted = self.evaluate(written).value.unsigned().filter(|bytes| (1..=1 << 20).contains(bytes));
+        let wanted =
+            self.evaluate(written).value.unsigned().filter(|bytes| (1..=1 << 20).contains(bytes));
         layout.is_exact &= wanted.is_some();
         wanted.unwrap_or(1)
     }

@@ -26,24 +26,41 @@ impl Interpreter<'_> {
         if candidates.is_empty() || self.state.is_dead || self.device.is_some() {
             return Vec::new();
         }
-        let is_live = |index: &usize| self.state.machine.is_live(&self.history.allocations[*index].block);
+        let is_live =
+            |index: &usize| self.state.machine.is_live(&self.history.allocations[*index].block);
         let live: Vec<usize> = candidates.filter(is_live).collect();
-        let lost = self.blocks.lost.iter().filter(|_| !live.is_empty()).filter_map(|id| self.contents(*id)).collect::<Vec<_>>();
+        let lost = self
+            .blocks
+            .lost
+            .iter()
+            .filter(|_| !live.is_empty())
+            .filter_map(|id| self.contents(*id))
+            .collect::<Vec<_>>();
         let handed_on = self.reachable(lost.iter().flat_map(|contents| contents.values()));
         let is_followed = |id: u64| !self.blocks.lost.contains(&id) && !handed_on.contains(&id);
-        live.into_iter().filter(|index| is_followed(self.history.allocations[*index].block.id)).collect()
+        live.into_iter()
+            .filter(|index| is_followed(self.history.allocations[*index].block.id))
+            .collect()
     }
 
     /// What the program can still get at. Memory of unknown origin is someone else's to free.
     fn in_reach(&self, result: &Value) -> FxHashSet<u64> {
         let frames = &self.frames;
-        let locals = frames.iter().flat_map(|frame| &frame.locals).filter_map(object).map(|it| &it.value);
-        let globals = self.blocks.globals.values().chain(self.blocks.undeclared.values()).map(|it| &it.value);
+        let locals =
+            frames.iter().flat_map(|frame| &frame.locals).filter_map(object).map(|it| &it.value);
+        let globals =
+            self.blocks.globals.values().chain(self.blocks.undeclared.values()).map(|it| &it.value);
         let foreign = self.blocks.foreign.iter().chain(&self.blocks.temporaries).copied();
         let foreign = foreign.chain(self.blocks.on_device.values().map(|it| it.block.id));
         let held: Vec<_> = foreign.filter_map(|id| self.contents(id)).collect();
         let receivers = frames.iter().filter_map(|frame| frame.this.as_ref());
-        self.reachable(locals.chain(globals).chain(receivers).chain([result]).chain(held.iter().flat_map(|it| it.values())))
+        self.reachable(
+            locals
+                .chain(globals)
+                .chain(receivers)
+                .chain([result])
+                .chain(held.iter().flat_map(|it| it.values())),
+        )
     }
 
     /// After a call: what it allocated and let go of.
@@ -84,11 +101,17 @@ impl Interpreter<'_> {
         let in_reach = self.in_reach(result);
         for index in suspects {
             let Allocated { block, repeat, .. } = &self.history.allocations[index];
-            let Some(origin) = block.origin.as_ref().filter(|_| !in_reach.contains(&block.id)) else { continue };
-            let was_lost_before = is_settled && !self.history.leaked.insert(origin.location.clone());
+            let Some(origin) = block.origin.as_ref().filter(|_| !in_reach.contains(&block.id))
+            else {
+                continue;
+            };
+            let was_lost_before =
+                is_settled && !self.history.leaked.insert(origin.location.clone());
             let is_repeated = repeat.is_some() || was_lost_before;
-            let kind = FaultKind::Leak { block: block.clone(), repeat: repeat.clone(), is_repeated };
-            let (fault, id) = (Fault { is_certain: is_repeated, ..Fault::new(origin, kind) }, block.id);
+            let kind =
+                FaultKind::Leak { block: block.clone(), repeat: repeat.clone(), is_repeated };
+            let (fault, id) =
+                (Fault { is_certain: is_repeated, ..Fault::new(origin, kind) }, block.id);
             self.blocks.lost.insert(id);
             self.report(fault);
         }
@@ -104,8 +127,11 @@ impl Interpreter<'_> {
     pub(super) fn check_leaks(&mut self) {
         let all = &self.history.allocations;
         let place = |index: usize| all[index].block.origin.as_ref().map(|call| &call.location);
-        let suspects: Vec<usize> = self.outstanding(0).into_iter().filter(|index| all[*index].repeat.is_some()).collect();
-        let is_one_of_many = |index: &usize| (0..all.len()).any(|other| other != *index && place(other) == place(*index));
+        let suspects: Vec<usize> =
+            self.outstanding(0).into_iter().filter(|index| all[*index].repeat.is_some()).collect();
+        let is_one_of_many = |index: &usize| {
+            (0..all.len()).any(|other| other != *index && place(other) == place(*index))
+        };
         let suspects = suspects.into_iter().filter(is_one_of_many).collect();
         self.report_unreachable(suspects, &Value::UNKNOWN, true);
     }

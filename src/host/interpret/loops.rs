@@ -45,8 +45,10 @@ struct Counter {
 impl Interpreter<'_> {
     pub(super) fn run_loop(&mut self, repeated: &Loop) {
         // `do { ... } while (0)` is how macros spell a block.
-        let is_block = matches!(&repeated.condition, Some(Expr { kind: ExprKind::Int { value: 0, .. }, .. }))
-            || matches!(&repeated.condition, Some(Expr { kind: ExprKind::Cast(_, inner), .. }) if matches!(inner.kind, ExprKind::Int { value: 0, .. }));
+        let is_block = matches!(
+            &repeated.condition,
+            Some(Expr { kind: ExprKind::Int { value: 0, .. }, .. })
+        ) || matches!(&repeated.condition, Some(Expr { kind: ExprKind::Cast(_, inner), .. }) if matches!(inner.kind, ExprKind::Int { value: 0, .. }));
         let outer = self.repetition.clone();
         if !is_block && self.device.is_none() && !self.in_library() {
             self.repetition.innermost = Some((self.frame().source.clone(), repeated.span));
@@ -67,18 +69,26 @@ impl Interpreter<'_> {
 
     fn round(&mut self, repeated: &Loop) {
         self.exec(&repeated.body);
-        let continued = self.frame_mut().targets.last_mut().and_then(|target| target.continued.take());
+        let continued =
+            self.frame_mut().targets.last_mut().and_then(|target| target.continued.take());
         self.merge(continued);
         repeated.update.as_ref().inspect(|update| drop(self.eval(update)));
     }
 
     /// Tests the condition, and adds the path on which it fails to `exits`.
     fn enter(&mut self, repeated: &Loop, exits: &mut Option<State>, is_uniform: bool) {
-        match repeated.condition.as_ref().map_or(Test::Known(true), |condition| self.test(condition)) {
+        match repeated
+            .condition
+            .as_ref()
+            .map_or(Test::Known(true), |condition| self.test(condition))
+        {
             Test::Known(true) => {}
             Test::Known(false) => *exits = self.park(exits.take()),
             Test::Split(mut other) => {
-                for guard in [&mut self.state, &mut other].into_iter().filter_map(|side| side.guards.last_mut()) {
+                for guard in [&mut self.state, &mut other]
+                    .into_iter()
+                    .filter_map(|side| side.guards.last_mut())
+                {
                     guard.branch.take_if(|_| is_uniform);
                 }
                 let inside = std::mem::replace(&mut self.state, *other);
@@ -99,9 +109,13 @@ impl Interpreter<'_> {
             let makes_calls = self.history.calls > calls;
             let is_open = self.state.guards.len() > open;
             let observed = self.observe(repeated);
-            counter = previous.as_ref().zip(observed.as_ref()).and_then(|(before, now)| count(repeated, before, now));
+            counter = previous
+                .as_ref()
+                .zip(observed.as_ref())
+                .and_then(|(before, now)| count(repeated, before, now));
             previous = observed;
-            let is_long = counter.as_ref().is_some_and(|it: &Counter| it.rounds_left[0] + round > MAX_ROUNDS);
+            let is_long =
+                counter.as_ref().is_some_and(|it: &Counter| it.rounds_left[0] + round > MAX_ROUNDS);
             let is_short = counter.as_ref().is_some_and(|it| it.rounds_left[0] == 0);
             let steps = if makes_calls { STEPS_WITH_CALLS } else { STEPS_WITHOUT_CALLS };
             // A second round shows what the first did to memory that the host manages.
@@ -121,9 +135,16 @@ impl Interpreter<'_> {
         exits
     }
 
-    fn remaining_rounds(&mut self, repeated: &Loop, counter: Option<Counter>, runs_last: bool, exits: &mut Option<State>) {
+    fn remaining_rounds(
+        &mut self,
+        repeated: &Loop,
+        counter: Option<Counter>,
+        runs_last: bool,
+        exits: &mut Option<State>,
+    ) {
         let is_uniform = counter.as_ref().is_some_and(|it| it.rounds_left[0] == it.rounds_left[1]);
-        let (times, departures) = (std::mem::take(&mut self.repetition.times), self.history.departures);
+        let (times, departures) =
+            (std::mem::take(&mut self.repetition.times), self.history.departures);
         let mut head = self.state.clone();
         for _ in 0..MAX_PASSES {
             self.speculating += u32::from(counter.is_none());
@@ -132,14 +153,16 @@ impl Interpreter<'_> {
             self.speculating -= u32::from(counter.is_none());
             let next = std::mem::replace(&mut self.state, head.clone());
             self.merge_with(next, true, None);
-            let is_settled = self.state.memory.agrees_with(&head.memory) && !self.state.machine.differs_from(&head.machine);
+            let is_settled = self.state.memory.agrees_with(&head.memory)
+                && !self.state.machine.differs_from(&head.machine);
             head = self.state.clone();
             if is_settled || !self.step() {
                 break;
             }
         }
         self.repetition.times = times;
-        let exact = counter.filter(|it| it.value.exact().is_some() && departures == self.history.departures);
+        let exact = counter
+            .filter(|it| it.value.exact().is_some() && departures == self.history.departures);
         if let Some(Counter { place, value, step, rounds_left: [left, _] }) = exact {
             let after = |rounds| Value::Int(Int::of(value.least + rounds * step));
             if runs_last && left > 0 {
@@ -168,7 +191,9 @@ impl Interpreter<'_> {
 
     /// The variable, comparison and bound of a condition such as `i < n`.
     fn observe(&mut self, repeated: &Loop) -> Option<(Typed, Int, Op, i128)> {
-        let ExprKind::Binary(op, variable, bound) = &repeated.condition.as_ref()?.kind else { return None };
+        let ExprKind::Binary(op, variable, bound) = &repeated.condition.as_ref()?.kind else {
+            return None;
+        };
         if !op.is_comparison() || !matches!(variable.kind, ExprKind::Name(_)) {
             return None;
         }
@@ -182,10 +207,16 @@ impl Interpreter<'_> {
     }
 }
 
-fn count(repeated: &Loop, before: &(Typed, Int, Op, i128), now: &(Typed, Int, Op, i128)) -> Option<Counter> {
+fn count(
+    repeated: &Loop,
+    before: &(Typed, Int, Op, i128),
+    now: &(Typed, Int, Op, i128),
+) -> Option<Counter> {
     let &(ref place, value, op, bound) = now;
     let step = value.least - before.1.least;
-    let is_additive = |update: &Expr| matches!(update.kind, ExprKind::Step { .. } | ExprKind::Assign(Some(Op::Add | Op::Sub), ..));
+    let is_additive = |update: &Expr| {
+        matches!(update.kind, ExprKind::Step { .. } | ExprKind::Assign(Some(Op::Add | Op::Sub), ..))
+    };
     let is_steady = match &repeated.update.as_ref()?.kind {
         ExprKind::Sequence(updates) => updates.iter().all(is_additive),
         _ => repeated.update.iter().all(is_additive),

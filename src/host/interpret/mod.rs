@@ -212,17 +212,24 @@ impl Interpreter<'_> {
 
     fn site(&self, span: Span) -> Site {
         let function = self.own_frames().find_map(|frame| frame.function.as_ref());
-        let function = function.map_or_else(|| "".into(), |function| function.head.name.text.clone());
+        let function =
+            function.map_or_else(|| "".into(), |function| function.head.name.text.clone());
         Site { function, location: self.locate(span) }
     }
 
     fn call_named(&self, name: &str, span: Span) -> Call {
         let caller = self.own_frames().filter(|frame| frame.function.is_some()).nth(1);
-        Call { caller: caller.map(|frame| frame.source.locate(frame.at)), ..Call::new(name, self.locate(span)) }
+        Call {
+            caller: caller.map(|frame| frame.source.locate(frame.at)),
+            ..Call::new(name, self.locate(span))
+        }
     }
 
     fn report(&mut self, fault: impl Into<Option<Fault>>) {
-        let Some(mut fault) = fault.into().filter(|_| self.muted == 0 && !self.state.is_dead) else { return };
+        let Some(mut fault) = fault.into().filter(|_| self.muted == 0 && !self.state.is_dead)
+        else {
+            return;
+        };
         fault.is_certain &= self.speculating == 0;
         if let FaultKind::HeapAccess(pointer) = &fault.kind {
             fault.is_certain &= !self.history.doubtful.contains(&pointer.block.id);
@@ -231,7 +238,13 @@ impl Interpreter<'_> {
     }
 
     fn joiner(&mut self) -> Joiner<'_> {
-        Joiner { terms: &mut self.terms, lost: &mut self.blocks.lost, condition: None, varies: false, widens: false }
+        Joiner {
+            terms: &mut self.terms,
+            lost: &mut self.blocks.lost,
+            condition: None,
+            varies: false,
+            widens: false,
+        }
     }
 }
 

@@ -14,37 +14,50 @@ impl Interpreter<'_> {
     }
 
     /// With `wants_type`, a class wins over a function of its name.
-    pub(super) fn find(&mut self, qualifiers: &[Segment], last: &Segment, wants_type: bool) -> Option<Meaning> {
-        let Some((inner, outer)) = qualifiers.split_last() else { return self.find_plain(last, wants_type) };
+    pub(super) fn find(
+        &mut self,
+        qualifiers: &[Segment],
+        last: &Segment,
+        wants_type: bool,
+    ) -> Option<Meaning> {
+        let Some((inner, outer)) = qualifiers.split_last() else {
+            return self.find_plain(last, wants_type);
+        };
         match self.find(outer, inner, true) {
             Some(Meaning::Type(Ty::Class(class))) => {
                 let this = self.this().and_then(|this| self.upcast(&this, &class));
                 self.member(&class, this.as_ref(), last)
             }
             // An enumeration, which may be a class's or a function's own.
-            Some(Meaning::Type(Ty::Int { .. })) => {
-                self.find_global(Some(&inner.name), last, false).or_else(|| self.find(outer, last, false))
-            }
+            Some(Meaning::Type(Ty::Int { .. })) => self
+                .find_global(Some(&inner.name), last, false)
+                .or_else(|| self.find(outer, last, false)),
             _ => self.find_global(Some(&inner.name), last, wants_type),
         }
     }
 
     fn find_plain(&mut self, segment: &Segment, wants_type: bool) -> Option<Meaning> {
-        if let Some(local) = self.frame().locals.iter().rev().find(|local| local.name == segment.name) {
+        if let Some(local) =
+            self.frame().locals.iter().rev().find(|local| local.name == segment.name)
+        {
             return Some(local.meaning.clone());
         }
         let (mut class, mut this) = (self.frame().class.clone(), self.this());
         while let Some(current) = class {
             if current.record.head.name == segment.name && segment.arguments.is_none() {
                 return Some(Meaning::Type(Ty::Class(current)));
-            } else if let Some(local) = current.bindings.iter().rev().find(|local| local.name == segment.name) {
+            } else if let Some(local) =
+                current.bindings.iter().rev().find(|local| local.name == segment.name)
+            {
                 return Some(local.meaning.clone());
             } else if let Some(member) = self.member(&current, this.take().as_ref(), segment) {
                 return Some(member);
             }
             class = current.outer.clone();
         }
-        self.thread_variable(&segment.name).map(Meaning::Object).or_else(|| self.find_global(None, segment, wants_type))
+        self.thread_variable(&segment.name)
+            .map(Meaning::Object)
+            .or_else(|| self.find_global(None, segment, wants_type))
     }
 
     pub(super) fn this(&self) -> Option<Typed> {
@@ -53,7 +66,12 @@ impl Interpreter<'_> {
     }
 
     /// Every namespace counts as opened by a `using`; the nearest declaration wins.
-    fn find_global(&mut self, qualifier: Option<&Name>, segment: &Segment, wants_type: bool) -> Option<Meaning> {
+    fn find_global(
+        &mut self,
+        qualifier: Option<&Name>,
+        segment: &Segment,
+        wants_type: bool,
+    ) -> Option<Meaning> {
         let program = self.program;
         let qualifier = qualifier.map(|name| self.namespace(name));
         let user = self.own_frames().next().map(|frame| frame.unit).filter(|_| !self.in_library());
@@ -61,13 +79,17 @@ impl Interpreter<'_> {
             let index = &program.units[unit];
             let is_visible = |item: &&Item| {
                 let scope = &item.head().scope;
-                let is_inside = qualifier.as_ref().map_or_else(|| !index.is_member(scope), |name| scope.contains(name));
+                let is_inside = qualifier
+                    .as_ref()
+                    .map_or_else(|| !index.is_member(scope), |name| scope.contains(name));
                 is_inside && (!wants_type || !matches!(item, Item::Function(_)))
             };
-            let mut items: Vec<&Item> = index.named(&segment.name).iter().copied().filter(is_visible).collect();
+            let mut items: Vec<&Item> =
+                index.named(&segment.name).iter().copied().filter(is_visible).collect();
             let nearness = |item: &Item| {
                 let scope = &item.head().scope;
-                let shared = scope.iter().zip(&self.frame().scope).take_while(|(a, b)| a == b).count();
+                let shared =
+                    scope.iter().zip(&self.frame().scope).take_while(|(a, b)| a == b).count();
                 (scope[shared..].iter().all(|name| name.is_empty()), shared)
             };
             let nearest = items.iter().map(|item| nearness(item)).max();
@@ -88,29 +110,56 @@ impl Interpreter<'_> {
         }
     }
 
-    fn meaning(&mut self, items: &[&Item], unit: usize, class: Option<&Rc<Class>>, segment: &Segment) -> Option<Meaning> {
+    fn meaning(
+        &mut self,
+        items: &[&Item],
+        unit: usize,
+        class: Option<&Rc<Class>>,
+        segment: &Segment,
+    ) -> Option<Meaning> {
         let arguments = segment.arguments.as_ref().map(|written| self.template_arguments(written));
-        let functions: Vec<_> = items.iter().filter_map(|item| if let Item::Function(it) = item { Some(it) } else { None }).collect();
+        let functions: Vec<_> = items
+            .iter()
+            .filter_map(|item| if let Item::Function(it) = item { Some(it) } else { None })
+            .collect();
         if !functions.is_empty() {
             let candidates = self.program.with_definitions(unit, &functions);
             let callee = Callee::Overloads { candidates, arguments, class: class.cloned() };
-            return Some(Meaning::Object(Typed::new(Ty::Function, Value::Function(Rc::new(callee)))));
+            return Some(Meaning::Object(Typed::new(
+                Ty::Function,
+                Value::Function(Rc::new(callee)),
+            )));
         }
-        let variables = items.iter().filter_map(|item| if let Item::Variable(it) = item { Some(it) } else { None });
-        let Some(variable) = variables.min_by_key(|it| it.head.qualifiers.has(Qualifier::Extern)) else {
+        let variables = items
+            .iter()
+            .filter_map(|item| if let Item::Variable(it) = item { Some(it) } else { None });
+        let Some(variable) = variables.min_by_key(|it| it.head.qualifiers.has(Qualifier::Extern))
+        else {
             return Some(Meaning::Type(self.named_type(items, unit, class, arguments)));
         };
         let bindings = match &variable.head.template[..] {
             [] => Vec::new(),
             _ if items.len() > 1 => return Some(Meaning::Object(Typed::unknown())),
-            _ => self.bind_template(&variable.head, unit, class, &arguments.unwrap_or_default(), Vec::new()),
+            _ => self.bind_template(
+                &variable.head,
+                unit,
+                class,
+                &arguments.unwrap_or_default(),
+                Vec::new(),
+            ),
         };
         Some(Meaning::Object(self.global(variable, unit, class.cloned(), bindings)))
     }
 
     /// A member of the class or of its bases. Fields are those of `object`.
-    pub(super) fn member(&mut self, class: &Rc<Class>, object: Option<&Typed>, segment: &Segment) -> Option<Meaning> {
-        let items: Vec<&Item> = class.record.members.iter().filter(|item| item.head().name == segment.name).collect();
+    pub(super) fn member(
+        &mut self,
+        class: &Rc<Class>,
+        object: Option<&Typed>,
+        segment: &Segment,
+    ) -> Option<Meaning> {
+        let items: Vec<&Item> =
+            class.record.members.iter().filter(|item| item.head().name == segment.name).collect();
         let is_field = |item: &&Item| matches!(item, Item::Variable(it) if !it.head.qualifiers.has(Qualifier::Static));
         if !items.is_empty() && !items.iter().any(is_field) {
             return self.meaning(&items, class.unit, Some(class), segment);
@@ -120,20 +169,27 @@ impl Interpreter<'_> {
         let layout = self.layout(class);
         let nowhere = Typed::place(Ty::Class(class.clone()), Value::UNKNOWN);
         let whole = object.unwrap_or(&nowhere);
-        if let Some(field) = layout.fields.iter().find(|field| field.variable.head.name == segment.name) {
+        if let Some(field) =
+            layout.fields.iter().find(|field| field.variable.head.name == segment.name)
+        {
             return Some(Meaning::Object(self.field(whole, field, &layout)));
         }
         let unnamed = layout.fields.iter().filter(|field| field.variable.head.name.is_empty());
         let unnamed = unnamed.filter_map(|field| Some((field.ty.class()?.clone(), field.offset)));
         layout.bases.iter().cloned().chain(unnamed).find_map(|(inner, offset)| {
-            let address = self.offset_by(&whole.value, &Int::of(offset), !layout.is_exact && offset > 0);
+            let address =
+                self.offset_by(&whole.value, &Int::of(offset), !layout.is_exact && offset > 0);
             let part = Typed { ty: Ty::Class(inner.clone()), value: address, ..whole.clone() };
             self.member(&inner, Some(&part), segment)
         })
     }
 
     pub(super) fn field(&mut self, object: &Typed, field: &Field, layout: &Layout) -> Typed {
-        let address = self.offset_by(&object.value, &Int::of(field.offset), !layout.is_exact && field.offset > 0);
+        let address = self.offset_by(
+            &object.value,
+            &Int::of(field.offset),
+            !layout.is_exact && field.offset > 0,
+        );
         if field.is_reference {
             let referent = self.load(&Typed::place(field.ty.clone().pointer(), address));
             return Typed::place(field.ty.clone(), referent);
@@ -155,24 +211,43 @@ impl Interpreter<'_> {
     }
 
     /// A variable that lives for the whole program. It is initialized when it is first named.
-    pub(super) fn global(&mut self, variable: &Arc<Variable>, unit: usize, class: Option<Rc<Class>>, bindings: Vec<Local>) -> Typed {
+    pub(super) fn global(
+        &mut self,
+        variable: &Arc<Variable>,
+        unit: usize,
+        class: Option<Rc<Class>>,
+        bindings: Vec<Local>,
+    ) -> Typed {
         let head = &variable.head;
         if head.qualifiers.has(Qualifier::Shared) {
-            return self.within(Frame::new(head, unit, class, bindings), |this| this.shared_variable(variable));
+            return self.within(Frame::new(head, unit, class, bindings), |this| {
+                this.shared_variable(variable)
+            });
         }
-        let is_declaration = head.qualifiers.has(Qualifier::Extern) && matches!(variable.initializer, Initializer::None);
-        if is_declaration && let [(unit, Item::Variable(defined)), ..] = self.program.linked(unit, &head.name, &head.scope)[..] {
+        let is_declaration = head.qualifiers.has(Qualifier::Extern)
+            && matches!(variable.initializer, Initializer::None);
+        if is_declaration
+            && let [(unit, Item::Variable(defined)), ..] =
+                self.program.linked(unit, &head.name, &head.scope)[..]
+        {
             return self.global(defined, unit, None, Vec::new());
         }
         // A constant in a template differs from one instance to the next.
         let is_shared = bindings.is_empty() || !variable.ty.is_const();
         let key = (Arc::as_ptr(variable) as usize, class.as_ref().map_or(0, |class| class.id));
-        if let Some(known) = self.blocks.globals.get(&key).filter(|known| is_shared || known.value == Value::Unset) {
+        if let Some(known) =
+            self.blocks.globals.get(&key).filter(|known| is_shared || known.value == Value::Unset)
+        {
             return self.as_seen(known.clone());
         }
         self.blocks.globals.insert(key, Typed::new(Ty::Unknown, Value::Unset));
-        let (device, repetition) = (self.device.take(), std::mem::replace(&mut self.repetition, super::loops::Repetition::once()));
-        let object = self.within(Frame::new(head, unit, class, bindings), |this| this.first_value(variable, is_declaration));
+        let (device, repetition) = (
+            self.device.take(),
+            std::mem::replace(&mut self.repetition, super::loops::Repetition::once()),
+        );
+        let object = self.within(Frame::new(head, unit, class, bindings), |this| {
+            this.first_value(variable, is_declaration)
+        });
         (self.device, self.repetition) = (device, repetition);
         self.blocks.globals.insert(key, object.clone());
         self.as_seen(object)
@@ -180,7 +255,8 @@ impl Interpreter<'_> {
 
     fn first_value(&mut self, variable: &Variable, is_declaration: bool) -> Typed {
         let has = |qualifier| variable.head.qualifiers.has(qualifier);
-        let is_symbol = !has(Qualifier::Managed) && (has(Qualifier::Device) || has(Qualifier::Constant));
+        let is_symbol =
+            !has(Qualifier::Managed) && (has(Qualifier::Device) || has(Qualifier::Constant));
         let space = match is_symbol {
             true => Space::Variable,
             false if has(Qualifier::Managed) => Space::Unknown,
@@ -188,7 +264,12 @@ impl Interpreter<'_> {
         };
         let is_const = variable.ty.is_const();
         let (mut object, _) = self.quietly(|this| this.define(variable, space));
-        if is_const && !is_symbol && !object.ty.is_aggregate() && !is_declaration && !matches!(variable.initializer, Initializer::None) {
+        if is_const
+            && !is_symbol
+            && !object.ty.is_aggregate()
+            && !is_declaration
+            && !matches!(variable.initializer, Initializer::None)
+        {
             let value = self.load(&object);
             object.value.pointer().map(|pointer| self.state.memory.remove(pointer.block.id));
             return Typed::new(object.ty, value);
@@ -196,7 +277,8 @@ impl Interpreter<'_> {
         let Some(pointer) = object.value.pointer().cloned() else { return object };
         let (id, is_bare) = (pointer.block.id, matches!(variable.initializer, Initializer::None));
         let is_elsewhere = is_declaration || (is_bare && self.frame().class.is_some());
-        let is_known = !is_elsewhere && !self.state.is_dead && (is_const || !self.blocks.are_globals_stale);
+        let is_known =
+            !is_elsewhere && !self.state.is_dead && (is_const || !self.blocks.are_globals_stale);
         let first = self.state.memory.remove(id).unwrap_or_default();
         if !is_known {
             first.values().for_each(|value| self.lose(value));
@@ -204,8 +286,10 @@ impl Interpreter<'_> {
         self.blocks.initial.insert(id, if is_known { first } else { Rc::default() });
         self.blocks.mutable.extend((!is_const).then_some(id));
         if is_symbol {
-            let origin = Call::new(variable.head.name.text.clone(), self.locate(variable.head.span));
-            let shadow = self.new_block(Space::Symbol, pointer.block.bytes, Some(origin), Rest::Unknown);
+            let origin =
+                Call::new(variable.head.name.text.clone(), self.locate(variable.head.span));
+            let shadow =
+                self.new_block(Space::Symbol, pointer.block.bytes, Some(origin), Rest::Unknown);
             self.blocks.on_device.insert(shadow.block.id, pointer);
             object.value = Value::Pointer(shadow);
         }
@@ -218,7 +302,8 @@ impl Interpreter<'_> {
             if let Some(copy) = self.blocks.on_device.get(&pointer.block.id) {
                 *pointer = copy.clone();
             } else if pointer.block.space == Space::Static {
-                pointer.block = Arc::new(Block { space: Space::Unknown, ..Block::clone(&pointer.block) });
+                pointer.block =
+                    Arc::new(Block { space: Space::Unknown, ..Block::clone(&pointer.block) });
             }
         }
         object

@@ -1,16 +1,16 @@
 //! Gives variables, temporaries and `new` their storage.
 
-
 use super::Interpreter;
 use crate::cuda::ir::*;
 use crate::host::domain::*;
 use crate::model::host::{Call, Deallocator, Space};
 use crate::source::Span;
 
-
 pub fn has_auto(ty: &Type) -> bool {
     match ty {
-        Type::Const(inner) | Type::Pointer(inner) | Type::Reference { to: inner, .. } => has_auto(inner),
+        Type::Const(inner) | Type::Pointer(inner) | Type::Reference { to: inner, .. } => {
+            has_auto(inner)
+        }
         other => matches!(other, Type::Auto),
     }
 }
@@ -34,7 +34,11 @@ impl Interpreter<'_> {
 
     /// Takes a temporary over, so that it outlives its statement. False if it is none.
     pub(super) fn adopt(&mut self, object: &Typed) -> bool {
-        let id = object.value.pointer().filter(|_| object.form == Form::Temporary).map(|pointer| pointer.block.id);
+        let id = object
+            .value
+            .pointer()
+            .filter(|_| object.form == Form::Temporary)
+            .map(|pointer| pointer.block.id);
         let position = self.blocks.temporaries.iter().rposition(|temporary| Some(*temporary) == id);
         position.map(|position| self.blocks.temporaries[position] = 0).is_some()
     }
@@ -42,8 +46,12 @@ impl Interpreter<'_> {
     /// Their destructors are not run, so whatever they hold counts as handed on.
     pub(super) fn end_temporaries(&mut self, kept: usize) {
         while self.blocks.temporaries.len() > kept {
-            let contents = self.blocks.temporaries.pop().and_then(|id| self.state.memory.remove(id));
-            contents.iter().flat_map(|contents| contents.values()).for_each(|value| self.lose(value));
+            let contents =
+                self.blocks.temporaries.pop().and_then(|id| self.state.memory.remove(id));
+            contents
+                .iter()
+                .flat_map(|contents| contents.values())
+                .for_each(|value| self.lose(value));
         }
     }
 
@@ -52,7 +60,11 @@ impl Interpreter<'_> {
         if value.form != Form::Value {
             return value;
         }
-        let object = self.storage(value.ty.clone(), if self.device.is_some() { Space::Local } else { Space::Static }, None);
+        let object = self.storage(
+            value.ty.clone(),
+            if self.device.is_some() { Space::Local } else { Space::Static },
+            None,
+        );
         self.initialize(&object, value);
         object
     }
@@ -76,14 +88,19 @@ impl Interpreter<'_> {
         }
         let ty = match (self.resolve(written), arguments.first().map(|first| &first.ty)) {
             (_, Some(given)) if has_auto(written) => given.decayed(),
-            (Ty::Array(element, None), Some(Ty::List(List(items)))) if matches!(written, Type::Array(_, None)) => {
-                let is_flat = element.is_aggregate() && items.iter().any(|item| item.1.ty.range().is_some());
+            (Ty::Array(element, None), Some(Ty::List(List(items))))
+                if matches!(written, Type::Array(_, None)) =>
+            {
+                let is_flat =
+                    element.is_aggregate() && items.iter().any(|item| item.1.ty.range().is_some());
                 Ty::Array(element, Some(items.len() as u64).filter(|_| !is_flat))
             }
             (ty, _) => ty,
         };
-        let origin = (ty.is_aggregate() || !is_local).then(|| Call::new(head.name.text.clone(), self.locate(head.span)));
-        let mut object = self.storage(ty, if space == Space::Variable { Space::Static } else { space }, origin);
+        let origin = (ty.is_aggregate() || !is_local)
+            .then(|| Call::new(head.name.text.clone(), self.locate(head.span)));
+        let mut object =
+            self.storage(ty, if space == Space::Variable { Space::Static } else { space }, origin);
         object.span = head.span;
         self.construct(&object, arguments);
         if let (Value::Pointer(pointer), Space::Variable) = (&mut object.value, space) {
@@ -98,35 +115,56 @@ impl Interpreter<'_> {
         self.bind_at(name, written, value, None)
     }
 
-    fn bind_at(&mut self, name: &Name, written: &Type, value: Typed, declared: Option<Span>) -> Local {
+    fn bind_at(
+        &mut self,
+        name: &Name,
+        written: &Type,
+        value: Typed,
+        declared: Option<Span>,
+    ) -> Local {
         let is_reference = matches!(written, Type::Reference { .. });
         let ty = match self.resolve(written) {
             _ if has_auto(written) && is_reference => value.ty.clone(),
             Ty::Unknown if has_auto(written) => value.ty.decayed(),
-            Ty::Pointer(_) if has_auto(written) && value.ty.element().is_some() => value.ty.decayed(),
+            Ty::Pointer(_) if has_auto(written) && value.ty.element().is_some() => {
+                value.ty.decayed()
+            }
             ty => ty,
         };
         let form = if written.is_const() { Form::ConstPlace } else { Form::Place };
-        let local = |object: Typed, is_owned| Local { name: name.clone(), meaning: Meaning::Object(Typed { form, ..object }), is_owned };
+        let local = |object: Typed, is_owned| Local {
+            name: name.clone(),
+            meaning: Meaning::Object(Typed { form, ..object }),
+            is_owned,
+        };
         if matches!(ty, Ty::List(_)) {
             return Local::alias(name, Meaning::Object(value));
-        } else if value.form == Form::Temporary && (value.ty == ty || (is_reference && ty == Ty::Unknown)) && self.adopt(&value) {
+        } else if value.form == Form::Temporary
+            && (value.ty == ty || (is_reference && ty == Ty::Unknown))
+            && self.adopt(&value)
+        {
             return local(value, true);
         } else if is_reference && value.form != Form::Value {
             let referent = match &ty {
                 Ty::Class(class) if value.ty != Ty::Unknown => self.upcast(&value, class),
                 Ty::Unknown => Some(value.clone()),
-                _ if ty == value.ty || !written.is_const() || value.ty == Ty::Unknown => Some(Typed { ty: ty.clone(), ..value.clone() }),
+                _ if ty == value.ty || !written.is_const() || value.ty == Ty::Unknown => {
+                    Some(Typed { ty: ty.clone(), ..value.clone() })
+                }
                 _ => None,
             };
             if let Some(referent) = referent {
                 let is_moved = value.form == Form::Moved || value.form == Form::Temporary;
-                self.history.forwarded.extend(referent.value.pointer().filter(|_| is_moved).map(|it| it.block.id));
+                self.history
+                    .forwarded
+                    .extend(referent.value.pointer().filter(|_| is_moved).map(|it| it.block.id));
                 return local(referent, false);
             }
         }
         self.note_declared_type(&ty);
-        let origin = declared.filter(|_| ty.is_aggregate()).map(|span| Call::new(name.text.clone(), self.locate(span)));
+        let origin = declared
+            .filter(|_| ty.is_aggregate())
+            .map(|span| Call::new(name.text.clone(), self.locate(span)));
         let object = Typed { span: value.span, ..self.storage(ty, self.stack(), origin) };
         self.initialize(&object, value);
         if self.device.is_none() && object.ty.range().is_some() && !self.in_library() {
@@ -139,11 +177,16 @@ impl Interpreter<'_> {
     /// `T(a, b)`, `T{a, b}` or a cast.
     pub(super) fn make(&mut self, ty: Ty, mut arguments: Vec<Typed>) -> Typed {
         match arguments.pop_if(|_| !ty.is_aggregate()) {
-            Some(only) if arguments.is_empty() && !(ty == Ty::Unknown && matches!(only.ty, Ty::List(_) | Ty::Class(_))) => {
+            Some(only)
+                if arguments.is_empty()
+                    && !(ty == Ty::Unknown && matches!(only.ty, Ty::List(_) | Ty::Class(_))) =>
+            {
                 self.note_declared_type(&ty);
                 Typed::new(ty.clone(), self.convert(&only, &ty))
             }
-            None if ty.range().is_some() || ty.element().is_some() && !ty.is_aggregate() => Typed::new(ty, Value::ZERO),
+            None if ty.range().is_some() || ty.element().is_some() && !ty.is_aggregate() => {
+                Typed::new(ty, Value::ZERO)
+            }
             last => {
                 arguments.extend(last);
                 let object = self.temporary(ty);
@@ -158,7 +201,11 @@ impl Interpreter<'_> {
 
     pub(super) fn zero(&mut self, object: &Typed) {
         let bytes = self.size(&object.ty).map(|size| size.0);
-        self.clear(&object.value, bytes, if object.ty == Ty::Unknown { Rest::Unknown } else { Rest::Zero });
+        self.clear(
+            &object.value,
+            bytes,
+            if object.ty == Ty::Unknown { Rest::Unknown } else { Rest::Zero },
+        );
     }
 
     pub(super) fn initialize(&mut self, object: &Typed, from: Typed) {
@@ -169,7 +216,11 @@ impl Interpreter<'_> {
                 self.lose(&from.value);
                 self.store(object, Value::UNKNOWN);
             }
-            (Ty::Unknown, Ty::Unknown) if from.form != Form::Value && from.value.pointer().is_some_and(|it| !it.is_rough) && object.value.pointer().is_some_and(|it| !it.is_rough) => {
+            (Ty::Unknown, Ty::Unknown)
+                if from.form != Form::Value
+                    && from.value.pointer().is_some_and(|it| !it.is_rough)
+                    && object.value.pointer().is_some_and(|it| !it.is_rough) =>
+            {
                 self.check_access(&from, false);
                 self.copy_contents(&object.value, &from.value, Some(super::layout::UNKNOWN_BYTES));
             }
@@ -192,7 +243,9 @@ impl Interpreter<'_> {
             None => {
                 let each = self.exact_size(&element).map_or(Int::between(1, 1 << 40), Int::of);
                 let many = count.as_ref().map_or(Some(Int::of(1)), |count| count.int().copied());
-                let bytes = many.map_or(Value::UNKNOWN, |many| Value::Int(self.calculate(Op::Mul, &many, &each)));
+                let bytes = many.map_or(Value::UNKNOWN, |many| {
+                    Value::Int(self.calculate(Op::Mul, &many, &each))
+                });
                 let is_open = matches!(element, Ty::Array(_, None));
                 self.allocate_plain("new", if is_open { &Value::UNKNOWN } else { &bytes }, span)
             }
@@ -202,8 +255,13 @@ impl Interpreter<'_> {
             (None, Ty::Array(..)) => {}
             (None, _) if !address.is_zero() => {
                 // Whether it is null is tested before the constructor runs.
-                let checked = address.pointer().map(|it| Value::Pointer(Ptr { may_be_null: false, ..it.clone() }));
-                let object = Typed { span, ..Typed::place(element.clone(), checked.unwrap_or(Value::UNKNOWN)) };
+                let checked = address
+                    .pointer()
+                    .map(|it| Value::Pointer(Ptr { may_be_null: false, ..it.clone() }));
+                let object = Typed {
+                    span,
+                    ..Typed::place(element.clone(), checked.unwrap_or(Value::UNKNOWN))
+                };
                 self.construct(&object, arguments.unwrap_or_default());
             }
             _ if arguments.is_some() || self.has_behaviour(&element) => self.forget(&address, None),
@@ -214,13 +272,17 @@ impl Interpreter<'_> {
 
     pub(super) fn eval_delete(&mut self, pointer: &Expr, is_array: bool, span: Span) -> Typed {
         let pointer = self.evaluate(pointer);
-        let mut object = Typed::place(pointer.ty.element().cloned().unwrap_or_default(), pointer.value.clone());
-        let made_as = pointer.value.pointer().and_then(|pointer| self.blocks.classes.get(&pointer.block.id));
+        let mut object =
+            Typed::place(pointer.ty.element().cloned().unwrap_or_default(), pointer.value.clone());
+        let made_as =
+            pointer.value.pointer().and_then(|pointer| self.blocks.classes.get(&pointer.block.id));
         object.ty = made_as.map_or(object.ty, |class| Ty::Class(class.clone()));
         self.frame_mut().at = span;
         let has_own_operator = self.has_own_allocator(&object.ty);
         match pointer.value.pointer() {
-            Some(known) if !is_array && !known.is_blurred && !has_own_operator => self.destroy(&object),
+            Some(known) if !is_array && !known.is_blurred && !has_own_operator => {
+                self.destroy(&object)
+            }
             _ if self.has_behaviour(&object.ty) || has_own_operator => self.lose(&pointer.value),
             _ => {}
         }

@@ -28,7 +28,10 @@ impl Shape {
             index.varies = varies && index.most > 0;
             index
         };
-        [[0, 1, 2].map(|axis| below(self.block[axis], MAX_BLOCK[axis], true)), [0, 1, 2].map(|axis| below(self.grid[axis], MAX_GRID[axis], false))]
+        [
+            [0, 1, 2].map(|axis| below(self.block[axis], MAX_BLOCK[axis], true)),
+            [0, 1, 2].map(|axis| below(self.grid[axis], MAX_GRID[axis], false)),
+        ]
     }
 }
 
@@ -56,15 +59,32 @@ struct Launched<'a> {
 
 impl Interpreter<'_> {
     /// Gives how deep the kernel recurses, at least.
-    pub(super) fn run_launch(&mut self, instance: &Instance, survey: &Survey, given: &[Typed], shape: &Shape, call: &Call) -> Option<u64> {
+    pub(super) fn run_launch(
+        &mut self,
+        instance: &Instance,
+        survey: &Survey,
+        given: &[Typed],
+        shape: &Shape,
+        call: &Call,
+    ) -> Option<u64> {
         let is_empty = shape.grid.iter().chain(&shape.block).any(|extent| extent.most < 1);
         let (arguments, copies) = self.by_value(instance, given);
         let launched = Launched { instance, arguments, shape, call };
         let (before, mut depth) = (self.state.clone(), None);
-        let run = (survey.is_complete && !is_empty).then(|| self.run_kernel(instance, &launched.arguments, shape, shape.all_threads(), Mode::Launch, Some(call)));
+        let run = (survey.is_complete && !is_empty).then(|| {
+            self.run_kernel(
+                instance,
+                &launched.arguments,
+                shape,
+                shape.all_threads(),
+                Mode::Launch,
+                Some(call),
+            )
+        });
         match run {
             Some((seen, true)) => {
-                let divergent = self.findings.divergent.entry(survey.kernel.name.clone()).or_default();
+                let divergent =
+                    self.findings.divergent.entry(survey.kernel.name.clone()).or_default();
                 Hazards::extend(divergent, &seen.hazards.divergent_barriers);
                 let after = std::mem::replace(&mut self.state, before);
                 if seen.wants_probes || seen.calls.recursion.is_some() {
@@ -89,20 +109,36 @@ impl Interpreter<'_> {
     fn by_value(&mut self, instance: &Instance, given: &[Typed]) -> (Vec<Typed>, Vec<Typed>) {
         let mut copies = Vec::new();
         let arguments = given.iter().enumerate().map(|(index, argument)| {
-            let parameter = instance.function.parameters.get(index).filter(|parameter| !parameter.is_pack);
-            let ty = parameter.map_or(argument.ty.decayed(), |it| self.within(instance.frame(), |this| this.resolve(&it.ty)));
+            let parameter =
+                instance.function.parameters.get(index).filter(|parameter| !parameter.is_pack);
+            let ty = parameter.map_or(argument.ty.decayed(), |it| {
+                self.within(instance.frame(), |this| this.resolve(&it.ty))
+            });
             let ty = if ty == Ty::Unknown { argument.ty.decayed() } else { ty };
-            if parameter.is_some_and(|it| matches!(it.ty, Type::Reference { .. })) && argument.form != Form::Value {
+            if parameter.is_some_and(|it| matches!(it.ty, Type::Reference { .. }))
+                && argument.form != Form::Value
+            {
                 return argument.clone();
             } else if ty.class().is_none() && (ty != Ty::Unknown || argument.form == Form::Value) {
-                return Typed { span: argument.span, ..Typed::new(ty.clone(), self.convert(argument, &ty)) };
+                return Typed {
+                    span: argument.span,
+                    ..Typed::new(ty.clone(), self.convert(argument, &ty))
+                };
             }
             let copy = self.temporary(ty);
             self.initialize(&copy, argument.clone());
-            copies.extend((argument.form != Form::Temporary && copy.ty.class().is_some()).then(|| copy.clone()));
+            copies.extend(
+                (argument.form != Form::Temporary && copy.ty.class().is_some())
+                    .then(|| copy.clone()),
+            );
             // The device gets its bytes, and neither constructs nor destroys it.
             let bytes = self.size(&copy.ty).map(|size| size.0);
-            let sent = Value::Pointer(self.new_block(crate::model::host::Space::Local, bytes, None, Rest::Unset));
+            let sent = Value::Pointer(self.new_block(
+                crate::model::host::Space::Local,
+                bytes,
+                None,
+                Rest::Unset,
+            ));
             self.blocks.temporaries.extend(sent.pointer().map(|pointer| pointer.block.id));
             self.copy_contents(&sent, &copy.value, bytes);
             Typed::place(copy.ty, sent)
@@ -118,12 +154,22 @@ impl Interpreter<'_> {
     /// The last threads reach furthest, and the second shows a stride.
     fn probe_corners(&mut self, launched: &Launched) -> Option<u64> {
         let Shape { grid, block, .. } = launched.shape;
-        let [last_thread, last_block] = [block, grid].map(|extents| extents.map(|extent| self.calculate(Op::Sub, &extent, &Int::of(1))));
+        let [last_thread, last_block] = [block, grid]
+            .map(|extents| extents.map(|extent| self.calculate(Op::Sub, &extent, &Int::of(1))));
         let second = |extents: &[Int; 3]| extents.map(|extent| Int::of(extent.least > 1));
         let first = [Int::of(0); 3];
-        let mut corners = vec![[last_thread, first], [first, first], [second(block), second(grid)], [last_thread, last_block]];
+        let mut corners = vec![
+            [last_thread, first],
+            [first, first],
+            [second(block), second(grid)],
+            [last_thread, last_block],
+        ];
         corners.dedup();
-        corners.into_iter().map(|threads| self.probe(launched, threads, Mode::Probe).recursion).max().filter(|depth| *depth > 0)
+        corners
+            .into_iter()
+            .map(|threads| self.probe(launched, threads, Mode::Probe).recursion)
+            .max()
+            .filter(|depth| *depth > 0)
     }
 
     /// Reports a heap that must run out. Gives the bytes that stay in use after the launch.
@@ -135,21 +181,48 @@ impl Interpreter<'_> {
             Setting::Set(bytes) => (*bytes, false),
         };
         let first = self.probe(launched, [[Int::of(0); 3]; 2], Mode::Probe);
-        let largest = first.heap.iter().max_by_key(|used| used.bytes).filter(|used| used.bytes > 0)?;
-        let kept = |heap: &[HeapUse]| heap.iter().filter(|used| !used.is_freed).map(|used| used.bytes).fold(0, u64::saturating_add);
+        let largest =
+            first.heap.iter().max_by_key(|used| used.bytes).filter(|used| used.bytes > 0)?;
+        let kept = |heap: &[HeapUse]| {
+            heap.iter()
+                .filter(|used| !used.is_freed)
+                .map(|used| used.bytes)
+                .fold(0, u64::saturating_add)
+        };
         let is_kept = kept(&first.heap) > 0;
-        let demand = |seen: &Seen| if is_kept { kept(&seen.heap) } else { seen.heap.iter().map(|used| used.bytes).max().unwrap_or(0) };
+        let demand = |seen: &Seen| {
+            if is_kept {
+                kept(&seen.heap)
+            } else {
+                seen.heap.iter().map(|used| used.bytes).max().unwrap_or(0)
+            }
+        };
         let each = demand(&first);
-        let mut asks_as_much = |thread, of_block| demand(&self.probe(launched, [nth(block, thread), nth(grid, of_block)], Mode::Probe)) >= each;
+        let mut asks_as_much = |thread, of_block| {
+            demand(&self.probe(launched, [nth(block, thread), nth(grid, of_block)], Mode::Probe))
+                >= each
+        };
         let per_block = leading(volume(block).unwrap_or(1), |thread| asks_as_much(thread, 0));
-        let blocks = leading(volume(grid).unwrap_or(1), |of_block| asks_as_much(per_block - 1, of_block));
-        let threads = per_block.saturating_mul(blocks).min(if is_kept { u64::MAX } else { RESIDENT_THREADS });
-        let times = if is_kept && self.state.machine.heap_held() == *held { self.repetition.times } else { 1 };
+        let blocks =
+            leading(volume(grid).unwrap_or(1), |of_block| asks_as_much(per_block - 1, of_block));
+        let threads =
+            per_block.saturating_mul(blocks).min(if is_kept { u64::MAX } else { RESIDENT_THREADS });
+        let times = if is_kept && self.state.machine.heap_held() == *held {
+            self.repetition.times
+        } else {
+            1
+        };
         let (needed, held) = (threads.saturating_mul(each), self.state.machine.heap_held());
         let held = held.saturating_add(needed.saturating_mul(times.saturating_sub(1)));
-        if held.saturating_add(needed) >= heap && self.probe(launched, [[Int::of(0); 3]; 2], Mode::Starved).has_crashed {
-            let fault = Fault::new(launched.call, FaultKind::HeapExhausted { threads, each, held, heap, is_default });
-            let (kernel, access) = (Some(launched.call.name.clone()), Some(largest.site.location.clone()));
+        if held.saturating_add(needed) >= heap
+            && self.probe(launched, [[Int::of(0); 3]; 2], Mode::Starved).has_crashed
+        {
+            let fault = Fault::new(
+                launched.call,
+                FaultKind::HeapExhausted { threads, each, held, heap, is_default },
+            );
+            let (kernel, access) =
+                (Some(launched.call.name.clone()), Some(largest.site.location.clone()));
             self.report(Fault { kernel, access, is_certain: is_kept || each >= heap, ..fault });
         }
         (is_kept && first.calls.free.is_none() && times > 0).then(|| held.saturating_add(needed))

@@ -39,13 +39,26 @@ pub struct Guard {
 
 impl State {
     pub fn new(machine: Machine) -> Self {
-        Self { is_dead: false, memory: Memory::default(), machine, guards: Vec::new(), work: 0, skipped: None }
+        Self {
+            is_dead: false,
+            memory: Memory::default(),
+            machine,
+            guards: Vec::new(),
+            work: 0,
+            skipped: None,
+        }
     }
 
     /// Ends the path here, and gives its state to be resumed elsewhere.
     pub fn leave(&mut self) -> Self {
         let (memory, guards) = (take(&mut self.memory), take(&mut self.guards));
-        let left = Self { memory, guards, machine: self.machine.clone(), skipped: self.skipped.take(), ..*self };
+        let left = Self {
+            memory,
+            guards,
+            machine: self.machine.clone(),
+            skipped: self.skipped.take(),
+            ..*self
+        };
         self.is_dead = true;
         left
     }
@@ -69,7 +82,12 @@ impl Interpreter<'_> {
     }
 
     /// `results` are this path's and the other's; the first becomes their join.
-    pub(super) fn merge_with(&mut self, other: State, widens: bool, results: Option<(&mut Typed, Typed)>) {
+    pub(super) fn merge_with(
+        &mut self,
+        other: State,
+        widens: bool,
+        results: Option<(&mut Typed, Typed)>,
+    ) {
         if other.is_dead {
             return;
         } else if self.state.is_dead {
@@ -108,8 +126,20 @@ impl Interpreter<'_> {
             let term = self.terms.apply(Op::Or, condition, alternative);
             let fork = self.history.next_fork();
             let is_one_fork = first.fork == only_theirs[0].fork;
-            let branch = ours.iter().chain(&only_theirs).skip(is_one_fork.into()).find_map(|it| it.branch.clone());
-            self.state.guards.push(Guard { fork, side: true, term, varies, branch, barrier: None, work: first.work });
+            let branch = ours
+                .iter()
+                .chain(&only_theirs)
+                .skip(is_one_fork.into())
+                .find_map(|it| it.branch.clone());
+            self.state.guards.push(Guard {
+                fork,
+                side: true,
+                term,
+                varies,
+                branch,
+                barrier: None,
+                work: first.work,
+            });
         }
     }
 
@@ -121,7 +151,8 @@ impl Interpreter<'_> {
     fn meet_at_barriers(&mut self, guards: &[Guard], their_work: u32) {
         for guard in guards {
             if let (Some(branch), Some(barrier)) = (&guard.branch, &guard.barrier) {
-                let found = DivergentBarrier { barrier: Site::clone(barrier), branch: Site::clone(branch) };
+                let found =
+                    DivergentBarrier { barrier: Site::clone(barrier), branch: Site::clone(branch) };
                 if their_work > guard.work {
                     self.found_divergence(found);
                 } else {

@@ -41,11 +41,15 @@ impl Interpreter<'_> {
     /// Ends the locals from `first` on, the last first. `kept` lives on as a result.
     pub(super) fn unwind(&mut self, first: usize, kept: Option<u64>) {
         for index in (first..self.frame().locals.len()).rev() {
-            let Local { meaning: Meaning::Object(object), is_owned: true, .. } = &self.frame().locals[index] else {
+            let Local { meaning: Meaning::Object(object), is_owned: true, .. } =
+                &self.frame().locals[index]
+            else {
                 continue;
             };
             let Some(id) = object.value.pointer().map(|pointer| pointer.block.id) else { continue };
-            if kept != Some(id) && !matches!(object.ty, Ty::Int { .. } | Ty::Float { .. } | Ty::Pointer(_)) {
+            if kept != Some(id)
+                && !matches!(object.ty, Ty::Int { .. } | Ty::Float { .. } | Ty::Pointer(_))
+            {
                 self.destroy(&object.clone());
             }
             self.state.memory.remove(id);
@@ -55,7 +59,8 @@ impl Interpreter<'_> {
     pub(super) fn exec(&mut self, statement: &Stmt) {
         if let Stmt::Label(label) = statement {
             let waiting = take(&mut self.frame_mut().gotos);
-            let (here, elsewhere): (Vec<_>, _) = waiting.into_iter().partition(|(name, _)| name == label);
+            let (here, elsewhere): (Vec<_>, _) =
+                waiting.into_iter().partition(|(name, _)| name == label);
             self.frame_mut().gotos = elsewhere;
             here.into_iter().for_each(|(_, state)| self.merge(state));
         }
@@ -72,7 +77,8 @@ impl Interpreter<'_> {
             Stmt::If { condition, then, otherwise } => drop(self.choose(
                 |this| this.test(condition),
                 |this, holds| {
-                    if holds { Some(then) } else { otherwise.as_ref() }.inspect(|side| this.exec(side));
+                    if holds { Some(then) } else { otherwise.as_ref() }
+                        .inspect(|side| this.exec(side));
                     Typed::unknown()
                 },
             )),
@@ -101,7 +107,9 @@ impl Interpreter<'_> {
     }
 
     fn jump(&mut self, continues: bool) {
-        let Some(index) = self.frame().targets.iter().rposition(|target| target.is_loop || !continues) else {
+        let Some(index) =
+            self.frame().targets.iter().rposition(|target| target.is_loop || !continues)
+        else {
             return self.die();
         };
         self.unwind(self.frame().targets[index].locals, None);
@@ -187,7 +195,9 @@ impl Interpreter<'_> {
         self.adopt(&whole);
         let layout = whole.ty.class().cloned().map(|class| self.layout(&class));
         for (index, name) in names.iter().enumerate() {
-            let part = layout.as_ref().and_then(|layout| Some(self.field(&whole, layout.fields.get(index)?, layout)));
+            let part = layout
+                .as_ref()
+                .and_then(|layout| Some(self.field(&whole, layout.fields.get(index)?, layout)));
             // It may be a copy or a reference, so a write to it can only be forgotten.
             let part = part.map_or_else(Typed::unknown, |part| self.rvalue(part));
             let local = self.bind(name, &Type::Auto, part);

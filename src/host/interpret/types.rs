@@ -32,7 +32,8 @@ pub fn qualified(head: &Head, arguments: &[Meaning]) -> String {
 
 /// What `bindings` give each of the template's parameters.
 pub fn arguments_of(head: &Head, bindings: &[Local]) -> Vec<Meaning> {
-    let bound = |parameter: &TemplateParameter| bindings.iter().find(|local| local.name == parameter.name);
+    let bound =
+        |parameter: &TemplateParameter| bindings.iter().find(|local| local.name == parameter.name);
     head.template.iter().filter_map(bound).map(|local| local.meaning.clone()).collect()
 }
 
@@ -50,26 +51,40 @@ impl Interpreter<'_> {
             Type::Pointer(to) => self.resolve(to).pointer(),
             Type::Array(element, count) => {
                 let element = Rc::new(self.resolve(element));
-                Ty::Array(element, count.as_ref().and_then(|count| self.evaluate(count).value.unsigned()))
+                Ty::Array(
+                    element,
+                    count.as_ref().and_then(|count| self.evaluate(count).value.unsigned()),
+                )
+            }
+            // The grammar cannot tell whether the `x` of `sizeof(x)` is a type.
+            Type::Of(expr) if let ExprKind::Name(path) = &expr.kind => {
+                self.resolve(&Type::Named(path.clone()))
             }
             Type::Of(expr) => self.unevaluated(|this| this.eval(expr).ty),
             Type::Record(record) => {
                 let frame = self.frame();
-                let is_constant = |local: &&Local| super::unknown::object(local).is_none_or(|it| it.form != Form::Place);
+                let is_constant = |local: &&Local| {
+                    super::unknown::object(local).is_none_or(|it| it.form != Form::Place)
+                };
                 let bindings = frame.locals.iter().filter(is_constant).cloned().collect();
                 self.class(record, frame.unit, frame.class.clone(), Vec::new(), bindings)
             }
-            Type::Named(path) => match self.nested_type(|this| this.find(&path.qualifiers, &path.last, true)) {
-                Some(Meaning::Type(ty)) => ty,
-                // `sizeof(x)` is parsed as if `x` were a type.
-                Some(Meaning::Object(object)) => object.ty,
-                _ if &*path.last.name == "function" => Ty::Function,
-                _ => Ty::Unknown,
-            },
+            Type::Named(path) => {
+                match self.nested_type(|this| this.find(&path.qualifiers, &path.last, true)) {
+                    Some(Meaning::Type(ty)) => ty,
+
+                    Some(Meaning::Object(object)) => object.ty,
+                    _ if &*path.last.name == "function" => Ty::Function,
+                    _ => Ty::Unknown,
+                }
+            }
         }
     }
 
-    pub(super) fn nested_type<T>(&mut self, work: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+    pub(super) fn nested_type<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
         self.fuel -= 1;
         if self.types.nesting >= MAX_NESTING || self.fuel < 0 {
             return None;
@@ -87,7 +102,9 @@ impl Interpreter<'_> {
             base = (element, base.1 + 1);
         }
         match base {
-            (Type::Named(path), depth @ 1..) if let Some(Meaning::Object(object)) = self.look_up(path) => {
+            (Type::Named(path), depth @ 1..)
+                if let Some(Meaning::Object(object)) = self.look_up(path) =>
+            {
                 (0..depth).fold(object.ty, |ty, _| ty.element().cloned().unwrap_or_default())
             }
             _ => self.resolve(ty),
@@ -101,30 +118,53 @@ impl Interpreter<'_> {
     fn template_argument(&mut self, argument: &Argument) -> Meaning {
         match argument {
             Argument::Value(expr) => Meaning::Object(self.evaluate(expr)),
-            Argument::Type(Type::Named(path)) => match self.nested_type(|this| this.look_up(path)) {
-                Some(Meaning::Object(object)) => Meaning::Object(self.rvalue(object)),
-                other => other.unwrap_or(Meaning::Type(Ty::Unknown)),
-            },
+            Argument::Type(Type::Named(path)) => {
+                match self.nested_type(|this| this.look_up(path)) {
+                    Some(Meaning::Object(object)) => Meaning::Object(self.rvalue(object)),
+                    other => other.unwrap_or(Meaning::Type(Ty::Unknown)),
+                }
+            }
             Argument::Type(ty) => Meaning::Type(self.resolve(ty)),
         }
     }
 
     /// Gives each parameter what is written for it, what was deduced, its default, or else nothing.
-    pub(super) fn bind_template(&mut self, head: &Head, unit: usize, class: Option<&Rc<Class>>, written: &[Meaning], deduced: Vec<Local>) -> Vec<Local> {
+    pub(super) fn bind_template(
+        &mut self,
+        head: &Head,
+        unit: usize,
+        class: Option<&Rc<Class>>,
+        written: &[Meaning],
+        deduced: Vec<Local>,
+    ) -> Vec<Local> {
         if head.template.is_empty() {
             return Vec::new();
         }
         self.within(Frame::new(head, unit, class.cloned(), Vec::new()), |this| {
-            let is_inherited = |name: &Name| class.is_some_and(|it| it.bindings.iter().any(|local| local.name == *name));
-            for (index, parameter) in head.template.iter().filter(|it| !is_inherited(&it.name)).enumerate() {
-                let found = deduced.iter().find(|local| local.name == parameter.name).map(|local| &local.meaning);
+            let is_inherited = |name: &Name| {
+                class.is_some_and(|it| it.bindings.iter().any(|local| local.name == *name))
+            };
+            for (index, parameter) in
+                head.template.iter().filter(|it| !is_inherited(&it.name)).enumerate()
+            {
+                let found = deduced
+                    .iter()
+                    .find(|local| local.name == parameter.name)
+                    .map(|local| &local.meaning);
                 let given = written.get(index).or(found).cloned();
-                let given = given.or_else(|| Some(this.template_argument(parameter.default.as_ref()?)));
+                let given =
+                    given.or_else(|| Some(this.template_argument(parameter.default.as_ref()?)));
                 let meaning = match (given, &parameter.ty) {
                     (given, None) => given.unwrap_or(Meaning::Type(Ty::Unknown)),
                     (given, Some(ty)) => {
-                        let value = if let Some(Meaning::Object(value)) = given { value } else { Typed::unknown() };
-                        let ty = Some(this.resolve(ty)).filter(|ty| *ty != Ty::Unknown).unwrap_or(value.ty.clone());
+                        let value = if let Some(Meaning::Object(value)) = given {
+                            value
+                        } else {
+                            Typed::unknown()
+                        };
+                        let ty = Some(this.resolve(ty))
+                            .filter(|ty| *ty != Ty::Unknown)
+                            .unwrap_or(value.ty.clone());
                         Meaning::Object(Typed::new(ty.clone(), this.convert(&value, &ty)))
                     }
                 };
@@ -135,12 +175,28 @@ impl Interpreter<'_> {
     }
 
     /// The type that these declarations of one name give, with these template arguments.
-    pub(super) fn named_type(&mut self, items: &[&Item], unit: usize, outer: Option<&Rc<Class>>, written: Option<Vec<Meaning>>) -> Ty {
-        let aliases = items.iter().filter_map(|item| if let Item::Alias(alias) = item { Some(alias) } else { None });
+    pub(super) fn named_type(
+        &mut self,
+        items: &[&Item],
+        unit: usize,
+        outer: Option<&Rc<Class>>,
+        written: Option<Vec<Meaning>>,
+    ) -> Ty {
+        let aliases = items
+            .iter()
+            .filter_map(|item| if let Item::Alias(alias) = item { Some(alias) } else { None });
         let primary = aliases.clone().filter(|alias| alias.head.specializes.is_none());
         // In `typedef struct A A;` the class is what counts.
-        let Some(primary) = primary.min_by_key(|alias| !matches!(alias.ty, Type::Record(_))) else { return Ty::Unknown };
-        let bindings = self.bind_template(&primary.head, unit, outer, &written.unwrap_or_default(), Vec::new());
+        let Some(primary) = primary.min_by_key(|alias| !matches!(alias.ty, Type::Record(_))) else {
+            return Ty::Unknown;
+        };
+        let bindings = self.bind_template(
+            &primary.head,
+            unit,
+            outer,
+            &written.unwrap_or_default(),
+            Vec::new(),
+        );
         let Type::Record(record) = &primary.ty else {
             let frame = Frame::new(&primary.head, unit, outer.cloned(), bindings);
             return self.within(frame, |this| this.resolve(&primary.ty));
@@ -155,17 +211,30 @@ impl Interpreter<'_> {
                 }
             }
         }
-        let (record, bindings) = chosen.into_iter().min_by_key(|it| it.1.len()).unwrap_or((record, bindings));
+        let (record, bindings) =
+            chosen.into_iter().min_by_key(|it| it.1.len()).unwrap_or((record, bindings));
         self.class(record, unit, outer.cloned(), arguments, bindings)
     }
 
     /// The bindings if the specialization applies; `None` if that cannot be told.
-    pub(super) fn specializes(&mut self, head: &Head, unit: usize, pattern: &[Argument], arguments: &[Meaning]) -> Option<Option<Vec<Local>>> {
+    pub(super) fn specializes(
+        &mut self,
+        head: &Head,
+        unit: usize,
+        pattern: &[Argument],
+        arguments: &[Meaning],
+    ) -> Option<Option<Vec<Local>>> {
         let mut deduced = Vec::new();
-        pattern.iter().zip(arguments).for_each(|(written, actual)| deduce_argument(head, written, actual, &mut deduced));
+        pattern
+            .iter()
+            .zip(arguments)
+            .for_each(|(written, actual)| deduce_argument(head, written, actual, &mut deduced));
         let bindings = self.bind_template(head, unit, None, &[], deduced);
-        let own = self.within(Frame::new(head, unit, None, bindings.clone()), |this| this.template_arguments(pattern));
-        let pairs: Vec<_> = own.iter().zip(arguments).map(|(a, b)| [a, b].map(Meaning::to_string)).collect();
+        let own = self.within(Frame::new(head, unit, None, bindings.clone()), |this| {
+            this.template_arguments(pattern)
+        });
+        let pairs: Vec<_> =
+            own.iter().zip(arguments).map(|(a, b)| [a, b].map(Meaning::to_string)).collect();
         let is_unknown = |name: &String| name.contains('?');
         if pairs.iter().any(|[own, actual]| own != actual && !is_unknown(actual) && own != "?") {
             return Some(None);
@@ -173,7 +242,14 @@ impl Interpreter<'_> {
         (!pairs.as_flattened().iter().any(is_unknown)).then_some(Some(bindings))
     }
 
-    fn class(&mut self, record: &Arc<Record>, unit: usize, outer: Option<Rc<Class>>, arguments: Vec<Meaning>, bindings: Vec<Local>) -> Ty {
+    fn class(
+        &mut self,
+        record: &Arc<Record>,
+        unit: usize,
+        outer: Option<Rc<Class>>,
+        arguments: Vec<Meaning>,
+        bindings: Vec<Local>,
+    ) -> Ty {
         let mut name = qualified(&record.head, &arguments);
         if record.head.name.is_empty() {
             name += &format!("(unnamed {})", record.head.span.start);
@@ -182,7 +258,10 @@ impl Interpreter<'_> {
             return Ty::Unknown;
         }
         let context: Vec<String> = bindings.iter().map(|local| local.meaning.to_string()).collect();
-        let key = (Arc::as_ptr(record) as usize, format!("{name} {context:?} {:?}", outer.as_ref().map(|it| it.id)));
+        let key = (
+            Arc::as_ptr(record) as usize,
+            format!("{name} {context:?} {:?}", outer.as_ref().map(|it| it.id)),
+        );
         let (id, record) = (self.types.classes.len() + 1, record.clone());
         let make = || Rc::new(Class { id, name, record, unit, arguments, bindings, outer });
         Ty::Class(self.types.classes.entry(key).or_insert_with(make).clone())
@@ -193,16 +272,25 @@ impl Interpreter<'_> {
 pub fn deduce(head: &Head, written: &Type, actual: &Ty, deduced: &mut Vec<Local>) {
     match (written, actual) {
         (_, Ty::Unknown | Ty::List(_)) => {}
-        (Type::Const(inner) | Type::Reference { to: inner, .. }, _) => deduce(head, inner, actual, deduced),
-        (Type::Pointer(to), Ty::Pointer(element) | Ty::Array(element, _)) => deduce(head, to, element, deduced),
+        (Type::Const(inner) | Type::Reference { to: inner, .. }, _) => {
+            deduce(head, inner, actual, deduced)
+        }
+        (Type::Pointer(to), Ty::Pointer(element) | Ty::Array(element, _)) => {
+            deduce(head, to, element, deduced)
+        }
         (Type::Array(written, count), Ty::Array(element, actual)) => {
             deduce(head, written, element, deduced);
-            if let (Some(ExprKind::Name(path)), Some(actual)) = (count.as_ref().map(|it| &it.kind), actual) {
+            if let (Some(ExprKind::Name(path)), Some(actual)) =
+                (count.as_ref().map(|it| &it.kind), actual)
+            {
                 deduce_name(head, path, Meaning::Object(Typed::int(Ty::SIZE, *actual)), deduced);
             }
         }
         (Type::Named(path), Ty::Class(class)) if let Some(arguments) = &path.last.arguments => {
-            arguments.iter().zip(&class.arguments).for_each(|(written, actual)| deduce_argument(head, written, actual, deduced));
+            arguments
+                .iter()
+                .zip(&class.arguments)
+                .for_each(|(written, actual)| deduce_argument(head, written, actual, deduced));
         }
         (Type::Named(path), _) => deduce_name(head, path, Meaning::Type(actual.clone()), deduced),
         _ => {}
@@ -218,7 +306,9 @@ fn deduce_argument(head: &Head, written: &Argument, actual: &Meaning, deduced: &
 }
 
 fn deduce_name(head: &Head, path: &Path, meaning: Meaning, deduced: &mut Vec<Local>) {
-    if path.qualifiers.is_empty() && head.template.iter().any(|parameter| parameter.name == path.last.name) {
+    if path.qualifiers.is_empty()
+        && head.template.iter().any(|parameter| parameter.name == path.last.name)
+    {
         deduced.push(Local::alias(&path.last.name, meaning));
     }
 }

@@ -7,22 +7,36 @@ use rustc_hash::FxHashSet;
 use super::Interpreter;
 use crate::cuda::ir::{Function, Name, Path, Type};
 use crate::host::domain::*;
-use crate::model::host::Space;
 
 impl Interpreter<'_> {
     /// The blocks that can be reached from these values.
-    pub(super) fn reachable<'v>(&self, roots: impl IntoIterator<Item = &'v Value>) -> FxHashSet<u64> {
+    pub(super) fn reachable<'v>(
+        &self,
+        roots: impl IntoIterator<Item = &'v Value>,
+    ) -> FxHashSet<u64> {
         let mut pending: Vec<Value> = roots.into_iter().cloned().collect();
         let mut reached = FxHashSet::default();
         while let Some(value) = pending.pop() {
             match value {
                 Value::Pointer(pointer) if reached.insert(pointer.block.id) => {
                     let contents = self.contents(pointer.block.id);
-                    pending.extend(contents.iter().flat_map(|it| it.values()).filter(|it| it.int().is_none()).cloned());
+                    pending.extend(
+                        contents
+                            .iter()
+                            .flat_map(|it| it.values())
+                            .filter(|it| it.int().is_none())
+                            .cloned(),
+                    );
                 }
                 Value::Function(callee) => {
                     if let Callee::Closure(closure) = &*callee {
-                        pending.extend(closure.captures.iter().filter_map(|it| object(it)).map(|it| it.value.clone()));
+                        pending.extend(
+                            closure
+                                .captures
+                                .iter()
+                                .filter_map(|it| object(it))
+                                .map(|it| it.value.clone()),
+                        );
                         pending.extend(closure.this.clone());
                     }
                 }
@@ -43,7 +57,9 @@ impl Interpreter<'_> {
     pub(super) fn erase(&mut self, ids: impl IntoIterator<Item = u64>) {
         for id in ids {
             self.fuel -= 1;
-            if let Some(contents) = self.contents(id).filter(|contents| **contents != Contents::default()) {
+            if let Some(contents) =
+                self.contents(id).filter(|contents| **contents != Contents::default())
+            {
                 self.blocks.lost.extend(contents.pointers().map(|pointer| pointer.block.id));
                 *self.state.memory.get_or_insert(id, Rc::default) = Rc::default();
             }
@@ -54,7 +70,8 @@ impl Interpreter<'_> {
     pub(super) fn forget(&mut self, address: &Value, bytes: Option<u64>) {
         match (address.pointer(), bytes) {
             (Some(pointer), Some(bytes)) if !pointer.is_blurred => {
-                let inside = self.contents(pointer.block.id).map(|it| it.values_at(&pointer.offset, bytes));
+                let inside =
+                    self.contents(pointer.block.id).map(|it| it.values_at(&pointer.offset, bytes));
                 let mut reached = self.reachable(inside.iter().flatten());
                 reached.remove(&pointer.block.id);
                 self.erase(reached);
@@ -104,7 +121,8 @@ impl Interpreter<'_> {
         if let Ty::List(List(items)) = &argument.ty {
             return items.iter().for_each(|item| self.hand_over(&item.1, false));
         }
-        let is_object = argument.form != Form::Value && (argument.ty.is_aggregate() || by_reference);
+        let is_object =
+            argument.form != Form::Value && (argument.ty.is_aggregate() || by_reference);
         let is_writable = argument.form != Form::ConstPlace;
         let value = self.quietly(|this| this.load(argument));
         self.vet(&value);
@@ -113,7 +131,8 @@ impl Interpreter<'_> {
         }
         self.lose(&value);
         if is_object && is_writable {
-            let bytes = self.size(&argument.ty).map(|size| size.0).filter(|_| argument.ty != Ty::Unknown);
+            let bytes =
+                self.size(&argument.ty).map(|size| size.0).filter(|_| argument.ty != Ty::Unknown);
             self.forget(&argument.value, bytes);
         } else if is_object {
             self.lose(&argument.value);
@@ -129,7 +148,9 @@ impl Interpreter<'_> {
         let is_cast = !text.starts_with('&');
         let bytes = match &argument.ty {
             Ty::Array(..) => self.size(&argument.ty),
-            Ty::Pointer(to) if is_one_object && (!is_cast || to.element().is_some()) => self.size(to).or(Some((8, false))),
+            Ty::Pointer(to) if is_one_object && (!is_cast || to.element().is_some()) => {
+                self.size(to).or(Some((8, false)))
+            }
             _ => None,
         };
         self.forget(value, bytes.map(|size| size.0));
@@ -147,7 +168,12 @@ impl Interpreter<'_> {
         match &**callee {
             Callee::Closure(closure) if self.frames.len() < 32 => {
                 let parameters = &closure.candidate.function.parameters;
-                let is_device = closure.candidate.function.head.qualifiers.has(crate::cuda::ir::Qualifier::Device);
+                let is_device = closure
+                    .candidate
+                    .function
+                    .head
+                    .qualifiers
+                    .has(crate::cuda::ir::Qualifier::Device);
                 if !is_device {
                     let arguments = parameters.iter().map(|_| Typed::unknown()).collect();
                     let callee = Typed::new(Ty::Function, function.clone());
@@ -156,7 +182,10 @@ impl Interpreter<'_> {
                 self.lose(&function);
             }
             Callee::Overloads { candidates, .. } => {
-                if candidates.iter().any(|it| it.function.head.qualifiers.has(crate::cuda::ir::Qualifier::Global)) {
+                if candidates
+                    .iter()
+                    .any(|it| it.function.head.qualifiers.has(crate::cuda::ir::Qualifier::Global))
+                {
                     self.forget_settings();
                 }
                 self.forget_globals();
@@ -166,20 +195,32 @@ impl Interpreter<'_> {
     }
 
     /// A call whose body is out of view. `declared` is its prototype, if that is in view.
-    pub(super) fn unknown_call(&mut self, declared: Option<&Function>, object: Option<&Typed>, arguments: &[Typed]) -> Value {
+    pub(super) fn unknown_call(
+        &mut self,
+        declared: Option<&Function>,
+        object: Option<&Typed>,
+        arguments: &[Typed],
+    ) -> Value {
         let mut varies = false;
         for (index, argument) in arguments.iter().enumerate() {
-            let parameter = declared.and_then(|function| function.parameters.get(index)).map(|it| &it.ty);
+            let parameter =
+                declared.and_then(|function| function.parameters.get(index)).map(|it| &it.ty);
             let value = self.quietly(|this| this.load(argument));
             varies |= value.varies();
             match parameter.map(Type::unqualified) {
-                Some(Type::Pointer(to) | Type::Reference { to, .. }) if to.is_const() && value.int().is_none() => {
+                Some(Type::Pointer(to) | Type::Reference { to, .. })
+                    if to.is_const() && value.int().is_none() =>
+                {
                     self.lose(if argument.ty.class().is_some() { &argument.value } else { &value });
                 }
-                Some(ty) => self.hand_over(argument, matches!(ty, Type::Reference { to, .. } if !to.is_const())),
+                Some(ty) => self.hand_over(
+                    argument,
+                    matches!(ty, Type::Reference { to, .. } if !to.is_const()),
+                ),
                 // A pointer that is in use is hardly ever passed to be replaced.
                 None => {
-                    let is_in_use = value.pointer().is_some_and(|it| !self.state.machine.has_ended(&it.block));
+                    let is_in_use =
+                        value.pointer().is_some_and(|it| !self.state.machine.has_ended(&it.block));
                     self.hand_over(argument, !is_in_use);
                 }
             }
@@ -188,7 +229,9 @@ impl Interpreter<'_> {
         if self.device.is_none() {
             // It may never return, as after `if (n > 64) fail();`.
             let guard = self.state.guards.last().and_then(|guard| guard.term);
-            self.history.vetted.extend(self.terms.inputs(guard.as_slice()).into_iter().map(|input| input.0));
+            self.history
+                .vetted
+                .extend(self.terms.inputs(guard.as_slice()).into_iter().map(|input| input.0));
             self.write_anywhere(&Value::UNKNOWN);
             if declared.is_some() {
                 self.forget_globals();

@@ -1,0 +1,12 @@
+__global__ void shade(float *scene) { scene[threadIdx.x] = 0.0f; }
+
+void render() {
+    float *scene;
+    cudaMalloc(&scene, 1024);
+    shade<<<1, 256>>>(scene);
+    cudaFree(scene);
+}
+
+int main() {
+    for (int frame = 0; frame < 1000; frame++) render();
+}

@@ -1,0 +1,8 @@
+int main() {
+    float *sums;
+    cudaMalloc(&sums, 1024);
+    for (int pass = 0; pass < 3; pass++) {
+        cudaMemset(sums, 0, 1024);  // expect: error use-after-free
+        cudaFree(sums);  // expect: error invalid-free
+    }
+}

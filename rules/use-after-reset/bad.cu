@@ -1,0 +1,6 @@
+int main() {
+    float *sums;
+    cudaMalloc(&sums, 1024);
+    cudaDeviceReset();
+    cudaFree(sums);  // expect: error use-after-reset
+}

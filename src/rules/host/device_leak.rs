@@ -1,0 +1,29 @@
+use super::wording::{actor, finding, finish, report_each};
+use crate::model::host::{Fault, FaultKind, Space};
+use crate::model::{Diagnostic, Severity};
+use crate::rules::{Rule, rule};
+use crate::text::size;
+
+pub const RULE: Rule = Rule {
+    host: Some(|host, context| report_each(host, context, describe)),
+    ..rule!("device-leak")
+};
+
+fn describe(fault: &Fault) -> Option<Diagnostic> {
+    let FaultKind::Leak { block, repeat, is_repeated } = &fault.kind else { return None };
+    let amount = block.bytes.map_or("memory".into(), size);
+    let when = if *is_repeated { ", each time it runs" } else { "" };
+    let mut found =
+        finding(fault, format!("{} allocates {amount} that is never freed{when}", actor(fault)));
+    found.severity = if *is_repeated { Severity::Warning } else { Severity::Note };
+    let free = if block.space == Space::Pinned { "cudaFreeHost" } else { "cudaFree" };
+    let help = format!(
+        "No call fails until memory runs out, with cudaErrorMemoryAllocation, \"out of memory\". \
+         Call {free} on every path before the pointer is lost, or allocate once and reuse the \
+         buffer."
+    );
+    let found = repeat
+        .iter()
+        .fold(found, |found, place| found.related(place, "it runs again in this loop"));
+    Some(finish(found, fault, "").help(help))
+}

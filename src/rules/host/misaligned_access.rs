@@ -1,0 +1,27 @@
+use super::wording::{about, actor, finish, report_each};
+use crate::model::Diagnostic;
+use crate::model::host::{Fault, FaultKind};
+use crate::rules::{Rule, rule};
+use crate::text::counted;
+
+pub const RULE: Rule = Rule {
+    host: Some(|host, context| report_each(host, context, describe)),
+    ..rule!("misaligned-access")
+};
+
+fn describe(fault: &Fault) -> Option<Diagnostic> {
+    let FaultKind::Misaligned { pointer, alignment, remainder, accessed } = &fault.kind else {
+        return None;
+    };
+    let message = format!(
+        "{} accesses a `{accessed}` {} past a multiple of {alignment}, the alignment that it needs",
+        actor(fault),
+        counted(*remainder, "byte")
+    );
+    let help = format!(
+        "The kernel fails with cudaErrorMisalignedAddress, \"misaligned address\". Round the \
+         offset or the row length up to a multiple of {alignment} bytes, or use narrower \
+         accesses."
+    );
+    Some(finish(about(fault, pointer, message), fault, "the misaligned access").help(help))
+}

@@ -1,0 +1,50 @@
+//! Each faulty program of `corpus/cases` gets its finding, and its corrected twin none.
+
+mod common;
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+/// Advice on speed can be true of a correct program.
+const ADVICE: [&str; 4] = ["low-occupancy", "register-spill", "local-array", "oversized-kernel"];
+
+fn findings(file: &str, is_exact: bool) -> Vec<Value> {
+    let mut args = vec!["check", "--isolated", "--device", "H200", "--driver", "580", file];
+    args.extend(is_exact.then_some("--exact"));
+    let report = common::json(&common::repo("corpus/cases"), &args);
+    let counts =
+        |d: &&Value| d["severity"] != "note" && !ADVICE.iter().any(|rule| d["rule"] == *rule);
+    common::list(&report, "diagnostics").iter().filter(counts).cloned().collect()
+}
+
+fn misses(is_exact: bool, takes: impl Fn(&[&str]) -> bool) -> Vec<String> {
+    let table = std::fs::read_to_string(common::repo("corpus/cases/cases.tsv")).unwrap();
+    let rows = table.lines().skip(1).map(|row| row.split('\t').collect::<Vec<_>>());
+    let rows: Vec<_> = rows.filter(|row| takes(row)).collect();
+    assert!(!rows.is_empty());
+    let each = rows.par_iter().flat_map_iter(|row| {
+        let [name, _, rules, lines, ..] = row[..] else { panic!("a short row: {row:?}") };
+        let is_it = |d: &Value| {
+            rules.split(',').any(|rule| d["rule"] == rule)
+                && lines.split(',').any(|line| d["line"] == line.parse::<u64>().unwrap())
+        };
+        let is_found = findings(&format!("{name}.bad.cu"), is_exact).iter().any(is_it);
+        let alarms = findings(&format!("{name}.good.cu"), is_exact);
+        let alarms = alarms.into_iter().map(move |d| format!("{name}.good.cu: {}", d["message"]));
+        (!is_found).then(|| format!("{name}.bad.cu: no {rules}")).into_iter().chain(alarms)
+    });
+    each.collect()
+}
+
+#[test]
+fn source_alone_shows_every_fault_but_the_count_of_registers() {
+    assert_eq!(misses(false, |row| row[1] != "registers-times-threads"), [""; 0]);
+}
+
+#[test]
+fn exact_figures_are_joined_to_the_launches() {
+    if std::process::Command::new("nvcc").arg("--version").output().is_err() {
+        return common::skip("nvcc is not on PATH");
+    }
+    assert_eq!(misses(true, |row| row[4] == "compiled"), [""; 0]);
+}
