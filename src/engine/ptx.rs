@@ -60,7 +60,12 @@ fn read_expanded(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
     Ok(facts)
 }
 
-pub(super) fn read_modules(settings: &Settings, name: &Arc<str>, text: &str, locate: Locate) -> Facts {
+pub(super) fn read_modules(
+    settings: &Settings,
+    name: &Arc<str>,
+    text: &str,
+    locate: Locate,
+) -> Facts {
     analyse(
         settings,
         if settings.detail { Depth::Detail } else { Depth::Figures },
