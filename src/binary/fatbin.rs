@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::budget::{self, Budget, MAX_IMAGE_BYTES};
 use super::{Fault, slice, u16_at, u32_at, u64_at};
-use crate::target::{Arch, PtxVersion, Variant};
+use crate::target::{Arch, Variant};
 use crate::text::grouped;
 
 /// The magic number, version 1 and a header of 16 bytes.
@@ -40,7 +40,6 @@ pub struct Entry<'a> {
     pub name: Option<Arc<str>>,
     pub kind: Kind,
     pub arch: Option<Arch>,
-    pub ptx_version: Option<PtxVersion>,
     /// Its size in the file.
     pub stored_bytes: u64,
     payload: Payload<'a>,
@@ -71,7 +70,7 @@ impl<'a> Entry<'a> {
     pub(super) fn loose(kind: Kind, bytes: &'a [u8]) -> Self {
         let stored_bytes = bytes.len() as u64;
         let payload = Payload::Own(Stream { bytes, flags: 0, unpacked_bytes: stored_bytes });
-        Self { name: None, kind, arch: None, ptx_version: None, stored_bytes, payload }
+        Self { name: None, kind, arch: None, stored_bytes, payload }
     }
 
     fn new(header: &[u8], stored_bytes: u64, payload: Payload<'a>) -> Self {
@@ -94,8 +93,7 @@ impl<'a> Entry<'a> {
         };
         let arch =
             Some(Arch { number: half(28), variant }).filter(|a| (10..1000).contains(&a.number));
-        let ptx_version = (kind == Kind::Ptx).then(|| PtxVersion::new(half(26), half(24)));
-        Self { name: None, kind, arch, ptx_version, stored_bytes, payload }
+        Self { name: None, kind, arch, stored_bytes, payload }
     }
 
     /// The image, as the driver would take it.

@@ -17,6 +17,10 @@ pub use walk::{Bundle, Member, images, walk};
 /// What is wrong with a file or a part of it, as a clause: "its section table is cut off".
 pub type Fault = String;
 
+/// What a fatbin starts with, and a cubin of either ABI.
+const SIGNATURES: [[u8; 8]; 3] =
+    [fatbin::SIGNATURE, *b"\x7fELF\x02\x01\x01\x33", *b"\x7fELF\x02\x01\x01\x41"];
+
 fn u16_at(bytes: &[u8], offset: usize) -> Option<u16> {
     bytes.get(offset..)?.first_chunk().copied().map(u16::from_le_bytes)
 }

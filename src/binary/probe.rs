@@ -5,18 +5,17 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use memchr::memmem::Finder;
 use object::{ReadCache, ReadRef};
 
-use super::fatbin::SIGNATURE;
 use super::host::{self, Purpose, Region};
-use super::{Format, wheel};
+use super::{Format, SIGNATURES, wheel};
 
 const CHUNK_BYTES: u64 = 128 << 10;
 
 /// `false` only if there is certainly no device code. Damage is left for [`super::walk`] to word.
 pub fn may_hold_device_code(mut file: impl Read + Seek, format: Format, size: u64) -> bool {
     if format == Format::Zip {
-        return wheel::open(BufReader::new(file)).ok().is_none_or(|mut zip| {
-            (0..zip.len()).any(|index| wheel::is_wanted(&mut zip, index).unwrap_or(true))
-        });
+        return wheel::open(BufReader::new(file))
+            .ok()
+            .is_none_or(|mut zip| (0..zip.len()).any(|index| wheel::is_wanted(&mut zip, index)));
     }
     let Some(regions) = data_regions(&ReadCache::new(&mut file), format, size) else { return true };
     regions.into_iter().any(|region| holds_signature(&mut file, region).unwrap_or(true))
@@ -51,13 +50,14 @@ fn data_regions<R: Read + Seek>(
 fn holds_signature(file: &mut (impl Read + Seek), region: Region) -> io::Result<bool> {
     file.seek(SeekFrom::Start(region.offset))?;
     let mut rest = file.take(region.size);
-    let finder = Finder::new(&SIGNATURE);
-    let mut chunk = Vec::with_capacity(region.size.min(CHUNK_BYTES) as usize + SIGNATURE.len());
+    let finders = SIGNATURES.each_ref().map(Finder::new);
+    let overlap = SIGNATURES[0].len();
+    let mut chunk = Vec::with_capacity(region.size.min(CHUNK_BYTES) as usize + overlap);
     while rest.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)? > 0 {
-        if finder.find(&chunk).is_some() {
+        if finders.iter().any(|finder| finder.find(&chunk).is_some()) {
             return Ok(true);
         }
-        chunk.drain(..chunk.len().saturating_sub(SIGNATURE.len()));
+        chunk.drain(..chunk.len().saturating_sub(overlap));
     }
     Ok(false)
 }

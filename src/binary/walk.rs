@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::budget::Budget;
 use super::host::{self, Purpose};
-use super::{Entry, Fault, Format, Kind, fatbin, slice, wheel};
+use super::{Entry, Fault, Format, Kind, SIGNATURES, cubin, fatbin, slice, wheel};
 use crate::model::Placement;
 
 /// A file, or one member of an archive or wheel.
@@ -39,11 +39,14 @@ pub fn walk<T: Send>(bytes: &[u8], visit: impl Fn(&Member) -> T + Sync) -> Resul
     Ok(results)
 }
 
+/// An image's name and bytes.
+pub type RawImage = (Option<Arc<str>>, Vec<u8>);
+
 /// The decompressed images whose names are `wanted`. A loose cubin has no name.
 pub fn images(
     bytes: &[u8],
     wanted: impl Fn(Option<&str>) -> bool + Sync,
-) -> Result<Vec<(Option<Arc<str>>, Vec<u8>)>, Fault> {
+) -> Result<Vec<RawImage>, Fault> {
     let members = walk(bytes, |member| {
         let entries = member.bundles.iter().flat_map(|bundle| &bundle.entries);
         entries
@@ -64,12 +67,10 @@ impl<T: Send, F: Fn(&Member) -> T + Sync> Walker<F> {
         let zip = wheel::open(Cursor::new(bytes))?;
         let member = |index| {
             let (mut zip, name) = (zip.clone(), wheel::name(&zip, index));
-            let unpacked = match wheel::is_wanted(&mut zip, index) {
-                Ok(true) => wheel::unpack(&mut zip, index, &self.budget),
-                Ok(false) => return Vec::new(),
-                Err(fault) => Err(fault),
-            };
-            match unpacked {
+            if !wheel::is_wanted(&mut zip, index) {
+                return Vec::new();
+            }
+            match wheel::unpack(&mut zip, index, &self.budget) {
                 Ok(bytes) => self.file(Some(&name), &bytes),
                 Err(fault) => self.damaged(Some(&name), fault),
             }
@@ -157,24 +158,35 @@ impl<'a> Member<'a> {
         Ok(())
     }
 
-    /// Adds the containers among other data, where the signature alone proves nothing.
+    /// Adds the fatbins and cubins among other data, where a signature alone proves nothing.
     fn add_found(&mut self, bytes: &'a [u8]) {
-        let mut end = 0;
-        let mut failures = 0;
-        for start in memmem::find_iter(bytes, &fatbin::SIGNATURE) {
+        let starts = SIGNATURES.iter().flat_map(|signature| memmem::find_iter(bytes, signature));
+        let mut starts: Vec<usize> = starts.collect();
+        starts.sort_unstable();
+        let (mut end, mut failures) = (0, 0);
+        for start in starts {
             if start < end {
                 continue;
             }
-            match fatbin::parse(&bytes[start..]) {
-                Ok((entries, length)) if !entries.is_empty() => {
+            match found_at(&bytes[start..]) {
+                Some((entries, length)) => {
                     self.bundles.push(Bundle { placement: Placement::Data, entries });
                     end = start + length;
                 }
-                _ if failures == MAX_FALSE_SIGNATURES => return,
-                _ => failures += 1,
+                None if failures == MAX_FALSE_SIGNATURES => return,
+                None => failures += 1,
             }
         }
     }
+}
+
+/// The entries of the fatbin or cubin that `bytes` starts with, and its length.
+fn found_at(bytes: &[u8]) -> Option<(Vec<Entry<'_>>, usize)> {
+    if Format::of(bytes)? == Format::Cubin {
+        let cubin = cubin::leading(bytes)?;
+        return Some((vec![Entry::loose(Kind::Cubin, cubin)], cubin.len()));
+    }
+    fatbin::parse(bytes).ok().filter(|(entries, _)| !entries.is_empty())
 }
 
 /// Each can take a pass over the rest of its section.

@@ -15,17 +15,32 @@ pub fn name<R: Read + Seek>(zip: &ZipArchive<R>, index: usize) -> String {
     zip.name_for_index(index).and_then(Result::ok).unwrap_or_default().into_owned()
 }
 
+fn has_extension(name: &str, extensions: &[&str]) -> bool {
+    let is_listed = |part: &str| extensions.iter().any(|listed| part.eq_ignore_ascii_case(listed));
+    let last = name.rsplit('.').find(|part| part.parse::<u32>().is_err());
+    name.contains('.') && last.is_some_and(is_listed)
+}
+
 pub fn is_ptx(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("ptx"))
+    has_extension(name, &["ptx"])
 }
 
 /// Whether a member is PTX or a binary, by its name and first bytes. Zip files are not nested.
-pub fn is_wanted<R: Read + Seek>(zip: &mut ZipArchive<R>, index: usize) -> Result<bool, Fault> {
-    let is_ptx = is_ptx(&name(zip, index));
+pub fn is_wanted<R: Read + Seek>(zip: &mut ZipArchive<R>, index: usize) -> bool {
+    const BINARIES: [&str; 10] =
+        ["cubin", "fatbin", "so", "o", "a", "dll", "pyd", "exe", "obj", "lib"];
+    let name = name(zip, index);
     let mut head = Vec::with_capacity(Format::HEAD_BYTES);
-    let member = zip.by_index(index).map_err(unreadable)?;
-    member.take(Format::HEAD_BYTES as u64).read_to_end(&mut head).map_err(unreadable)?;
-    Ok(is_ptx || Format::of(&head).is_some_and(|format| format != Format::Zip))
+    let read = zip
+        .by_index(index)
+        .ok()
+        .and_then(|member| member.take(Format::HEAD_BYTES as u64).read_to_end(&mut head).ok());
+    is_ptx(&name)
+        || match read {
+            Some(_) => Format::of(&head).is_some_and(|format| format != Format::Zip),
+            // An encrypted archive of documents is no reason for a warning.
+            None => has_extension(&name, &BINARIES),
+        }
 }
 
 pub fn unpack<R: Read + Seek>(

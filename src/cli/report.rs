@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use super::Exit;
 use super::options::{Checked, Options};
 use super::output::Output;
+use crate::report::sizes::{SizeKey, Sizes};
 use crate::report::{self, Listing, ReportFormat, SortKey, View};
 
 /// Show each kernel's resources
@@ -24,6 +25,9 @@ pub struct Args {
     /// Show only the first N kernels
     #[arg(long, value_name = "N")]
     top: Option<usize>,
+    /// Total the size of the code instead of listing kernels
+    #[arg(long, value_enum, ignore_case = true, value_name = "KEY", conflicts_with = "sort")]
+    sizes: Option<SizeKey>,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -35,6 +39,12 @@ pub fn run(args: Args) -> Exit {
         args.options.check(&args.paths, &args.output, |given| {
             given.detail = args.format.needs_detail();
         })?;
+    let status = ExitCode::from(if outcome.could_not_check() { 2 } else { 0 });
+    if let Some(key) = args.sizes {
+        let (sizes, write) = (Sizes::new(&outcome, key, args.top), Sizes::writer(args.format)?);
+        args.output.write(&files, |out, view| write(&sizes, out, view))?;
+        return Ok(status);
+    }
     let mut listing = Listing::new(&outcome, &settings, args.sort);
     listing.entries.truncate(args.top.unwrap_or(usize::MAX));
     if !args.format.lists_unchecked() {
@@ -48,5 +58,5 @@ pub fn run(args: Args) -> Exit {
     }
     args.output
         .write(&files, |out, view| report::write_report(out, &listing, args.format, view))?;
-    Ok(ExitCode::from(if outcome.could_not_check() { 2 } else { 0 }))
+    Ok(status)
 }

@@ -24,7 +24,7 @@ pub enum Placement {
     Loose,
     /// In a fatbin, from which the driver picks.
     Fatbin,
-    /// In a fatbin among data, which the program loads only if it wants to.
+    /// Among a program's data, which the program loads only if it wants to.
     Data,
     /// Left over from linking, and never loaded.
     Unlinked,

@@ -16,6 +16,7 @@ mod json;
 mod kernels;
 pub mod markdown;
 mod place;
+pub mod sizes;
 pub mod steps;
 pub mod style;
 mod summary;

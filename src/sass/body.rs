@@ -55,11 +55,6 @@ impl Body {
         self.events.extend(op.map(|(op, is_conditional)| Event { offset, op, is_conditional }));
     }
 
-    pub fn event_at(&self, offset: u32) -> Option<&Event> {
-        let index = self.events.binary_search_by_key(&offset, |event| event.offset).ok()?;
-        Some(&self.events[index])
-    }
-
     /// Names the callee of the call at `offset`, if there is one that lacks a name.
     pub fn resolve(&mut self, offset: u32, name: impl FnOnce() -> Option<Arc<str>>) {
         if let Ok(index) = self.events.binary_search_by_key(&offset, |event| event.offset)

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use self::elf::{Elf, Section};
-use super::{Fault, u32_at};
+use super::{Fault, slice, u32_at};
 use crate::figure::{Figure, Origin};
 use crate::model::Input;
 use crate::sass::attributes::{self, Record};
@@ -25,6 +25,20 @@ use crate::target::Arch;
 const KERNEL: u8 = 0x10;
 /// The first release that is known to annotate every spill.
 const ANNOTATING_TOOLKIT: u16 = 128;
+
+/// The cubin that `bytes` starts with, if it is a whole one. Its tables of headers come last.
+pub fn leading(bytes: &[u8]) -> Option<&[u8]> {
+    let elf = Elf::parse(bytes).ok()?;
+    let header = elf.header;
+    let end = |offset: u64, count: u64, size: u16| offset.saturating_add(count * u64::from(size));
+    let sections = end(header.e_shoff(LE), elf.sections.len() as u64, header.e_shentsize(LE));
+    let segments = end(header.e_phoff(LE), header.e_phnum(LE).into(), header.e_phentsize(LE));
+    let contents = elf.sections.iter().filter(|(name, _)| name.starts_with(b".text."));
+    let code = contents
+        .map(|(_, section)| section.sh_offset(LE).saturating_add(section.sh_size(LE)))
+        .max()?;
+    slice(bytes, 0, sections.max(segments).max(code))
+}
 
 pub fn read(bytes: &[u8], file: &Arc<str>) -> Result<Module, Fault> {
     let elf = Elf::parse(bytes)?;

@@ -11,7 +11,7 @@ use self::blocks::Blocks;
 use self::calls::Reach;
 use self::routines::Routines;
 use crate::figure::{Figure, Origin};
-use crate::model::{Bounds, Hazards, Kernel, Resources};
+use crate::model::{Bounds, Hazards, Input, Kernel, Resources};
 use crate::sass::decode::Encoding;
 use crate::sass::{Function, Module, Stack};
 use crate::target::limits::MAX_REGISTERS_PER_THREAD;
@@ -77,7 +77,7 @@ fn resources(
         stack_bytes: stack_bytes(module, function, reach, origin),
         spill_store_bytes: spills[0],
         spill_load_bytes: spills[1],
-        shared_bytes: until_linked(shown(shared_bytes(module, function)), None),
+        shared_bytes: until_linked(shared_bytes(module, function, origin), None),
         sass_instructions: shown(function.instructions),
         param_bytes: shown(function.param_bytes.map(u64::from)),
         barriers: until_linked(shown(function.barriers.map(u64::from)), None),
@@ -89,10 +89,20 @@ fn stack_bytes(module: &Module, function: &Function, reach: &Reach, origin: Orig
     let grows = reach.calls.recursion.is_some() || reach.stack.alloca.is_some();
     let is_all_in_view =
         function.body.is_some() && reach.calls.unseen.is_empty() && !reach.calls.indirect;
+    // For relocatable code, which a listing does not mark, cuobjdump prints 0.
+    let is_contradicted = module.input == Input::Sass
+        && function.stack == Stack::Bytes(0)
+        && !grows
+        && reach.stack_bytes > 0;
     match function.stack {
-        Stack::Bytes(bytes) if !module.is_relocatable => {
+        Stack::Bytes(bytes) if !module.is_relocatable && !is_contradicted => {
             let bytes = u64::from(bytes);
-            Figure::new(bytes, (!grows).then_some(bytes), Some(bytes), origin)
+            Figure::new(
+                bytes,
+                (!grows && function.body.is_some()).then_some(bytes),
+                Some(bytes),
+                origin,
+            )
         }
         Stack::Unbounded => Figure::no_less_than(reach.stack_bytes, origin),
         _ if is_all_in_view && !grows => Figure::exact(reach.stack_bytes, origin),
@@ -100,8 +110,15 @@ fn stack_bytes(module: &Module, function: &Function, reach: &Reach, origin: Orig
     }
 }
 
-fn shared_bytes(module: &Module, function: &Function) -> Option<u64> {
-    let holds_reserve = !module.is_relocatable && module.arch.is_some_and(|arch| arch.number >= 90);
-    let bytes = function.shared_section_bytes?;
-    Some(if holds_reserve { bytes.checked_sub(KIB).unwrap_or(bytes) } else { bytes })
+/// From sm_90 on, a linked cubin's shared section includes the reserved KiB.
+fn shared_bytes(module: &Module, function: &Function, origin: Origin) -> Figure {
+    let Some(bytes) = function.shared_section_bytes else { return Figure::unknown(origin) };
+    let without_reserve = bytes.checked_sub(KIB).unwrap_or(bytes);
+    match module.arch {
+        None => Figure::new(without_reserve, Some(bytes), Some(bytes), origin),
+        Some(arch) if arch.number >= 90 && !module.is_relocatable => {
+            Figure::exact(without_reserve, origin)
+        }
+        Some(_) => Figure::exact(bytes, origin),
+    }
 }

@@ -9,8 +9,8 @@ use crate::figure::{Figure, Verdict};
 use crate::model::{Hazards, Image, InstructionClass, Kernel, Placement, Resources, Site};
 use crate::target::Arch;
 
-/// The PTX records of each kernel, with the target that their PTX was written for.
-type Sources<'a> = FxHashMap<&'a str, Vec<(Option<Arch>, &'a Kernel)>>;
+/// A kernel's record from PTX, with the target that the PTX was written for.
+type Source<'a> = (Option<Arch>, &'a Kernel);
 
 /// Among the images of one bundle.
 pub fn share(bundle: &mut [Image]) {
@@ -35,15 +35,17 @@ fn exchange(ptx: &mut [&mut Image], machine: &mut [&mut Image]) {
     if ptx.is_empty() || machine.is_empty() {
         return;
     }
-    let mut sources = Sources::default();
+    let mut sources = FxHashMap::<&str, Vec<Source>>::default();
     for image in ptx.iter() {
         for kernel in &image.kernels {
             sources.entry(&kernel.name).or_default().push((image.target, kernel));
         }
     }
     for kernel in machine.iter_mut().flat_map(|image| &mut image.kernels) {
-        if let Some(source) = sources.get(&*kernel.name).and_then(|all| nearest(all, kernel.arch)) {
-            inform(kernel, source);
+        if let Some((target, source)) =
+            sources.get(&*kernel.name).and_then(|all| nearest(all, kernel.arch))
+        {
+            inform(kernel, source, target.map(|target| target.number) == chip(kernel));
         }
     }
 
@@ -74,22 +76,23 @@ fn better(estimated: Resources, compiled: Resources) -> Resources {
 }
 
 /// The PTX that a cubin was most likely compiled from: the newest that is not newer than it.
-fn nearest<'a>(sources: &[(Option<Arch>, &'a Kernel)], arch: Option<Arch>) -> Option<&'a Kernel> {
+fn nearest<'a>(sources: &[Source<'a>], arch: Option<Arch>) -> Option<Source<'a>> {
     let distance = |target: Option<Arch>| {
         let [target, arch] = [target, arch].map(|arch| arch.map_or(0, |arch| arch.number));
         (target > arch, target.abs_diff(arch))
     };
-    sources.iter().min_by_key(|(target, _)| distance(*target)).map(|(_, kernel)| *kernel)
+    sources.iter().min_by_key(|(target, _)| distance(*target)).copied()
 }
 
 /// Adds what only PTX shows to a cubin's record, but for what the cubin disproves.
-fn inform(kernel: &mut Kernel, source: &Kernel) {
+fn inform(kernel: &mut Kernel, source: &Kernel, is_own: bool) {
     kernel.uses_dynamic_shared = source.uses_dynamic_shared;
     kernel.is_debug |= source.is_debug;
     if kernel.location.origin.is_none() {
         kernel.location.origin.clone_from(&source.location.origin);
     }
-    if kernel.bounds.thread_limit() == source.bounds.thread_limit() {
+    // Launch bounds are often set for each architecture.
+    if is_own && kernel.bounds.thread_limit() == source.bounds.thread_limit() {
         kernel.bounds.min_blocks = source.bounds.min_blocks;
     }
     for (own, known) in kernel.params.iter_mut().zip(&source.params) {

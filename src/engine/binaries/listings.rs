@@ -76,9 +76,7 @@ fn read_ptx(reader: Reader, file: &SourceFile, text: Span) -> Result<Facts, Unre
 
 fn unread_lines(file: &SourceFile, unread: &[Span]) -> Option<Unchecked> {
     let first: Location = file.locate(*unread.first()?);
-    let reason = format!(
-        "{} of code could not be read, the first at {first}",
-        counted(unread.len() as u64, "line")
-    );
+    let places = counted(unread.len() as u64, "place");
+    let reason = format!("its code is cut off or cannot be read in {places}, the first at {first}");
     Some(Unchecked::new(file.name(), Gravity::Unreadable, reason))
 }

@@ -13,7 +13,7 @@ use super::{Facts, Reader, Unread, ptx};
 use crate::binary::{self, Bundle, Entry, Fault, Format, Kind, Member, cubin};
 use crate::device::machine;
 use crate::figure::Figure;
-use crate::model::{Code, Gravity, Image, Packing, Placement, Unchecked};
+use crate::model::{Code, Gravity, Image, Packing, Unchecked};
 use crate::sass::Module;
 use crate::source::{self, Location, SourceFile};
 
@@ -103,18 +103,18 @@ impl File<'_> {
 
     fn bundle(self, bundle: &Bundle) -> Facts {
         let entries = bundle.entries.par_iter().with_max_len(1);
-        let parts: Vec<Facts> = entries.map(|entry| self.entry(entry, bundle.placement)).collect();
+        let parts: Vec<Facts> = entries.map(|entry| self.entry(entry, bundle)).collect();
         let mut facts: Facts = parts.into_iter().collect();
         evidence::share(&mut facts.images);
         facts
     }
 
     /// Reduces one image to facts. One that cannot be read still tells what it was built for.
-    fn entry(self, entry: &Entry, placement: Placement) -> Facts {
+    fn entry(self, entry: &Entry, bundle: &Bundle) -> Facts {
         let read = match entry.kind {
             Kind::Unreadable(reason) => Err((Gravity::Listed, reason.to_owned())),
             Kind::Cubin => self.cubin(entry).map_err(|fault| (Gravity::Unreadable, fault)),
-            Kind::Ptx => self.ptx(entry).map_err(|fault| (Gravity::Unreadable, fault)),
+            Kind::Ptx => self.ptx(entry, bundle).map_err(|fault| (Gravity::Unreadable, fault)),
         };
         let mut facts = read.unwrap_or_else(|(gravity, reason)| Facts {
             images: vec![Image {
@@ -126,7 +126,8 @@ impl File<'_> {
         });
         let share = entry.stored_bytes / facts.images.len().max(1) as u64;
         for image in &mut facts.images {
-            image.packing = Packing { placement, stored_bytes: share, ..image.packing };
+            image.packing =
+                Packing { placement: bundle.placement, stored_bytes: share, ..image.packing };
             image.kernels.shrink_to_fit();
         }
         name_images(&mut facts, &entry.name);
@@ -149,13 +150,23 @@ impl File<'_> {
         Ok(Facts { images: vec![Image { bytes, ..image }], ..Facts::default() })
     }
 
-    fn ptx(self, entry: &Entry) -> Result<Facts, Fault> {
+    fn ptx(self, entry: &Entry, bundle: &Bundle) -> Result<Facts, Fault> {
         let bytes = entry.unpack()?;
         let file = SourceFile::embedded(self.name.clone(), source::decode(&bytes));
-        ptx::read(self.reader, &file).map_err(
-            |(Unread::Foreign(reason) | Unread::Broken(reason))| {
-                format!("its PTX cannot be read: {reason}")
-            },
-        )
+        let read = if self.is_compiled(entry, bundle) { ptx::read_compiled } else { ptx::read };
+        read(self.reader, &file).map_err(|(Unread::Foreign(reason) | Unread::Broken(reason))| {
+            format!("its PTX cannot be read: {reason}")
+        })
+    }
+
+    /// Whether cubins stand in for this PTX wherever it is asked about, so that no estimate counts.
+    fn is_compiled(self, ptx: &Entry, bundle: &Bundle) -> bool {
+        let cubins = bundle.entries.iter().filter(|entry| entry.kind == Kind::Cubin);
+        let cubins = || cubins.clone().filter_map(|entry| entry.arch);
+        let gpus = self.reader.settings.rules.targets.all_archs();
+        match &gpus[..] {
+            [] => cubins().any(|cubin| ptx.arch.is_some_and(|own| own.number == cubin.number)),
+            gpus => gpus.iter().all(|&gpu| cubins().any(|cubin| cubin.binary_runs_on(gpu))),
+        }
     }
 }

@@ -46,6 +46,14 @@ impl<'a> Code<'a> {
         Some(self.lines.get(*self.labels.get(label)?)?.0.offset)
     }
 
+    /// The last line, if no function could end with it.
+    pub fn cut_off_at(&self) -> Option<Span> {
+        let (last, span, _) = self.lines.last()?;
+        let ends =
+            last.is_nop() || (last.class() == InstructionClass::Branch && !last.is_conditional());
+        (!ends).then_some(*span)
+    }
+
     /// Only nvdisasm prints labels, and so the names of embedded callees.
     pub fn finish(self, function: &mut Function, encoding: Encoding, file: &SourceFile) {
         let Some((last, ..)) = self.lines.last() else { return };
@@ -76,7 +84,8 @@ impl<'a> Code<'a> {
             let (op, offset, class) = (op(instruction), instruction.offset, instruction.class());
             let is_spill = instruction.annotation == "SpillRefill";
             spills.extend(is_spill.then_some(offset));
-            if is_spill || class == InstructionClass::Call || op == Some(Op::Alloca) {
+            let is_shown = matches!(class, InstructionClass::Call | InstructionClass::LocalMemory);
+            if is_shown || op == Some(Op::Alloca) {
                 function
                     .places
                     .push((offset, Location { origin: source.clone(), ..file.locate(*span) }));
@@ -102,7 +111,9 @@ impl<'a> Code<'a> {
         let guess = named + if encoding == Encoding::Volta { HIDDEN_REGISTERS } else { 0 };
         let registers =
             Figure::new(named, Some(MAX_REGISTERS_PER_THREAD), Some(guess), Origin::Sass);
-        function.registers = function.registers.or_better(registers);
+        if !instructions().any(Instruction::trades_registers) {
+            function.registers = function.registers.or_better(registers);
+        }
         let barriers = instructions().try_fold(0, |most, next| Some(next.barriers()?.max(most)));
         let leaves =
             instructions().any(|instruction| instruction.class() == InstructionClass::Call);

@@ -145,6 +145,11 @@ impl<'a> Instruction<'a> {
         (amount < 0).then(|| Op::Reserve(amount.unsigned_abs()))
     }
 
+    /// With `setmaxnreg`, some warps use more registers than the kernel is launched with.
+    pub fn trades_registers(&self) -> bool {
+        self.base == "USETMAXREG"
+    }
+
     pub fn highest_register(&self) -> Option<u8> {
         let operands =
             self.operands.split_once('`').map_or(self.operands, |(operands, _)| operands);

@@ -33,7 +33,7 @@ pub struct ModuleReader<'a> {
     symbols: Symbols<'a>,
     /// Whether the listing says which functions are kernels.
     marks_kernels: bool,
-    /// Lines of code that made no sense.
+    /// Lines of code that made no sense, or at which a function breaks off.
     pub unread: Vec<Span>,
 }
 
@@ -70,6 +70,9 @@ impl<'a> ModuleReader<'a> {
 
     fn enter(&mut self, section: Section<'a>) {
         match std::mem::replace(&mut self.section, section) {
+            Section::Code(_, code) if code.cut_off_at().is_some() => {
+                self.unread.extend(code.cut_off_at())
+            }
             Section::Code(index, code) => {
                 code.finish(
                     &mut self.module.functions[index],

@@ -1,0 +1,260 @@
+//! `report --sizes`: where the bytes of device code go.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::hash::Hash;
+use std::io::{self, Write};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::table::{Column, Table};
+use super::{ReportFormat, View, json, summary, wire};
+use crate::engine::Outcome;
+use crate::model::{Code, Image, Kernel, Placement, name};
+use crate::sass::decode::Encoding;
+use crate::text::{counted, grouped, size};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum SizeKey {
+    /// By architecture, with PTX apart from cubins
+    Arch,
+    /// By file, and by member of an archive or wheel
+    File,
+    /// By kernel name without its template arguments
+    Template,
+    /// Kernels that are there more than once for an architecture
+    Duplicates,
+}
+
+/// The totals of one group. For duplicates they cover all copies but the first.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Row {
+    name: String,
+    kernels: u64,
+    /// The machine code of its kernels.
+    code_bytes: u64,
+    /// Some of the code is estimated from PTX, or of unknown size.
+    estimated: bool,
+    /// Its images with their data and symbols, decompressed, and as they are in the file.
+    image_bytes: Option<u64>,
+    stored_bytes: Option<u64>,
+    /// Other kernels with the same instructions.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    same_code_as: BTreeSet<String>,
+    /// Where the duplicates are.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    places: BTreeSet<String>,
+}
+
+impl Row {
+    fn add_kernel(&mut self, kernel: &Kernel) {
+        let instructions = kernel.resources.sass_instructions;
+        let bytes = Encoding::of(kernel.arch).bytes(instructions.guess_or_least());
+        self.kernels += 1;
+        self.code_bytes = self.code_bytes.saturating_add(bytes);
+        self.estimated |= !instructions.is_exact();
+    }
+
+    fn add_image(&mut self, image: &Image) {
+        if has_code(image) {
+            image.kernels.iter().for_each(|kernel| self.add_kernel(kernel));
+        }
+        let stored = Some(image.packing.stored_bytes).filter(|&bytes| bytes > 0);
+        if let Some(stored) = stored.or((image.bytes > 0).then_some(image.bytes)) {
+            *self.image_bytes.get_or_insert(0) += image.bytes;
+            *self.stored_bytes.get_or_insert(0) += stored;
+        }
+    }
+}
+
+/// PTX in a container takes room as text; only loose PTX stands for the code to be made of it.
+fn has_code(image: &Image) -> bool {
+    !image.is_ptx() || image.packing.placement == Placement::Loose
+}
+
+type Writer<'a> = fn(&Sizes<'a>, &mut dyn Write, View) -> io::Result<()>;
+
+pub struct Sizes<'a> {
+    outcome: &'a Outcome,
+    key: SizeKey,
+    /// Largest first.
+    rows: Vec<Row>,
+    /// How many of them to show.
+    top: usize,
+}
+
+impl<'a> Sizes<'a> {
+    pub fn new(outcome: &'a Outcome, key: SizeKey, top: Option<usize>) -> Self {
+        let images = outcome.images.iter().filter(|image| has_code(image));
+        let kernels: Vec<&Kernel> = images.flat_map(|image| &image.kernels).collect();
+        let mut rows = match key {
+            SizeKey::Arch => by_image(outcome, arch_name),
+            SizeKey::File => by_image(outcome, file_name),
+            SizeKey::Template => by_template(&kernels),
+            SizeKey::Duplicates => duplicates(&kernels),
+        };
+        rows.sort_by_cached_key(|row| {
+            (Reverse((row.stored_bytes, row.code_bytes)), row.name.clone())
+        });
+        Self { outcome, key, rows, top: top.unwrap_or(usize::MAX) }
+    }
+
+    fn shown(&self) -> &[Row] {
+        &self.rows[..self.top.min(self.rows.len())]
+    }
+
+    pub fn writer(format: ReportFormat) -> Result<Writer<'a>, String> {
+        match format {
+            ReportFormat::Human | ReportFormat::Concise => Ok(Self::write_table),
+            ReportFormat::Json => Ok(|sizes, out, _| sizes.write_json(out)),
+            _ => Err("--sizes is written as `human`, `concise` or `json`".into()),
+        }
+    }
+
+    fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        write!(out, "{{\"schema\":{},\n\"sizes\":", wire::SCHEMA)?;
+        json::write_list(out, self.shown(), |row| row)?;
+        write!(out, ",\n\"unchecked\":")?;
+        json::write_list(out, &self.outcome.unchecked, wire::Unchecked::from)?;
+        writeln!(out, "}}")
+    }
+
+    fn write_table(&self, out: &mut dyn Write, view: View) -> io::Result<()> {
+        let (title, kernels, code) = match self.key {
+            SizeKey::Arch => ("architecture", "kernels", "code"),
+            SizeKey::File => ("file", "kernels", "code"),
+            SizeKey::Template => ("template", "kernels", "code"),
+            SizeKey::Duplicates => ("kernel", "extra copies", "extra code"),
+        };
+        let name = Column::left(title).shrinks_to(20);
+        let mut table = Table::new([
+            if self.key == SizeKey::File { name.keeping_end() } else { name },
+            Column::right(kernels),
+            Column::right(code),
+            Column::right("unpacked").optional(1),
+            Column::right("in file"),
+            Column::left("copies").shrinks_to(16).optional(2),
+        ]);
+        let total = self.total();
+        self.shown().iter().chain([&total]).for_each(|row| table.row(self.cells(row)));
+        if self.rows.is_empty() && self.key == SizeKey::Duplicates {
+            writeln!(out, "No kernel is there twice for one architecture.")?;
+        } else {
+            table.write(out, view)?;
+        }
+        summary::write_unchecked(out, self.outcome, view)
+    }
+
+    fn total(&self) -> Row {
+        let sum = |figure: fn(&Row) -> Option<u64>| {
+            self.rows.iter().filter_map(figure).reduce(u64::saturating_add)
+        };
+        Row {
+            name: format!("total of {}", grouped(self.rows.len() as u64)),
+            kernels: sum(|row| Some(row.kernels)).unwrap_or(0),
+            code_bytes: sum(|row| Some(row.code_bytes)).unwrap_or(0),
+            estimated: self.rows.iter().any(|row| row.estimated),
+            image_bytes: sum(|row| row.image_bytes),
+            stored_bytes: sum(|row| row.stored_bytes),
+            ..Row::default()
+        }
+    }
+
+    fn cells(&self, row: &Row) -> [String; 6] {
+        let shown =
+            |bytes: Option<u64>| bytes.filter(|&bytes| bytes > 0).map(size).unwrap_or_default();
+        let mark = if row.estimated && row.code_bytes > 0 { "~" } else { "" };
+        let copies = match row.same_code_as.first() {
+            Some(other) => {
+                let others = counted(row.same_code_as.len() as u64, "other kernel");
+                format!("same code as {others}: {}", name::short(other))
+            }
+            None => some_of(&row.places),
+        };
+        [
+            if self.key == SizeKey::Duplicates { name::short(&row.name) } else { row.name.clone() },
+            if row.kernels > 0 { grouped(row.kernels) } else { String::new() },
+            format!("{mark}{}", shown(Some(row.code_bytes))),
+            shown(row.image_bytes),
+            shown(row.stored_bytes),
+            copies,
+        ]
+    }
+}
+
+fn some_of(places: &BTreeSet<String>) -> String {
+    const SHOWN: usize = 2;
+    let first: Vec<&str> = places.iter().take(SHOWN).map(String::as_str).collect();
+    first.join(", ") + if places.len() > SHOWN { ", …" } else { "" }
+}
+
+fn groups<K: Eq + Hash, T>(items: impl Iterator<Item = (K, T)>) -> FxHashMap<K, Vec<T>> {
+    let mut groups = FxHashMap::<K, Vec<T>>::default();
+    items.for_each(|(key, item)| groups.entry(key).or_default().push(item));
+    groups
+}
+
+fn arch_name(image: &Image) -> String {
+    let arch = image.target.map_or("unknown".into(), |arch| arch.to_string());
+    match image.code {
+        Code::Ptx(_) => format!("PTX for {arch}"),
+        Code::Unread => "not read".into(),
+        _ => arch,
+    }
+}
+
+fn file_name(image: &Image) -> String {
+    let member = image.name.as_deref().and_then(|name| match image.packing.placement {
+        Placement::Loose if image.location.range.is_none() => Some(name),
+        _ => Some(name.rsplit_once('/')?.0),
+    });
+    summary::place(&image.location.file, member)
+}
+
+fn by_image(outcome: &Outcome, name: fn(&Image) -> String) -> Vec<Row> {
+    let row = |(name, images): (String, Vec<&Image>)| {
+        let mut row = Row { name, ..Row::default() };
+        images.into_iter().for_each(|image| row.add_image(image));
+        row
+    };
+    groups(outcome.images.iter().map(|image| (name(image), image))).into_iter().map(row).collect()
+}
+
+fn by_template(kernels: &[&Kernel]) -> Vec<Row> {
+    let by_name = groups(kernels.iter().map(|&kernel| (&*kernel.name, kernel)));
+    let templates: Vec<_> =
+        by_name.par_iter().map(|(symbol, same)| (name::template(symbol), same)).collect();
+    let row = |(name, instances): (String, Vec<&Vec<&Kernel>>)| {
+        let mut row = Row { name, ..Row::default() };
+        instances.into_iter().flatten().for_each(|kernel| row.add_kernel(kernel));
+        row
+    };
+    groups(templates.into_iter()).into_iter().map(row).collect()
+}
+
+/// A kernel is a duplicate of the first with its name, or else of the first with its instructions.
+fn duplicates(kernels: &[&Kernel]) -> Vec<Row> {
+    let (mut by_name, mut by_code) = (FxHashMap::default(), FxHashMap::default());
+    let mut rows = FxHashMap::<&str, Row>::default();
+    for &kernel in kernels {
+        let named = *by_name.entry((kernel.arch, kernel.input, &*kernel.name)).or_insert(kernel);
+        let first = match kernel.code_hash {
+            Some(hash) if std::ptr::eq(named, kernel) => {
+                *by_code.entry((kernel.arch, hash)).or_insert(kernel)
+            }
+            _ => named,
+        };
+        if std::ptr::eq(first, kernel) {
+            continue;
+        }
+        let new = || Row { name: first.name.to_string(), ..Row::default() };
+        let row = rows.entry(&first.name).or_insert_with(new);
+        row.add_kernel(kernel);
+        row.same_code_as.extend((first.name != kernel.name).then(|| kernel.name.to_string()));
+        row.places
+            .extend([first, kernel].map(|k| summary::place(&k.location.file, k.image.as_deref())));
+    }
+    rows.into_values().collect()
+}
