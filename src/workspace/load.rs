@@ -92,3 +92,17 @@ fn is_virtual(entry: &Entry) -> bool {
 fn looks_like_text(head: &[u8]) -> bool {
     !crate::source::decode(head).contains('\0')
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_shrinks_while_it_is_read_is_refused() {
+        let entry = Entry::new("k.ptx".as_ref(), true);
+        let text = b".version 8.0";
+        let shrank = Unread::Broken("it shrank while it was being read".into());
+        assert_eq!(read_all(&text[..], 100, &entry), Err(shrank));
+        assert_eq!(read_all(&text[..], text.len() as u64, &entry), Ok(text.to_vec()));
+    }
+}
