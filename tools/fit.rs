@@ -118,8 +118,9 @@ type Loss = fn(&Constants, &Row) -> Option<f32>;
 const GOALS: [(&str, Loss); 5] = [
     ("spills", |constants, row| {
         let margin = constants.excess(&row.tree, row.cap) / (0.05 * row.cap.registers as f32);
-        let wrong_by = if row.spills() { -margin } else { margin };
-        (!row.tree.is_debug).then(|| 1.0 / (1.0 + (-wrong_by).exp()))
+        // Spills that no cap explains are always missed, so the rest count more, to balance the two errors.
+        let (wrong_by, weight) = if row.spills() { (-margin, 1.4) } else { (margin, 1.0) };
+        (!row.tree.is_debug).then(|| weight / (1.0 + (-wrong_by).exp()))
     }),
     ("spill_sizes", |constants, row| {
         let guesses = constants.spill_bytes(&row.tree, row.cap);

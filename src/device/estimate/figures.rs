@@ -182,7 +182,8 @@ impl Constants {
         let waits = if has_slow_doubles(arch) { c.double_waits } else { 0.0 };
         match class {
             Class::Float | Class::Convert | Class::Global | Class::Generic | Class::Atomic => 1.0,
-            Class::SlowPath | Class::Warp | Class::Other | Class::Argument => 1.0,
+            Class::SlowPath | Class::Warp | Class::Other => 1.0,
+            Class::Argument => c.argument,
             Class::Double => 1.0 + waits,
             Class::WideLiteral => c.wide_literal + waits,
             Class::Integer => c.integer,

@@ -6,7 +6,7 @@
 use super::loops::{Count, CountedLoop, Unrolling};
 use super::memory::laid_out;
 use crate::device::code::Code;
-use crate::ptx::{Base, Instruction, Op, Operand, Space};
+use crate::ptx::{Base, Instruction, Op, Operand, RegisterId, Space, Special};
 
 /// A loop with this many trips is never unrolled whole.
 const LONG_LOOP: u32 = 8192;
@@ -41,66 +41,93 @@ struct Fact {
     known: Known,
     /// It changes from one trip of a loop to the next.
     advances: bool,
+    /// Its register is also used for something else, so nothing can be proven from it.
+    is_doubtful: bool,
+}
+
+/// What decides whether variables that are indexed become a table in registers.
+#[derive(Default)]
+struct Table {
+    is_indexed: bool,
+    /// Of the first access.
+    width: Option<u32>,
+    /// Accesses differ in width, or a loop stores at a computed index.
+    is_irregular: bool,
+    /// Stored at constant offsets.
+    filled_bytes: u64,
 }
 
 struct Tracker<'a> {
     code: &'a Code<'a>,
     loops: &'a [CountedLoop],
-    facts: Vec<Fact>,
+    /// By register: over all its writes, and of its last write with the block that holds it.
+    facts: Vec<Option<Fact>>,
+    latest: Vec<Option<(u32, Fact)>>,
+    block: u32,
     are_kept: bool,
-    is_indexed: bool,
-    /// Stored at constant offsets.
-    filled_bytes: u64,
+    table: Table,
     is_proven: Vec<bool>,
 }
 
 impl Locals {
     pub fn of(code: &Code, loops: &[CountedLoop]) -> Self {
         let body = code.body;
-        let allocates =
-            || body.instructions.iter().any(|instruction| instruction.op() == Op::Alloca);
         let bytes = laid_out(body.variables_in(Space::Local).map(|(_, variable)| variable.into()));
         if bytes == 0 {
             return Self::default();
         }
+        let allocates = body.instructions.iter().any(|instruction| instruction.op() == Op::Alloca);
         let mut tracker = Tracker {
             code,
             loops,
-            facts: vec![Fact::default(); body.registers.len()],
-            are_kept: code.module.is_debug || allocates(),
-            is_indexed: false,
-            filled_bytes: 0,
+            facts: vec![None; body.registers.len()],
+            latest: vec![None; body.registers.len()],
+            block: 0,
+            are_kept: code.module.is_debug || allocates,
+            table: Table::default(),
             is_proven: vec![false; body.variables.len()],
         };
         // The second round sees what loops carry.
-        for round in 0..2 {
-            for (_, instructions) in
-                code.blocks.all().filter(|(block, _)| code.blocks.cfg.is_reachable(*block))
-            {
-                for index in instructions {
-                    if round > 0 {
-                        tracker.judge(index, &body.instructions[index]);
-                    }
-                    tracker.follow(&body.instructions[index]);
-                }
-            }
-        }
-        let proven =
-            body.variables.iter().zip(tracker.is_proven).filter(|(_, is_proven)| *is_proven);
-        let proven_bytes = proven.map(|(variable, _)| variable.bytes).fold(0, u64::saturating_add);
-        let is_table = bytes <= MAX_SELECTED_BYTES && tracker.filled_bytes >= bytes / 2;
+        tracker.walk(false);
+        tracker.walk(true);
+        let Tracker { are_kept, table, is_proven, .. } = tracker;
+        let proven = body.variables.iter().zip(is_proven).filter(|(_, is_proven)| *is_proven);
+        let fits =
+            bytes <= MAX_SELECTED_BYTES && table.filled_bytes >= bytes / 2 && !table.is_irregular;
         Self {
             bytes,
-            are_kept: tracker.are_kept || (tracker.is_indexed && !is_table),
-            proven_bytes,
+            are_kept: are_kept || (table.is_indexed && !fits),
+            proven_bytes: proven.map(|(variable, _)| variable.bytes).fold(0, u64::saturating_add),
         }
     }
 }
 
 impl Tracker<'_> {
+    fn walk(&mut self, judges: bool) {
+        let code = self.code;
+        self.latest.fill(None);
+        for (block, instructions) in
+            code.blocks.all().filter(|(block, _)| code.blocks.cfg.is_reachable(*block))
+        {
+            self.block = block;
+            for (index, instruction) in
+                instructions.clone().zip(&code.body.instructions[instructions])
+            {
+                if judges {
+                    self.judge(index, instruction);
+                }
+                self.follow(instruction);
+            }
+        }
+    }
+
+    fn of_register(&self, register: RegisterId) -> Fact {
+        let in_block = self.latest[register as usize].filter(|(block, _)| *block == self.block);
+        in_block.map(|(_, fact)| fact).or(self.facts[register as usize]).unwrap_or_default()
+    }
     fn fact(&self, operand: &Operand) -> Fact {
         match operand.base {
-            Base::Register(register) => self.facts[register as usize],
+            Base::Register(register) => self.of_register(register),
             Base::Variable(variable)
                 if self.code.body.variables[variable as usize].space == Space::Local =>
             {
@@ -110,7 +137,7 @@ impl Tracker<'_> {
             Base::Special(_) if self.code.function.bounds.thread_limit() == Some(1) => {
                 Fact { known: Known::Perhaps, ..Fact::default() }
             }
-            Base::Special(crate::ptx::Special::BlockSize(_)) => {
+            Base::Special(Special::BlockSize(_)) => {
                 Fact { known: Known::Perhaps, ..Fact::default() }
             }
             Base::Special(_) => Fact { known: Known::AtRunTime, ..Fact::default() },
@@ -139,15 +166,23 @@ impl Tracker<'_> {
             _ => Fact { variable: None, ..joined },
         };
         for register in body.writes(instruction) {
-            let is_rewritten = self.code.definition(register).is_none();
-            let known = &mut self.facts[register as usize];
-            let advances = matches!(mnemonic.op, Op::Add | Op::Sub)
-                && inputs.iter().any(|input| input.register() == Some(register));
-            *known = if is_rewritten {
-                join(join(*known, fact), Fact { advances, ..unknown(Known::Perhaps) })
-            } else {
-                fact
+            let of_all = &mut self.facts[register as usize];
+            let merged = match *of_all {
+                Some(earlier) if self.code.definition(register).is_none() => Fact {
+                    variable: earlier.variable.or(fact.variable),
+                    known: earlier.known.max(fact.known).max(Known::Perhaps),
+                    advances: earlier.advances
+                        || fact.advances
+                        || matches!(mnemonic.op, Op::Add | Op::Sub),
+                    is_doubtful: earlier.is_doubtful
+                        || fact.is_doubtful
+                        || earlier.variable != fact.variable,
+                },
+                _ => fact,
             };
+            *of_all = Some(merged);
+            let latest = if instruction.guard.is_some() { merged } else { fact };
+            self.latest[register as usize] = Some((self.block, latest));
         }
     }
 
@@ -178,52 +213,48 @@ impl Tracker<'_> {
     }
 
     fn judge(&mut self, index: usize, instruction: &Instruction) {
-        if !matches!(
-            instruction.op(),
-            Op::Load | Op::Store | Op::Atom | Op::Red | Op::Call | Op::MatrixMove | Op::Copy
-        ) {
+        use Op::*;
+        if !matches!(instruction.op(), Load | Store | Atom | Red | Call | MatrixMove | Copy) {
             return;
         }
-        let inputs = self.code.body.inputs(instruction);
-        let address = inputs
-            .iter()
-            .filter(|input| input.is_address)
-            .map(|input| self.fact(input))
-            .fold(Fact::default(), join);
-        if let Some(variable) = address.variable {
-            let around = self.loop_around(index);
-            let is_flattened =
-                around.is_some_and(|around| matches!(around.unrolling, Unrolling::Whole(_)));
-            let is_long = around.is_some_and(|around| self.is_long(around));
-            let is_constant = address.known == Known::Constant
-                || (address.known == Known::Perhaps && address.advances && is_flattened);
-            let bytes = self.code.body.variables[variable as usize].bytes;
-            let is_store = instruction.op() != Op::Load;
-            let in_loop =
-                || self.code.blocks.cfg.loop_depth(self.code.blocks.containing(index)) > 0;
-            self.are_kept |= instruction.mnemonic.space != Space::Local
-                || (!is_constant && is_store && in_loop());
-            self.is_indexed |= !is_constant;
-            if is_constant && is_store {
-                let copies = if address.advances { bytes } else { 1 };
-                self.filled_bytes = self.filled_bytes.saturating_add(
-                    copies.saturating_mul(
-                        (instruction.mnemonic.ty.bytes() * u32::from(instruction.mnemonic.lanes))
-                            .into(),
-                    ),
-                );
-            }
-            let is_indexed = address.known == Known::AtRunTime || (address.advances && is_long);
-            self.is_proven[variable as usize] |=
-                self.code.module.is_debug || (is_indexed && bytes > REGISTER_FILE_BYTES);
+        let (inputs, space) = (self.code.body.inputs(instruction), instruction.mnemonic.space);
+        let parts = inputs.iter().filter(|input| input.is_address).map(|input| self.fact(input));
+        let address = parts.fold(Fact::default(), join);
+        let accessed = address.variable.filter(|_| matches!(space, Space::Local | Space::Generic));
+        if let Some(variable) = accessed {
+            self.judge_access(index, instruction, variable as usize, address);
         }
         // An address that is stored in a local variable could still be followed there.
-        let leaves = address.variable.is_none() && instruction.mnemonic.space != Space::Local;
+        let leaves = accessed.is_none() && space != Space::Local;
         for input in inputs.iter().filter(|input| !input.is_address) {
-            if let Some(variable) = self.fact(input).variable {
+            if let Fact { variable: Some(variable), is_doubtful, .. } = self.fact(input) {
                 self.are_kept = true;
-                self.is_proven[variable as usize] |= leaves;
+                self.is_proven[variable as usize] |= leaves && !is_doubtful;
             }
+        }
+    }
+
+    fn judge_access(&mut self, index: usize, access: &Instruction, variable: usize, address: Fact) {
+        let (mnemonic, bytes) = (access.mnemonic, self.code.body.variables[variable].bytes);
+        let around = self.loop_around(index).filter(|_| address.advances);
+        let is_flattened =
+            around.is_some_and(|around| matches!(around.unrolling, Unrolling::Whole(_)));
+        let is_constant =
+            address.known == Known::Constant || (address.known == Known::Perhaps && is_flattened);
+        let at_run_time =
+            address.known == Known::AtRunTime || around.is_some_and(|around| self.is_long(around));
+        let must_stay = self.code.module.is_debug || (at_run_time && bytes > REGISTER_FILE_BYTES);
+        self.is_proven[variable] |= must_stay && !address.is_doubtful;
+        self.are_kept |= mnemonic.space != Space::Local;
+
+        let (table, width) = (&mut self.table, mnemonic.ty.bytes());
+        table.is_indexed |= !is_constant;
+        table.is_irregular |= mnemonic.lanes > 1 || *table.width.get_or_insert(width) != width;
+        if mnemonic.op != Op::Load && is_constant {
+            let filled = if is_flattened { bytes } else { width.into() };
+            table.filled_bytes = table.filled_bytes.saturating_add(filled);
+        } else if mnemonic.op != Op::Load {
+            table.is_irregular |= self.code.blocks.cfg.loop_depth(self.block) > 0;
         }
     }
 
@@ -235,7 +266,7 @@ impl Tracker<'_> {
     fn is_long(&self, counted: &CountedLoop) -> bool {
         match counted.count {
             Count::Constant(trips) => trips >= LONG_LOOP,
-            Count::Of(register) => self.facts[register as usize].known == Known::AtRunTime,
+            Count::Of(register) => self.of_register(register).known == Known::AtRunTime,
             Count::Unknown => false,
         }
     }
@@ -246,5 +277,6 @@ fn join(a: Fact, b: Fact) -> Fact {
         variable: a.variable.or(b.variable),
         known: a.known.max(b.known),
         advances: a.advances || b.advances,
+        is_doubtful: a.is_doubtful || b.is_doubtful,
     }
 }

@@ -96,7 +96,9 @@ pub fn counted_loops(code: &Code, lowered: &Lowered, lifetimes: &Lifetimes) -> V
 }
 
 fn unrolling(steps: &[Step], size: u32, count: Count) -> Unrolling {
-    let loads = steps.iter().any(|step| matches!(step.motion, Motion::Load(_)));
+    let loads = steps
+        .iter()
+        .any(|step| step.cost.class == Class::Atomic || matches!(step.motion, Motion::Load(_)));
     if let Count::Constant(trips) = count
         && trips.saturating_mul(size)
             <= if loads { MAX_FLATTENED_SIZE } else { MAX_FLATTENED_WITHOUT_LOADS }

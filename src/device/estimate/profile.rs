@@ -4,7 +4,7 @@ use super::class::{Class, Work};
 use super::frame::Locals;
 use super::lifetimes::Lifetimes;
 use super::loops::{CountedLoop, Unrolling, counted_loops};
-use super::lower::Lowered;
+use super::lower::{Lowered, Memory, Motion};
 use super::memory::SharedVariable;
 use super::outline::Outline;
 use super::pressure::{Peaks, peaks};
@@ -58,27 +58,33 @@ impl Profile {
 fn work(code: &Code, lowered: &Lowered, loops: &[CountedLoop]) -> Work {
     let mut work = Work::default();
     lowered.steps.iter().for_each(|step| work.count(step.cost, 1));
-    for counted in loops {
-        let copies = match counted.unrolling {
-            Unrolling::None => continue,
-            Unrolling::Partial => UNROLLED_COPIES,
-            Unrolling::Twice => 2,
-            Unrolling::Whole(trips) => trips,
-        };
-        // The copies share their counters, and the offsets that they add go into their addresses.
-        let steps = &lowered.steps[counted.steps.clone()];
-        let is_shared = |op: Op, has_literal: bool| {
-            op == Op::Branch || (matches!(op, Op::Add | Op::Setp) && has_literal)
-        };
-        steps
-            .iter()
-            .filter(|step| !is_shared(step.op, step.has_literal))
-            .for_each(|step| work.count(step.cost, copies - 1));
-        work.add(Class::Unrolled, (counted.unrolling == Unrolling::Partial).into());
-    }
+    loops.iter().for_each(|counted| add_copies(&mut work, lowered, counted));
     let cfg = &code.blocks.cfg;
     let joins = (0..cfg.block_count()).filter(|&block| cfg.predecessors(block).nth(1).is_some());
     work.add(Class::Join, joins.count() as u32);
     work.add(Class::Function, 1);
     work
+}
+
+fn add_copies(work: &mut Work, lowered: &Lowered, counted: &CountedLoop) {
+    let (copies, is_whole) = match counted.unrolling {
+        Unrolling::None => return,
+        Unrolling::Partial => (UNROLLED_COPIES, false),
+        Unrolling::Twice => (2, false),
+        Unrolling::Whole(trips) => (trips, true),
+    };
+    work.add(Class::Unrolled, (counted.unrolling == Unrolling::Partial).into());
+    for step in &lowered.steps[counted.steps.clone()] {
+        // The copies share their counters, and the offsets that they add go into their addresses.
+        let counts =
+            step.op == Op::Branch || (matches!(step.op, Op::Add | Op::Setp) && step.has_literal);
+        let is_index = matches!(step.cost.class, Class::Integer | Class::Wide | Class::Fused)
+            && step.result_slots().all(|slot| !lowered.value_at(slot).varies);
+        // Neighbouring stores to a frame become vectors.
+        if is_whole && step.motion == Motion::Store(Memory::Local) {
+            work.count(step.cost, copies / 4);
+        } else if !(counts || (is_whole && is_index)) {
+            work.count(step.cost, copies - 1);
+        }
+    }
 }

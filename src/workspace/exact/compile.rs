@@ -100,7 +100,7 @@ impl Job<'_> {
         let mut images = engine::ptx::read(reader, &ptx).unwrap_or_default().images;
         let assembler = Assembler { reader, ptxas: self.ptxas, flags: &self.flags.ptxas };
         let failures = assembler.refine(&ptx, &mut images);
-        let mut relocator = Relocator::new(&ptx, self.entry, self.path, self.nvcc, reader.sources);
+        let mut relocator = Relocator::new(self.entry, self.path, self.nvcc, reader.sources);
         images.iter_mut().for_each(|image| relocator.image(image));
         (images, failures)
     }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::model::{Hazards, Image, Kernel, Site, name};
-use crate::ptx;
-use crate::source::{Location, SourceFile, Sources, Span};
+
+use crate::source::{Location, Sources, Span};
 use crate::toolchain::Tool;
 use crate::workspace::Entry;
 
@@ -20,28 +20,13 @@ pub struct Relocator<'a> {
     path: &'a Path,
     nvcc: &'a Tool,
     sources: &'a dyn Sources,
-    /// Each function's first line in the PTX, and where it is defined, in order.
-    definitions: Vec<(u32, Location)>,
     /// The user's name for each recorded path; `None` for the toolkit's and the system's headers.
     names: FxHashMap<Arc<str>, Option<Arc<str>>>,
 }
 
 impl<'a> Relocator<'a> {
-    pub fn new(
-        ptx: &SourceFile,
-        entry: &'a Entry,
-        path: &'a Path,
-        nvcc: &'a Tool,
-        sources: &'a dyn Sources,
-    ) -> Self {
-        Self {
-            entry,
-            path,
-            nvcc,
-            sources,
-            definitions: definitions(ptx),
-            names: FxHashMap::default(),
-        }
+    pub fn new(entry: &'a Entry, path: &'a Path, nvcc: &'a Tool, sources: &'a dyn Sources) -> Self {
+        Self { entry, path, nvcc, sources, names: FxHashMap::default() }
     }
 
     pub fn image(&mut self, image: &mut Image) {
@@ -51,28 +36,21 @@ impl<'a> Relocator<'a> {
     }
 
     fn kernel(&mut self, kernel: &mut Kernel) {
-        let definition = self.definition_around(&kernel.location);
-        let home = definition.map_or(Location::whole(self.entry.name.clone()), |line| {
-            self.name_near(line, &kernel.name)
-        });
+        let home = match self.in_users_file(&kernel.location) {
+            Some(line) => self.name_near(line, &kernel.name),
+            None => Location::whole(self.entry.name.clone()),
+        };
         kernel.location = home.clone();
         // Its lines are the PTX's.
         kernel.detail = None;
         for location in locations(kernel) {
-            let recorded = location.origin.as_deref().and_then(|origin| self.in_users_file(origin));
-            *location =
-                recorded.or_else(|| self.definition_around(location)).unwrap_or(home.clone());
+            *location = self.in_users_file(location).unwrap_or_else(|| home.clone());
         }
         kernel.bounds.location = kernel.bounds.location.take().map(|_| home);
     }
 
-    fn definition_around(&mut self, in_ptx: &Location) -> Option<Location> {
-        let line = in_ptx.start()?.line;
-        let index = self.definitions.partition_point(|(first, _)| *first <= line).checked_sub(1)?;
-        self.in_users_file(&self.definitions[index].1.clone())
-    }
-
-    fn in_users_file(&mut self, recorded: &Location) -> Option<Location> {
+    fn in_users_file(&mut self, compiled: &Location) -> Option<Location> {
+        let recorded = compiled.origin.as_deref()?;
         let (entry, path, nvcc) = (self.entry, self.path, self.nvcc);
         let name = self.names.entry(recorded.file.clone()).or_insert_with(|| {
             let recorded = Path::new(&*recorded.file);
@@ -116,20 +94,6 @@ fn header_name(header: &Path, entry: &Entry, source: &Path) -> Arc<str> {
     let from_here =
         || Some(PathBuf::from(header.strip_prefix(std::env::current_dir().ok()?).ok()?));
     beside().or_else(from_here).unwrap_or_else(|| header.to_owned()).to_string_lossy().into()
-}
-
-/// A function's first `.loc` is the line of its definition.
-fn definitions(file: &SourceFile) -> Vec<(u32, Location)> {
-    let mut definitions = Vec::new();
-    for module in ptx::parse(file.text()).0 {
-        definitions.extend(module.functions.iter().filter_map(|function| {
-            let at = module.body(function).0.lines.first()?.at;
-            let source = Location::point((*module.files.get(&at.file)?).into(), at.line, at.column);
-            Some((file.position(function.span.start as usize).line, source))
-        }));
-    }
-    definitions.sort();
-    definitions
 }
 
 /// Every location in a kernel's evidence.

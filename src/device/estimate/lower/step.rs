@@ -52,7 +52,7 @@ pub struct Value {
     pub(super) uses: u8,
     pub source: Source,
     /// It differs between threads.
-    pub(super) varies: bool,
+    pub varies: bool,
     /// One of several that differ from one value by literals, and so are cheap to compute again.
     pub(super) is_offset: bool,
     /// How many values differ from it so.
