@@ -42,6 +42,7 @@ fn a_refused_call_is_explained_at_its_line() {
     for (steps, rule, says, mark) in [
         ("launch deep", "block-dim-limit", "z is 100, the limit is 64", "// the launch"),
         ("huge", "local-memory-reservation", "Mock GPU", "// the launch"),
+        ("allocate free free", "invalid-free", "0x10000000000", "// the free"),
     ] {
         let report = report(&format!("\"$PROGRAM\" {steps}"));
         let [found] = list(&report, "diagnostics") else { panic!("{report}") };

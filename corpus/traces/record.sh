@@ -24,7 +24,8 @@ while IFS=$'\t' read -r name source argument _; do
     *.py) program=(python3 "$source") ;;
     *) program=("$(basename "$source" .cu)") ;;
     esac
+    [[ $argument == - ]] || program+=("$argument")
     echo "== $name"
     PATH=$built:$PATH timeout 120 "$ptxlint" run --isolated --save-trace "$traces/$name.jsonl" \
-        -- "${program[@]}" "$argument" </dev/null || true
+        -- "${program[@]}" </dev/null || true
 done < <(rows)

@@ -128,7 +128,8 @@ impl Driver {
 
     /// Whether the address lies in an allocation or variable that the host knows.
     pub fn knows(&self, address: u64) -> bool {
-        call!(cuMemGetAddressRange_v2(null_mut::<u64>(), null_mut::<usize>(), address)).is_ok()
+        let (mut start, mut bytes) = (0_u64, 0_usize);
+        call!(cuMemGetAddressRange_v2(&raw mut start, &raw mut bytes, address)).is_ok()
     }
 
     pub fn synchronize(&self) -> Answer<()> {

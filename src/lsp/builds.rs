@@ -11,12 +11,12 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::document::canonical;
 use super::stamp::Stamp;
-use crate::{engine, ptx};
 use crate::api::STACK_BYTES;
 use crate::settings::Settings;
 use crate::source::{self, Location};
 use crate::text::MIB;
 use crate::workspace::{self, Entry, Files};
+use crate::{engine, ptx};
 
 const MAX_ENTRIES: usize = 200_000;
 const MAX_BUILD_BYTES: u64 = 64 * MIB;

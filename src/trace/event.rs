@@ -79,6 +79,37 @@ pub struct Site {
     pub object: Option<String>,
 }
 
+const NVIDIA_LIBRARIES: [&str; 12] = [
+    "libcublas",
+    "libcudnn",
+    "libcufft",
+    "libcufile",
+    "libcurand",
+    "libcusolver",
+    "libcusparse",
+    "libcutensor",
+    "libnccl",
+    "libnvinfer",
+    "libnvshmem",
+    "libuct",
+];
+const FRAMEWORKS: [&str; 3] = ["libtorch", "libtensorflow", "libonnxruntime"];
+
+impl Site {
+    pub fn is_in_nvidia_library(&self) -> bool {
+        self.is_in(&NVIDIA_LIBRARIES)
+    }
+
+    pub fn is_in_framework(&self) -> bool {
+        self.is_in(&FRAMEWORKS)
+    }
+
+    fn is_in(&self, libraries: &[&str]) -> bool {
+        let object = self.object.as_deref().unwrap_or_default();
+        libraries.iter().any(|library| object.starts_with(library))
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Operation {

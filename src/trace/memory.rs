@@ -51,6 +51,9 @@ impl Host {
     /// Why the machine too refuses a call that failed.
     pub fn fault(&mut self, operation: &Operation, status: Status, call: &Call) -> Option<Fault> {
         match *operation {
+            Operation::Allocate { bytes, .. } if bytes.cast_signed() < 0 => {
+                Some(Fault::new(call, FaultKind::NegativeSize { bytes }))
+            }
             Operation::Symbol { ref symbol, .. } if status == INVALID_SYMBOL => {
                 let kind = FaultKind::Symbol {
                     misuse: SymbolMisuse::NotASymbol,

@@ -15,13 +15,13 @@ use crate::model::{Diagnostic, Input, Kernel, Launch, Setting, Severity};
 use crate::rules::Options;
 use crate::settings::Settings;
 use crate::source::Location;
+use crate::target::limits::DEFAULT_STACK_BYTES;
 use crate::target::{Arch, Device, Driver, Targets};
 
 const MAX_KERNELS: usize = 1 << 16;
 /// After a fault, this many of the kernels that were new last are searched for a likely cause.
 const SUSPECTS: usize = 8;
 const MAX_DYNAMIC_SHARED_ATTRIBUTE: u32 = 8;
-const COST_RULES: [&str; 2] = ["local-memory-reservation", "register-spill"];
 
 /// A kernel's first launch in a context.
 pub struct First {
@@ -29,6 +29,8 @@ pub struct First {
     call: host::Call,
     context: u64,
     pub device: Option<u32>,
+    /// It came from a library that ships compiled.
+    is_prebuilt: bool,
 }
 
 pub struct Process {
@@ -74,9 +76,16 @@ impl Process {
             Operation::Launch(launch) => {
                 let name = launch.kernel.name.as_deref().map(crate::model::name::short);
                 let (context, device) = (call.context, call.device);
+                let is_prebuilt = call.site.is_in_nvidia_library() || call.site.is_in_framework();
                 let call = host::Call::new(name.unwrap_or_default(), location);
                 self.untold.push(self.firsts.len());
-                return self.firsts.push(First { launch: launch.clone(), call, context, device });
+                return self.firsts.push(First {
+                    launch: launch.clone(),
+                    call,
+                    context,
+                    device,
+                    is_prebuilt,
+                });
             }
             Operation::Reset => {
                 self.untold.retain(|&index| self.firsts[index].context != call.context);
@@ -137,18 +146,21 @@ impl Process {
     pub fn warnings(&mut self, options: &Options, access: Access) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
         for index in 0..self.firsts.len() {
-            let First { launch, call, device, .. } = &self.firsts[index];
+            let First { ref launch, ref call, device, is_prebuilt, .. } = self.firsts[index];
             let is_suspect = self.has_faulted && self.firsts.len() - index <= SUSPECTS;
-            if !is_suspect && launch.kernel.attributes.local_bytes.unwrap_or(0) == 0 {
+            // A library's spills are not the user's to fix, but what it reserves is their loss.
+            let harmless = if is_prebuilt { DEFAULT_STACK_BYTES } else { 0 };
+            if !is_suspect && launch.kernel.attributes.local_bytes.unwrap_or(0) <= harmless {
                 continue;
             }
-            let (traced, location, device) = (launch.clone(), call.location.clone(), *device);
+            let (traced, location) = (launch.clone(), call.location.clone());
             let options = Options { targets: self.targets(device), ..options.clone() };
             let kernel = self.kernel(&traced.kernel, device, access);
             let mut found = judge(&kernel, &kernels::launch(&traced, &location), &options);
             found.retain(|found| {
-                let is_costly = COST_RULES.contains(&found.rule) && found.severity > Severity::Note;
-                is_costly || (is_suspect && may_fault(found))
+                let is_costly = found.rule == "local-memory-reservation"
+                    || (found.rule == "register-spill" && !is_prebuilt);
+                (is_costly && found.severity > Severity::Note) || (is_suspect && may_fault(found))
             });
             warnings.extend(
                 found.into_iter().map(|found| found.related(&location, "first launched here")),
@@ -194,7 +206,7 @@ impl Process {
 
     fn tell_launches(&mut self, access: Access) {
         for index in std::mem::take(&mut self.untold) {
-            let First { launch, call, context, device } = &self.firsts[index];
+            let First { launch, call, context, device, .. } = &self.firsts[index];
             let (function, call, context, device) =
                 (launch.kernel.clone(), call.clone(), *context, *device);
             let calls =

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,7 @@ use super::{Ending, Session};
 const SCHEMA: u32 = 1;
 const MAX_IMAGE_BYTES: usize = 64 << 20;
 const MAX_LINE_BYTES: u64 = 3 * MAX_IMAGE_BYTES as u64;
+const FOREIGN: &str = "it is not a trace from `ptxlint run --save-trace`";
 /// How every saved trace starts.
 pub const MAGIC: &str = "{\"ptxlint_trace\":";
 
@@ -86,14 +87,27 @@ impl Store for Images {
 }
 
 pub fn replay(path: &Path, session: &mut Session) -> Result<Ending, String> {
+    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return Err(FOREIGN.into());
+    }
+    let file = File::open(path).map_err(|error| error.kind().to_string())?;
+    replay_from(BufReader::new(file), session)
+}
+
+/// It is read twice: images come after the events that need them.
+pub fn replay_from(
+    mut input: impl BufRead + Seek,
+    session: &mut Session,
+) -> Result<Ending, String> {
     let (mut images, mut ending) = (Images::default(), None);
-    each_line(path, |line| match line {
+    each_line(&mut input, |line| match line {
         Line::Image { pid, image, bytes } => drop(images.0.insert((pid, image), bytes)),
         Line::Ending(how) => ending = Some(how),
         _ => {}
     })?;
     let ending = ending.ok_or("it is cut short")?;
-    each_line(path, |line| {
+    input.rewind().map_err(|error| error.to_string())?;
+    each_line(&mut input, |line| {
         if let Line::Event(process, event) = line {
             session.take(process, event, &images);
         }
@@ -101,12 +115,7 @@ pub fn replay(path: &Path, session: &mut Session) -> Result<Ending, String> {
     Ok(ending)
 }
 
-fn each_line(path: &Path, mut visit: impl FnMut(Line)) -> Result<(), String> {
-    const FOREIGN: &str = "it is not a trace from `ptxlint run --save-trace`";
-    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-        return Err(FOREIGN.into());
-    }
-    let mut input = BufReader::new(File::open(path).map_err(|error| error.to_string())?);
+fn each_line(mut input: impl BufRead, mut visit: impl FnMut(Line)) -> Result<(), String> {
     let mut text = Vec::new();
     for number in 1_u64.. {
         text.clear();

@@ -19,21 +19,6 @@ use crate::source::Location;
 const MAX_FINDINGS: usize = 1000;
 const MAX_REFUSALS: usize = 1000;
 const MAX_KERNELS: usize = 1 << 16;
-/// These try calls that may fail, and go on in another way.
-const PROBING_LIBRARIES: [&str; 12] = [
-    "libcublas",
-    "libcudnn",
-    "libcufft",
-    "libcufile",
-    "libcurand",
-    "libcusolver",
-    "libcusparse",
-    "libcutensor",
-    "libnccl",
-    "libnvinfer",
-    "libnvshmem",
-    "libuct",
-];
 
 type Identity = (&'static str, Location, Option<Arc<str>>, Option<String>);
 
@@ -174,7 +159,6 @@ impl<'a> Session<'a> {
 
 /// Whether one of NVIDIA's libraries may have made the call only to see if it works.
 fn is_probe(call: &Call) -> bool {
-    let object = call.site.object.as_deref().unwrap_or_default();
-    PROBING_LIBRARIES.iter().any(|library| object.starts_with(library))
+    call.site.is_in_nvidia_library()
         && !matches!(call.operation, Operation::Launch(_) | Operation::Copy { .. })
 }

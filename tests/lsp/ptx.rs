@@ -119,5 +119,8 @@ fn a_sass_listing_is_checked_too() {
     let mut client = Client::start(folder.path());
     assert!(with_code(&client.open("k.sass", text), RULE).is_some());
     let lenses = client.ask("codeLens", "k.sass", json!({}));
-    assert!(lenses[0]["command"]["title"].as_str().unwrap().contains("600,000 B stack"), "{lenses}");
+    assert!(
+        lenses[0]["command"]["title"].as_str().unwrap().contains("600,000 B stack"),
+        "{lenses}"
+    );
 }

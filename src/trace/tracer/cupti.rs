@@ -131,19 +131,19 @@ unsafe extern "C" fn receive(_: *mut c_void, domain: u32, id: u32, data: *const 
 
 unsafe fn on_call(domain: u32, id: u32, data: &ApiData) {
     let is_runtime = domain == RUNTIME_API;
-    if data.site == API_ENTER {
-        return if is_runtime {
-            record::enter_runtime()
-        };
-    }
     let watched = WATCHED.get().and_then(|all| all[usize::from(is_runtime)].get(id as usize));
+    let Some(Some((name, call))) = watched else { return };
+    if data.site == API_ENTER {
+        if is_runtime {
+            record::enter_runtime(name);
+        }
+        return;
+    }
     // SAFETY: on exit, `result` points at the status and `params` at this call's arguments.
     let (status, params) = unsafe { (data.result.as_ref(), Params::new(data.params)) };
-    if let (Some(Some((name, call))), Some(&status)) = (watched, status) {
-        let (context, symbol) = (data.context, data.symbol_name);
-        let ended = record::Ended { name, call: *call, params, status, context, symbol };
-        if is_runtime { record::leave_runtime(&ended) } else { record::leave_driver(&ended) }
-    }
+    let (status, context, symbol) = (status.copied().unwrap_or(0), data.context, data.symbol_name);
+    let ended = record::Ended { name, call: *call, params, status, context, symbol };
+    if is_runtime { record::leave_runtime(&ended) } else { record::leave_driver(&ended) }
 }
 
 unsafe fn on_resource(id: u32, data: &ResourceData) {

@@ -28,7 +28,7 @@ const DIRECTIONS: [&str; 5] =
     ["host-to-host", "host-to-device", "device-to-host", "device-to-device", "inferred"];
 
 thread_local! {
-    static IN_RUNTIME: Cell<bool> = const { Cell::new(false) };
+    static RUNTIME_CALL: Cell<Option<&'static str>> = const { Cell::new(None) };
     /// The driver's failure inside the runtime call in progress.
     static INNER_FAILURE: Cell<Option<Inner>> = const { Cell::new(None) };
 }
@@ -51,13 +51,13 @@ pub struct Ended<'a> {
     pub symbol: *const c_char,
 }
 
-pub fn enter_runtime() {
-    IN_RUNTIME.set(true);
+pub fn enter_runtime(name: &'static str) {
+    RUNTIME_CALL.set(Some(name));
     INNER_FAILURE.set(None);
 }
 
 pub fn leave_runtime(ended: &Ended) {
-    IN_RUNTIME.set(false);
+    RUNTIME_CALL.set(None);
     if ended.status != 0 {
         failed(ended, INNER_FAILURE.take());
     }
@@ -87,11 +87,11 @@ pub fn leave_driver(ended: &Ended) {
         Call::FindKernel => Some(Inner::Library { library: params.word(8) }),
         _ => None,
     };
-    if IN_RUNTIME.get() { INNER_FAILURE.set(inner) } else { failed(ended, inner) }
+    if RUNTIME_CALL.get().is_some() { INNER_FAILURE.set(inner) } else { failed(ended, inner) }
 }
 
 pub fn context_destroyed(context: u64) {
-    let name = if IN_RUNTIME.get() { "cudaDeviceReset" } else { "cuCtxDestroy" };
+    let name = RUNTIME_CALL.get().unwrap_or("cuCtxDestroy");
     send(name, 0, context, Object::operation("reset"), Some(stack::return_addresses()));
 }
 
@@ -120,14 +120,9 @@ fn succeeded(ended: &Ended) {
         Call::Load => return images::remember(params.follow(0).word(0), params.word(8)),
         _ => return,
     };
+    let name = RUNTIME_CALL.get().unwrap_or(ended.name);
     let has_stack = SENT.fetch_add(1, Ordering::Relaxed) < STACKS_OF_SUCCESSES;
-    send(
-        ended.name,
-        ended.status,
-        ended.context,
-        operation,
-        has_stack.then(stack::return_addresses),
-    );
+    send(name, ended.status, ended.context, operation, has_stack.then(stack::return_addresses));
 }
 
 fn failed(ended: &Ended, inner: Option<Inner>) {
