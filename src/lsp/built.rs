@@ -10,10 +10,12 @@ use super::document::{Document, canonical};
 use super::stamp::Stamp;
 use crate::engine::gate::source_name;
 use crate::engine::{self, Facts, Outcome};
-use crate::model::{Diagnostic, Input};
+use crate::model::{Diagnostic, Kernel};
 use crate::settings::Settings;
-use crate::source::{Location, SourceFile, Sources};
+use crate::source::{Location, SourceFile, Sources, Span};
 use crate::workspace::{self, Entry, Files};
+
+const MAX_HEAD_BYTES: usize = 4096;
 
 /// A build that has been read. It is kept from one check to the next.
 #[derive(Clone)]
@@ -67,21 +69,23 @@ impl Built {
 /// Points what came from a build at the buffer's lines. A finding whose line has been edited is
 /// dropped until the next build, and one without a line there goes to its kernel's definition.
 pub fn relocate(outcome: &mut Outcome, built: &[Built], document: &Document, files: &Files) {
-    let kernels = outcome.images.iter_mut().flat_map(|image| &mut image.kernels);
-    let (source, compiled): (Vec<_>, Vec<_>) = kernels.partition(|k| k.input == Input::Source);
-    let definitions: FxHashMap<String, Arc<Location>> = (source.iter())
-        .filter(|kernel| kernel.location.file == *document.name())
-        .map(|kernel| (source_name(&kernel.name), Arc::new(kernel.location.clone())))
-        .collect();
-    let mut places: Vec<_> = compiled.into_iter().map(|kernel| &mut kernel.location).collect();
-    engine::origins::resolve(places.iter_mut().map(|place| &mut **place), files);
-
+    let declared = declared_kernels(&document.file);
     for build in built {
         let then = build.source.as_ref().unwrap_or(&document.file);
         let mut mover = Mover::new(then.text(), document);
-        places.iter_mut().filter(|place| build.holds(place)).for_each(|place| {
-            mover.shift(place);
-        });
+        let mut definitions = FxHashMap::default();
+        let kernels = outcome.images.iter_mut().flat_map(|image| &mut image.kernels);
+        let mut kernels: Vec<_> = kernels.filter(|kernel| build.holds(&kernel.location)).collect();
+        engine::origins::resolve(kernels.iter_mut().map(|kernel| &mut kernel.location), files);
+        for kernel in kernels {
+            let shift = mover.shift(&mut kernel.location);
+            if shift != Shift::Elsewhere || kernel.location.origin.is_none() {
+                let named = definition(kernel, &declared).map(Arc::new);
+                kernel.location.origin = named.or(kernel.location.origin.take());
+                definitions
+                    .extend(kernel.location.origin.clone().map(|at| (kernel.name.clone(), at)));
+            }
+        }
         outcome.diagnostics.retain_mut(|found| {
             let related = found.related.iter_mut().map(|label| &mut label.location);
             let gone = related.filter(|place| build.holds(place)).map(|place| mover.shift(place));
@@ -98,8 +102,39 @@ pub fn relocate(outcome: &mut Outcome, built: &[Built], document: &Document, fil
     }
 }
 
-fn to_definition(found: &mut Diagnostic, definitions: &FxHashMap<String, Arc<Location>>) -> bool {
-    let definition = found.kernel.as_ref().and_then(|name| definitions.get(&source_name(name)));
+/// Each word before a `(` in the head of a `__global__` function that has a body. A compiled
+/// kernel takes the place of its source in the model, and a line table gives no more than a line.
+fn declared_kernels<'a>(file: &'a SourceFile) -> Vec<(&'a str, Location)> {
+    let text = file.text();
+    let mut words = Vec::new();
+    for (start, _) in text.match_indices("__global__") {
+        let rest = &text[start..text.floor_char_boundary(start + MAX_HEAD_BYTES)];
+        let Some(end) = rest.find(['{', ';']).filter(|&end| rest[end..].starts_with('{')) else {
+            continue;
+        };
+        for (open, _) in rest[..end].match_indices('(') {
+            let before = rest[..open].trim_end();
+            let from = before.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len();
+            words.push((
+                &before[from..],
+                file.locate(Span::new(start + from, start + before.len())),
+            ));
+        }
+    }
+    words
+}
+
+/// Of overloads, the one nearest to the kernel's first line.
+fn definition(kernel: &Kernel, declared: &[(&str, Location)]) -> Option<Location> {
+    let name = source_name(&kernel.name);
+    let line = |place: &Location| place.start().map_or(0, |start| start.line);
+    let namesakes = declared.iter().filter(|(word, _)| name.rsplit("::").next() == Some(word));
+    let distance = |place: &&Location| line(place).abs_diff(line(kernel.location.shown()));
+    namesakes.map(|(_, place)| place).min_by_key(distance).cloned()
+}
+
+fn to_definition(found: &mut Diagnostic, definitions: &FxHashMap<Arc<str>, Arc<Location>>) -> bool {
+    let definition = found.kernel.as_ref().and_then(|name| definitions.get(name));
     let Some(definition) = definition else { return false };
     if found.location.origin.is_some() {
         let (location, text) = (found.location.clone(), "compiled from here".to_owned());

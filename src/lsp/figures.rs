@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 
 use gen_lsp_types as lsp;
-use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::analysis::Analysis;
 use super::positions::Encoding;
-use crate::engine::gate::source_name;
 use crate::model::{Input, Kernel};
 use crate::report::Entry;
 use crate::report::markdown::escaped;
@@ -25,17 +23,10 @@ const MAX_HINTS: usize = 5000;
 fn spots(analysis: &Analysis) -> BTreeMap<Range, Vec<Entry<'_>>> {
     let here = |place: &Location| place.range.filter(|_| place.file == *analysis.document.name());
     let entry = |kernel| Entry::new(kernel, None, analysis.settings.launch_of(kernel).as_ref());
-    let is_built = |k: &&Kernel| analysis.built.iter().any(|built| built.holds(&k.location));
-    let mut compiled = FxHashMap::<String, Vec<&Kernel>>::default();
-    for kernel in analysis.outcome.kernels().filter(is_built) {
-        compiled.entry(source_name(&kernel.name)).or_default().push(kernel);
-    }
     let mut spots = BTreeMap::<Range, Vec<Entry>>::new();
     for kernel in analysis.outcome.kernels() {
-        let Some(range) = here(&kernel.location) else { continue };
-        match compiled.get(&source_name(&kernel.name)) {
-            Some(built) => drop(spots.insert(range, built.iter().copied().map(entry).collect())),
-            None => spots.entry(range).or_default().push(entry(kernel)),
+        if let Some(range) = here(&kernel.location).or_else(|| here(kernel.location.shown())) {
+            spots.entry(range).or_default().push(entry(kernel));
         }
     }
     for site in &analysis.outcome.host.launches {
@@ -46,6 +37,9 @@ fn spots(analysis: &Analysis) -> BTreeMap<Range, Vec<Entry<'_>>> {
         }
     }
     for entries in spots.values_mut() {
+        if entries.iter().any(|entry| entry.kernel.input != Input::Source) {
+            entries.retain(|entry| entry.kernel.input != Input::Source);
+        }
         let registers = |entry: &Entry| entry.kernel.resources.registers.guess_or_least();
         let identity = |e: &Entry| (e.kernel.name.clone(), e.kernel.arch, e.threads);
         entries.sort_by_key(|entry| (identity(entry), !entry.kernel.has_exact_occupancy()));

@@ -16,6 +16,7 @@ mod navigation;
 mod pages;
 mod positions;
 mod publish;
+mod repairs;
 mod requests;
 mod server;
 mod session;

@@ -33,6 +33,17 @@ fn a_wrong_deallocator_is_shown_with_its_allocation_and_fixed() {
 }
 
 #[test]
+fn a_wrong_copy_kind_is_fixed() {
+    let text = "int main() {\n    float host[4], *device;\n    cudaMalloc(&device, 16);\n    \
+        cudaMemcpy(device, host, 16, cudaMemcpyDeviceToHost);\n    cudaFree(device);\n}\n";
+    let folder = empty_folder();
+    let mut client = Client::start(folder.path());
+    let found = client.open("main.cu", text);
+    let title = "with cudaMemcpyHostToDevice";
+    assert_eq!(act(&mut client, "main.cu", 2, &found[0], title), [] as [Value; 0]);
+}
+
+#[test]
 fn clangd_keeps_navigation_and_plain_files() {
     let folder = empty_folder();
     let mut client = Client::start(folder.path());
