@@ -134,6 +134,16 @@ fn each_failure_says_what_to_do_and_the_estimate_stays() {
 }
 
 #[test]
+fn each_module_of_a_dump_is_assembled_without_its_banner() {
+    let dump = format!("\nFatbin ptx code:\n================\narch = sm_80\n\n{PTX}");
+    let folder = folder_with(&[("k.ptx", dump.repeat(2))]);
+    stand_in(&folder.path().join("ptxas"), &format!("grep -q = input.ptx && exit 1\n{SUCCEED}"));
+    let (_, report) = exact(folder.path(), &["report", "k.ptx", "--ptxas=ptxas"], &[]);
+    let found = list(&report, "kernels").iter().map(|kernel| &kernel["registers"]["min"]);
+    assert_eq!(found.collect::<Vec<_>>(), [77, 77], "{report}");
+}
+
+#[test]
 fn a_compilation_database_applies_without_exact() {
     let source =
         "#include <sizes.h>\n__global__ void k() {}\nint main() { k<<<1, WARP * WARPS>>>(); }\n";

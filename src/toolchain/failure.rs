@@ -78,7 +78,7 @@ fn advice(tool: &str, complaint: &str) -> String {
     ]) {
         "install a host compiler that it supports, or name one in NVCC_CCBIN".into()
     } else if says(&["No such file", "cannot open source file", "Cannot open include"]) {
-        "name the header's folder in `include-dirs`, or provide a compile_commands.json".into()
+        "give the header's folder with -I, or provide a compile_commands.json".into()
     } else {
         "fix that, or leave out --exact to go by the estimates".into()
     }

@@ -1,5 +1,7 @@
 //! The fitted constants. `tools/fit.rs` writes the block at the end; `figures.rs` gives the meanings.
 
+#![allow(clippy::approx_constant, reason = "a fit can land near any number")]
+
 macro_rules! constants {
     ($($group:ident: $Group:ident { $($name:ident: $value:expr,)* })*) => {
         $(

@@ -46,9 +46,7 @@ impl Assembler<'_> {
     }
 
     fn refine_module(self, file: &SourceFile, module: &Module, image: &mut Image) -> Vec<Failure> {
-        // Blank lines keep the line numbers in ptxas's messages true.
-        let lines_above = file.position(module.span.start as usize).line as usize - 1;
-        let text = "\n".repeat(lines_above) + &file.text()[module.span.range()];
+        let text = module_text(file, module);
         let mut flags = self.flags.to_vec();
         flags.extend((!module.files.is_empty() && !module.is_debug).then(|| "-lineinfo".into()));
 
@@ -93,6 +91,18 @@ impl Assembler<'_> {
             image.constant_bytes = image.constant_bytes.or_better(cubin.constant_bytes);
         }
     }
+}
+
+/// A module without the banners that `cuobjdump` puts around it. Blank lines above it keep the
+/// line numbers in ptxas's messages true.
+fn module_text(file: &SourceFile, module: &Module) -> String {
+    let text = &file.text()[module.span.range()];
+    let header = module.version.map_or(0, |(_, span)| (span.end - module.span.start) as usize);
+    let start = text[..header].rfind(".version").unwrap_or(0);
+    let banners = ["\nFatbin ", "\nmember "].map(|banner| text[start..].find(banner));
+    let length = banners.into_iter().flatten().min().unwrap_or(text.len() - start);
+    let line = file.position(module.span.start as usize + start).line;
+    "\n".repeat(line as usize - 1) + &text[start..][..length]
 }
 
 /// What to assemble PTX for so that it runs on `gpu`; `None` if it cannot, which a rule reports.
