@@ -52,6 +52,10 @@ impl Lower<'_> {
                     Box::new(Expr { kind: one, span: self.span(node) }),
                 )
             }
+            "gnu_asm_expression" if self.text(node).contains("\"trap;") => {
+                let trap = ExprKind::Name(Box::new(Path::plain(Name::new("__trap"))));
+                ExprKind::Call(Box::new(Expr { kind: trap, span: self.span(node) }), Vec::new())
+            }
             "null" => ExprKind::Null,
             "this" => ExprKind::This,
             "parenthesized_expression" => self.expression(node.named_child(0)?).kind,

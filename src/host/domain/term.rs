@@ -85,6 +85,10 @@ impl Terms {
         value
     }
 
+    pub fn is_nameless(&self, term: Term) -> bool {
+        matches!(self.node(term), Node::Input(index) if self.inputs[index as usize].name.is_none())
+    }
+
     /// An input is called after the first variable that holds it.
     pub fn name(&mut self, term: Option<Term>, name: impl FnOnce() -> Arc<str>) {
         if let Some(Node::Input(index)) = term.map(|term| self.node(term)) {

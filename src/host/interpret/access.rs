@@ -82,10 +82,7 @@ impl Interpreter<'_> {
             Value::Unknown { varies } => {
                 let varies = *varies || from.value.varies();
                 value = self.any(&from.ty, varies);
-                if let Some(term) = value.int().and_then(|int| int.term) {
-                    self.written(from.span)
-                        .inspect(|name| self.terms.name(Some(term), || name.clone()));
-                }
+                self.name_input(&value, from.span);
                 if self.device.is_none() || value.pointer().is_some() {
                     self.narrow(from, value.clone());
                 }
@@ -110,6 +107,7 @@ impl Interpreter<'_> {
         let is_constant = from.form == Form::ConstPlace && pointer.block.space == Space::Unknown;
         match value {
             Value::Pointer(_) | Value::Function(_) => value,
+            _ if value.is_zero() && self.is_starved() => value,
             // Another thread may have written it.
             _ if self.is_contended(pointer) && !is_constant => Value::UNKNOWN,
             _ => value,

@@ -214,7 +214,11 @@ impl Interpreter<'_> {
         let Value::Pointer(known) = &value else { return };
         let described = self.describe(known, pointer.span);
         let call = self.call_named(name, span);
-        let fault = self.state.machine.free(&described, by, &call);
+        let has_moved = known.offset.least > 0 && !known.is_rough && !known.is_blurred;
+        let fault = self.state.machine.free(&described, by, &call).or_else(|| {
+            let is_inside = has_moved && known.block.space.is_cuda_allocation();
+            is_inside.then(|| Fault::new(&call, FaultKind::InteriorFree(described)))
+        });
         if fault.is_some() {
             // What it holds was meant to be freed with it, so the one finding covers that too.
             self.lose(&value);

@@ -257,6 +257,7 @@ impl Interpreter<'_> {
     ) -> Typed {
         let function = &instance.function;
         self.add_defaults(instance, &mut arguments);
+        let receiver = this.clone().unwrap_or(Value::UNKNOWN);
         let frame = Frame {
             this,
             function: Some(function.clone()),
@@ -265,7 +266,7 @@ impl Interpreter<'_> {
         };
         let allocations = self.history.allocations.len();
         let result = self.rejoining(|it| it.within(frame, |it| it.run_body(function, arguments)));
-        self.check_lost_allocations(allocations, &result);
+        self.check_lost_allocations(allocations, &[&result.value, &receiver]);
         if result.form == Form::Temporary {
             self.blocks.temporaries.extend(result.value.pointer().map(|pointer| pointer.block.id));
         }

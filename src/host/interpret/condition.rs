@@ -100,6 +100,9 @@ impl Interpreter<'_> {
                 }
                 let (first, second) = (self.terms.of(&x), self.terms.of(&y));
                 let term = self.terms.apply(op, first, second);
+                let is_count =
+                    |term: Option<Term>| term.is_some() && term == self.history.argument_count;
+                self.findings.reads_arguments |= is_count(first) || is_count(second);
                 // What a conversion changed cannot be written back.
                 let keeps = [x == *a, y == *b];
                 self.split(term, x.varies || y.varies, span, |this, holds| {

@@ -85,6 +85,10 @@ impl Interpreter<'_> {
         matches!(self.mode(), Some(Mode::Probe | Mode::Starved))
     }
 
+    pub(super) fn is_starved(&self) -> bool {
+        self.mode() == Some(Mode::Starved)
+    }
+
     pub(super) fn has_barriers(&self) -> bool {
         self.device.is_some() && !self.is_probing()
     }

@@ -49,7 +49,7 @@ pub struct Findings {
     pub visited: FxHashSet<usize>,
     /// Functions that took too many steps.
     pub given_up: Vec<(Name, Location)>,
-    /// Whether `main` looked at its arguments.
+    /// Whether `main` tested how many arguments it has.
     pub reads_arguments: bool,
     known_faults: FxHashMap<Location, Vec<usize>>,
     known_launches: FxHashMap<(Option<Location>, Arc<str>), Vec<usize>>,
@@ -118,6 +118,8 @@ pub struct History {
     /// CUDA calls, launches and uses of the device heap.
     pub calls: u32,
     pub device_steps: i64,
+    /// `argc`.
+    pub argument_count: Option<Term>,
     pub overflows: Vec<Overflow>,
     pub allocations: Vec<Allocated>,
     /// Where allocations were made that were then lost.
@@ -225,11 +227,8 @@ pub fn run(
     let mut arguments = it.unknown_arguments(&instance);
     if let (Some(count), Start::Main | Start::MainWithoutArguments) = (arguments.first_mut(), start)
     {
-        let name = &function.parameters[0].name;
-        let uses =
-            function.head.source.text[function.head.span.end as usize..].matches(&**name).count();
-        it.findings.reads_arguments = !name.is_empty() && uses > 1;
         let any = it.terms.input(Int::between(1, i32::MAX.into()), InputKind::Free);
+        it.history.argument_count = any.term;
         count.value = Value::Int(if start == Start::Main { any } else { Int::of(1) });
     }
     let this = instance.class.is_some().then(|| {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::unknown::object;
 use super::{Interpreter, Start};
-use crate::host::domain::{Typed, Value};
+use crate::host::domain::Value;
 use crate::model::host::{Block, Fault, FaultKind};
 use crate::source::Location;
 
@@ -44,7 +44,7 @@ impl Interpreter<'_> {
     }
 
     /// What the program can still get at. Memory of unknown origin is someone else's to free.
-    fn in_reach(&self, result: &Value) -> FxHashSet<u64> {
+    fn in_reach(&self, kept: &[&Value]) -> FxHashSet<u64> {
         let frames = &self.frames;
         let locals =
             frames.iter().flat_map(|frame| &frame.locals).filter_map(object).map(|it| &it.value);
@@ -53,18 +53,21 @@ impl Interpreter<'_> {
         let foreign = self.blocks.foreign.iter().chain(&self.blocks.temporaries).copied();
         let foreign = foreign.chain(self.blocks.on_device.values().map(|it| it.block.id));
         let held: Vec<_> = foreign.filter_map(|id| self.contents(id)).collect();
+        let slots =
+            frames.iter().filter_map(|frame| frame.result_slot.as_ref()).map(|it| &it.value);
         let receivers = frames.iter().filter_map(|frame| frame.this.as_ref());
         self.reachable(
             locals
                 .chain(globals)
                 .chain(receivers)
-                .chain([result])
+                .chain(slots)
+                .chain(kept.iter().copied())
                 .chain(held.iter().flat_map(|it| it.values())),
         )
     }
 
     /// After a call: what it allocated and let go of.
-    pub(super) fn check_lost_allocations(&mut self, first: usize, result: &Typed) {
+    pub(super) fn check_lost_allocations(&mut self, first: usize, kept: &[&Value]) {
         let is_own = |index: &usize| {
             let allocated = &self.history.allocations[*index];
             allocated.depth == self.frames.len() + 1 || allocated.repeat.is_some()
@@ -74,7 +77,7 @@ impl Interpreter<'_> {
             self.check_leaks();
         } else if (first..self.history.allocations.len()).any(|index| is_own(&index)) {
             let suspects = self.outstanding(first).into_iter().filter(is_own).collect();
-            self.report_unreachable(suspects, &result.value, true);
+            self.report_unreachable(suspects, kept, true);
         }
     }
 
@@ -89,16 +92,16 @@ impl Interpreter<'_> {
             let suspects = self.outstanding(0).into_iter().filter(is_recent).collect();
             // A path that returns a constant is taken for one that reports a failure.
             if result.int().is_none() {
-                self.report_unreachable(suspects, result, false);
+                self.report_unreachable(suspects, &[result], false);
             }
         }
     }
 
-    fn report_unreachable(&mut self, suspects: Vec<usize>, result: &Value, is_settled: bool) {
+    fn report_unreachable(&mut self, suspects: Vec<usize>, kept: &[&Value], is_settled: bool) {
         if suspects.is_empty() {
             return;
         }
-        let in_reach = self.in_reach(result);
+        let in_reach = self.in_reach(kept);
         for index in suspects {
             let Allocated { block, repeat, .. } = &self.history.allocations[index];
             let Some(origin) = block.origin.as_ref().filter(|_| !in_reach.contains(&block.id))
@@ -133,6 +136,6 @@ impl Interpreter<'_> {
             (0..all.len()).any(|other| other != *index && place(other) == place(*index))
         };
         let suspects = suspects.into_iter().filter(is_one_of_many).collect();
-        self.report_unreachable(suspects, &Value::UNKNOWN, true);
+        self.report_unreachable(suspects, &[], true);
     }
 }

@@ -344,8 +344,10 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn name_input(&mut self, value: &Value, span: Span) {
-        if let Some(term) = value.int().and_then(|int| int.term) {
-            self.written(span).inspect(|name| self.terms.name(Some(term), || name.clone()));
+        let term =
+            value.int().and_then(|int| int.term).filter(|term| self.terms.is_nameless(*term));
+        if let Some(name) = term.and_then(|_| self.written(span)) {
+            self.terms.name(term, || name);
         }
     }
 }

@@ -49,10 +49,7 @@ impl Machine {
         Rc::make_mut(&mut self.allocations).remove(&block.id);
     }
 
-    /// The blocks that are certain not to have been freed.
-    pub fn live(&self) -> impl Iterator<Item = &Arc<Block>> {
-        self.allocations.values().filter(|it| it.fate == Fate::Live).map(|it| &it.block)
-    }
+    /// Whether the block is certain not to have been freed.
 
     pub fn is_live(&self, block: &Block) -> bool {
         self.fate(block.id) == Some(&Fate::Live)

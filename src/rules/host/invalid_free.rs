@@ -20,12 +20,13 @@ fn describe(fault: &Fault) -> Option<Diagnostic> {
             (about(fault, pointer, message), right_way(pointer))
         }
         FaultKind::InteriorFree(pointer) => {
-            let offset = pointer.offset.unwrap_or(0);
-            let place = if offset < 0 { "before" } else { "past" };
+            let place = pointer.offset.map_or("past".into(), |offset| {
+                let side = if offset < 0 { "before" } else { "past" };
+                format!("{} {side}", counted(offset.unsigned_abs(), "byte"))
+            });
             let message = format!(
-                "{call} is given {}, which is {} {place} the start of its block",
-                spelled(pointer),
-                counted(offset.unsigned_abs(), "byte")
+                "{call} is given {}, which is {place} the start of its block",
+                spelled(pointer)
             );
             (
                 about(fault, pointer, message),

@@ -1,0 +1,72 @@
+//! How source files are read: includes, joins to compiled code, and input that is broken or huge.
+
+mod common;
+
+use common::{folder_with, json, list};
+use serde_json::Value;
+
+fn check(files: &[(&str, &str)], flags: &[&str]) -> Value {
+    json(folder_with(files).path(), &[&["check", "--isolated"], flags].concat())
+}
+
+fn found(report: &Value) -> Vec<String> {
+    let findings = list(report, "diagnostics").iter().filter(|d| d["severity"] != "note");
+    findings
+        .map(|d| format!("{} {}:{}", d["rule"], d["file"], d["line"]).replace('"', ""))
+        .collect()
+}
+
+fn reasons(report: &Value) -> String {
+    list(report, "unchecked").iter().map(|entry| entry["reason"].to_string()).collect()
+}
+
+#[test]
+fn include_folders_and_defines_decide_the_sizes() {
+    let files = [
+        ("config/sizes.h", "#define THREADS (SIDE * SIDE)\r\n"),
+        (
+            "a.cu",
+            "#include <sizes.h>\n__global__ void k() {}\nint main() { k<<<1, dim3(THREADS / 2, 2)>>>(); }\n",
+        ),
+    ];
+    assert_eq!(
+        found(&check(&files, &["-I", "config", "-D", "SIDE=40"])),
+        ["block-thread-limit a.cu:3"]
+    );
+    assert_eq!(found(&check(&files, &["-I", "config", "-D", "SIDE=32"])), [""; 0]);
+}
+
+#[test]
+fn a_header_is_reported_once_however_often_it_is_included() {
+    let header = "__global__ void k() {}\ninline void go() { k<<<0, 1>>>(); }\n";
+    let user = "#include \"k.cuh\"\n#include \"gone.h\"\nint main() { go(); }\n";
+    let folder = folder_with(&[("k.cuh", header), ("a.cu", user), ("b.cu", user)]);
+    let report = json(folder.path(), &["check", "--isolated"]);
+    assert_eq!(found(&report), ["zero-launch-dim k.cuh:2"]);
+    assert!(reasons(&report).contains("`gone.h` was not found"));
+    assert_eq!(list(&json(folder.path(), &["report", "--isolated"]), "kernels").len(), 1);
+}
+
+#[test]
+fn a_launch_is_joined_to_the_ptx_of_its_kernel() {
+    let ptx = ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry _Z1kILi4EEvv() .maxntid 64, 1, 1 { ret; }\n";
+    let source = "template <int N> __global__ void k() {}\nint main() {\nk<4>\n<<<1, 128>>>();\nk<8><<<1, 128>>>(); }\n";
+    let folder = folder_with(&[("k.ptx", ptx), ("k.cu", source)]);
+    assert_eq!(
+        found(&json(folder.path(), &["check", "--isolated"])),
+        ["launch-bounds-exceeded k.cu:3"]
+    );
+    assert_eq!(list(&json(folder.path(), &["report", "--isolated"]), "kernels").len(), 2);
+}
+
+#[test]
+fn code_without_end_is_given_up_on_and_the_rest_is_checked() {
+    let deep = format!("void f() {{ cudaFree({}0{}); }}", "(".repeat(3000), ")".repeat(3000));
+    let endless = "template <int N> struct A { A<N + 1> a; };\nstruct B : B { B() { B b; } };\n\
+                   void f(int n) { A<0> a; B b; cudaFree(0); f(n + 1); }";
+    for text in [deep.as_str(), endless] {
+        let text = format!("int main() {{ int a[1]; cudaFree(a); }}\n{text}\n");
+        assert_eq!(found(&check(&[("a.cu", &text)], &[])), ["invalid-free a.cu:1"]);
+    }
+    assert!(reasons(&check(&[("a.cu", &deep)], &[])).contains("could not be parsed in full"));
+}
