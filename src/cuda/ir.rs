@@ -431,6 +431,13 @@ pub struct Variable {
     pub is_bit_field: bool,
 }
 
+impl Variable {
+    /// Its definition is elsewhere.
+    pub fn is_declaration(&self) -> bool {
+        self.head.qualifiers.has(Qualifier::Extern) && matches!(self.initializer, Initializer::None)
+    }
+}
+
 #[derive(Debug)]
 pub enum Initializer {
     None,

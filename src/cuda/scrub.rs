@@ -100,7 +100,10 @@ pub fn scrub(text: &str) -> (Vec<u8>, Marks) {
                 None
             }
             "new" => {
-                // The grammar has no `new T *[n]`.
+                // The grammar has no `new const T *[n]`.
+                if word(index + 1) == "const" {
+                    bytes[tokens[index + 1].range()].fill(b' ');
+                }
                 let open =
                     (index + 2..index + 12).find(|&at| matches!(word(at), "[" | ";" | "(" | ")"));
                 let stars = (index..open.filter(|&at| word(at) == "[").unwrap_or(index)).rev();

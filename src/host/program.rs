@@ -191,7 +191,7 @@ fn is_exported(item: &Item) -> bool {
     !is_local
         && match item {
             Item::Function(function) => function.body.is_some(),
-            Item::Variable(_) => !head.qualifiers.has(Qualifier::Extern),
+            Item::Variable(variable) => !variable.is_declaration(),
             Item::Alias(_) => false,
         }
 }

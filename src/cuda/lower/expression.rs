@@ -147,7 +147,16 @@ impl Lower<'_> {
         let callee = Box::new(self.expression(callee));
         if let Some(configuration) = child_of_kind(node, "kernel_call_syntax") {
             self.has_launch = true;
-            let configuration = self.expressions(configuration);
+            let configuration = if configuration.has_error() {
+                // The grammar has no braces here, as in `<<<1, {8, 8}>>>`.
+                let crate::source::Span { start, end } = self.span(configuration);
+                self.arguments_at(crate::source::Span {
+                    start: start + 2,
+                    end: end.saturating_sub(2),
+                })?
+            } else {
+                self.expressions(configuration)
+            };
             return Some(ExprKind::Launch { kernel: callee, configuration, arguments });
         }
         if let ExprKind::Name(path) = &callee.kind

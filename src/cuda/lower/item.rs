@@ -87,7 +87,13 @@ impl Lower<'_> {
                 self.part.items.push(Item::Alias(Arc::new(Alias { head, ty })));
             }
             "linkage_specification" => {
-                self.item(node.child_by_field_name("body")?, is_local, items)
+                let (body, known) = (node.child_by_field_name("body")?, items.len());
+                self.item(body, is_local, items);
+                for item in items[known..].iter_mut().filter(|_| body.kind() == "declaration") {
+                    if let Item::Variable(variable) = item {
+                        Arc::get_mut(variable)?.head.qualifiers.add(Qualifier::Extern);
+                    }
+                }
             }
             "ERROR" | "declaration_list" => {
                 let (span, text) = (self.span(node), self.text(node));

@@ -117,12 +117,13 @@ impl<'a> Lower<'a> {
         lowered
     }
 
-    /// Parses `(a, b)` anew, as the arguments of a call.
+    /// Parses `(a, b)` or `<a, b>` anew, as the arguments of a call.
     fn arguments_at(&mut self, span: Span) -> Option<Vec<Expr>> {
         const START: &str = "int _=_";
         let written = self.source.text.get(span.range())?;
         let scrubbed = self.text.get(span.range()).filter(|text| !text.trim().is_empty());
-        let tree = repair::parse(format!("{START}{};", scrubbed.unwrap_or(written)).as_bytes())?;
+        let inside = scrubbed.unwrap_or(written).get(1..written.len().checked_sub(1)?)?;
+        let tree = repair::parse(format!("{START}({inside});").as_bytes())?;
         let declarator = tree.root_node().child(0)?.child_by_field_name("declarator")?;
         let list = declarator.child_by_field_name("value")?.child_by_field_name("arguments")?;
         let outer = (self.shift, self.text);

@@ -18,6 +18,8 @@ pub struct Int {
     pub term: Option<Term>,
     /// It differs between the threads of a block.
     pub varies: bool,
+    /// A test has narrowed it, so a difference between two paths is no difference of value.
+    pub is_narrowed: bool,
     /// One more than the index of the overflow that it comes from, or 0.
     pub overflow: u16,
 }
@@ -34,7 +36,16 @@ impl Int {
     pub const ANY: Self = Self::between(-FAR, FAR);
 
     pub const fn between(least: i128, most: i128) -> Self {
-        Self { least, most, stride: 1, phase: 0, term: None, varies: false, overflow: 0 }
+        Self {
+            least,
+            most,
+            stride: 1,
+            phase: 0,
+            term: None,
+            varies: false,
+            is_narrowed: false,
+            overflow: 0,
+        }
     }
 
     pub fn of(value: impl Into<i128>) -> Self {
@@ -84,6 +95,7 @@ impl Int {
         let ((ours, our_phase), (theirs, their_phase)) = (self.congruence(), other.congruence());
         Self {
             varies: self.varies || other.varies,
+            is_narrowed: self.is_narrowed || other.is_narrowed,
             ..Self::between(self.least.min(other.least), self.most.max(other.most))
         }
         .with_stride(gcd(gcd(ours, theirs), our_phase - their_phase), our_phase)

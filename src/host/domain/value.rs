@@ -268,7 +268,7 @@ impl Joiner<'_> {
             return joined;
         }
         let is_same = a.term.is_some() && a.term == b.term;
-        joined.varies |= self.varies && !is_same;
+        joined.varies |= self.varies && !is_same && !joined.is_narrowed;
         joined.term = if is_same {
             a.term
         } else if self.condition.is_some() {

@@ -264,6 +264,13 @@ impl Interpreter<'_> {
                 let (kernel, value) = (self.kernel_name(kernel), self.load(value).unsigned());
                 self.state.machine.set_attribute(kernel.as_ref(), attribute, value);
             }
+            (
+                "cudaGraphLaunch" | "cuGraphLaunch" | "cudaStreamEndCapture" | "cuStreamEndCapture",
+                _,
+            ) => {
+                self.state.machine.launch_graph();
+                return false;
+            }
             ("cudaSetDevice", [device]) => {
                 let device = self.load(device).unsigned();
                 self.state.machine.select_device(device);

@@ -110,9 +110,10 @@ impl Interpreter<'_> {
                     let sides =
                         [(&left, x.refined(op, &y)), (&right, y.refined(op.mirrored(), &x))];
                     for ((place, narrowed), keeps) in sides.into_iter().zip(keeps) {
-                        narrowed
-                            .filter(|_| keeps)
-                            .inspect(|value| this.narrow(place, Value::Int(*value)));
+                        if let Some(mut value) = narrowed.filter(|_| keeps) {
+                            value.is_narrowed = this.device.is_some();
+                            this.narrow(place, Value::Int(value));
+                        }
                     }
                 })
             }

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Interpreter;
-use crate::cuda::ir::{Name, Op, Qualifier, Variable};
+use crate::cuda::ir::{Name, Qualifier, Variable};
 use crate::host::domain::*;
-use crate::model::host::{Call, Fault, FaultKind, Space};
+use crate::model::host::{Call, Space};
 use crate::model::*;
 use crate::source::Span;
 
@@ -63,17 +63,19 @@ pub struct Seen {
     pub indexed: FxHashSet<u64>,
     pub has_double: bool,
     pub heap: Vec<HeapUse>,
-    tested: FxHashSet<u64>,
+    pub tested: FxHashSet<u64>,
     /// The blocks behind the kernel's parameters.
     pub parameters: Vec<Option<u64>>,
     /// Something holds for some threads only, so single ones are worth running.
     pub wants_probes: bool,
+    /// It stores a pointer, or makes an access that may be misaligned.
+    pub is_delicate: bool,
     pub has_crashed: bool,
     pub recursion: u64,
 }
 
 impl Interpreter<'_> {
-    fn mode(&self) -> Option<Mode> {
+    pub(super) fn mode(&self) -> Option<Mode> {
         self.device.as_ref().map(|run| run.mode)
     }
 
@@ -97,7 +99,7 @@ impl Interpreter<'_> {
         self.device.as_ref().is_some_and(|run| self.frames.len() == run.depth + 1)
     }
 
-    fn note(&mut self, change: impl FnOnce(&mut Seen)) {
+    pub(super) fn note(&mut self, change: impl FnOnce(&mut Seen)) {
         if let (Some(run), 0, false) = (&mut self.device, self.muted, self.state.is_dead) {
             change(&mut run.seen);
         }
@@ -354,6 +356,7 @@ impl Interpreter<'_> {
     /// A store by device code to memory that is not the thread's own.
     pub(super) fn note_store(&mut self, to: &Ptr, value: &Value, span: Span) {
         self.work();
+        self.note(|seen| seen.is_delicate |= value.pointer().is_some());
         let Some(stored) = value.pointer().filter(|it| it.block.space == Space::DeviceHeap) else {
             return;
         };
@@ -405,130 +408,5 @@ impl Interpreter<'_> {
             .flatten()
             .chain([Value::UNKNOWN])
             .for_each(|value| self.note_store(target, &value, to.span));
-    }
-
-    pub(super) fn check_kernel_access(&mut self, place: &Typed) {
-        let pointer = match &place.value {
-            Value::Pointer(pointer)
-                if pointer.block.space != Space::Local && place.form != Form::Value =>
-            {
-                pointer
-            }
-            null if null.is_zero() && self.mode() == Some(Mode::Starved) => return self.trap(),
-            _ => return,
-        };
-        match (pointer.block.space, self.mode()) {
-            (Space::DeviceHeap, Some(Mode::Survey)) if pointer.may_be_null => {
-                self.note_unchecked(pointer, place.span)
-            }
-            (_, Some(Mode::Survey | Mode::Starved) | None)
-            | (Space::Unknown | Space::DeviceHeap, _) => {}
-            (space, _) => {
-                if !matches!(space, Space::Device | Space::Shared | Space::DynamicShared)
-                    || self.state.machine.has_ended(&pointer.block)
-                {
-                    let described = self.describe(pointer, Span::default());
-                    let kind = self.state.machine.kernel_access(&described);
-                    kind.map(|kind| self.report_in_kernel(kind, None, place.span));
-                }
-                self.check_alignment(pointer, place);
-                if space == Space::DynamicShared {
-                    self.check_shared_size(pointer, place);
-                }
-            }
-        }
-    }
-
-    fn note_unchecked(&mut self, pointer: &Ptr, span: Span) {
-        let access = self.site(span);
-        self.note(|seen| {
-            let used = seen.heap.iter().find(|used| used.id == pointer.block.id);
-            let is_known = |used: &&HeapUse| {
-                seen.hazards.unchecked_allocations.iter().any(|known| known.allocation == used.site)
-            };
-            if let Some(used) =
-                used.filter(|used| !is_known(used) && !seen.tested.contains(&used.id))
-            {
-                Hazards::extend(
-                    &mut seen.hazards.unchecked_allocations,
-                    &[UncheckedAllocation { allocation: used.site.clone(), access }],
-                );
-            }
-        });
-    }
-
-    fn check_alignment(&mut self, pointer: &Ptr, place: &Typed) {
-        let is_based =
-            pointer.block.space.is_cuda_allocation() || pointer.block.space == Space::DynamicShared;
-        if !is_based || pointer.is_rough || self.exact_size(&place.ty).is_none() {
-            return;
-        }
-        let alignment = self.alignment(&place.ty).min(16);
-        match pointer.offset.remainder(alignment) {
-            Some(0) => {}
-            Some(remainder) => {
-                let (pointer, accessed) =
-                    (self.describe(pointer, Span::default()), place.ty.to_string());
-                self.report_in_kernel(
-                    FaultKind::Misaligned { pointer, alignment, remainder, accessed },
-                    None,
-                    place.span,
-                );
-            }
-            None => self.note(|seen| seen.wants_probes = true),
-        }
-    }
-
-    fn check_shared_size(&mut self, pointer: &Ptr, place: &Typed) {
-        let (Some(run), false) = (&self.device, pointer.is_rough) else { return };
-        let given = run.dynamic_bytes;
-        let width = self.exact_size(&place.ty).unwrap_or(1);
-        let end = self.calculate(Op::Add, &pointer.offset, &Int::of(width));
-        let least = u64::try_from(end.least).unwrap_or(0).max(width);
-        if given
-            .unsigned()
-            .is_some_and(|given| given < least && (given == 0 || end.exact().is_some()))
-        {
-            self.report_in_kernel(
-                FaultKind::SharedTooSmall { needed: least, given: given.least as u64 },
-                None,
-                place.span,
-            );
-        } else if let Some((witness, [needed, given])) =
-            self.is_probing().then(|| self.always_greater(&end, &given)).flatten()
-        {
-            self.report_in_kernel(
-                FaultKind::SharedTooSmall { needed, given },
-                Some(witness),
-                place.span,
-            );
-        }
-        self.note(|seen| seen.wants_probes |= end.most > given.least);
-    }
-
-    /// At the launch, where the arguments are chosen.
-    fn report_in_kernel(&mut self, mut kind: FaultKind, witness: Option<String>, access: Span) {
-        let Some((run, launch)) =
-            self.device.as_ref().and_then(|run| Some((run, run.launch.clone()?)))
-        else {
-            return;
-        };
-        if let FaultKind::HostPointerInKernel(pointer)
-        | FaultKind::UseAfterFree { pointer, .. }
-        | FaultKind::UseAfterReset { pointer, .. }
-        | FaultKind::Misaligned { pointer, .. } = &mut kind
-        {
-            pointer.written = run.spellings.get(&pointer.block.id).cloned();
-        }
-        // Some thread takes each way of a branch on its own index.
-        let is_certain = self.state.guards.iter().all(|guard| guard.varies && !self.is_probing());
-        let access = Some(self.locate(access));
-        self.report(Fault {
-            kernel: Some(launch.name.clone()),
-            access,
-            witness,
-            is_certain,
-            ..Fault::new(&launch, kind)
-        });
     }
 }

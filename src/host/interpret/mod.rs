@@ -13,6 +13,7 @@ mod copies;
 mod device;
 mod entry;
 mod expression;
+mod kernel_access;
 mod launch;
 mod layout;
 mod leaks;

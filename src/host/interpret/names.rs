@@ -133,8 +133,7 @@ impl Interpreter<'_> {
         let variables = items
             .iter()
             .filter_map(|item| if let Item::Variable(it) = item { Some(it) } else { None });
-        let Some(variable) = variables.min_by_key(|it| it.head.qualifiers.has(Qualifier::Extern))
-        else {
+        let Some(variable) = variables.min_by_key(|it| it.is_declaration()) else {
             return Some(Meaning::Type(self.named_type(items, unit, class, arguments)));
         };
         let bindings = match &variable.head.template[..] {
@@ -224,8 +223,7 @@ impl Interpreter<'_> {
                 this.shared_variable(variable)
             });
         }
-        let is_declaration = head.qualifiers.has(Qualifier::Extern)
-            && matches!(variable.initializer, Initializer::None);
+        let is_declaration = variable.is_declaration();
         if is_declaration
             && let [(unit, Item::Variable(defined)), ..] =
                 self.program.linked(unit, &head.name, &head.scope)[..]

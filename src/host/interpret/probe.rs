@@ -6,7 +6,7 @@ use super::overload::Instance;
 use super::survey::{Survey, Threads};
 use crate::cuda::ir::{Op, Type};
 use crate::host::domain::*;
-use crate::model::host::{Call, Fault, FaultKind, Limit};
+use crate::model::host::{Call, Fault, FaultKind, Limit, Space};
 use crate::model::{Hazards, Setting};
 use crate::target::limits::{DEFAULT_HEAP_BYTES, MAX_BLOCK, MAX_GRID};
 
@@ -67,6 +67,10 @@ impl Interpreter<'_> {
         shape: &Shape,
         call: &Call,
     ) -> Option<u64> {
+        if survey.is_plain && self.are_plain(given) {
+            self.skip_kernel(given, true, call);
+            return None;
+        }
         let is_empty = shape.grid.iter().chain(&shape.block).any(|extent| extent.most < 1);
         let (arguments, copies) = self.by_value(instance, given);
         let launched = Launched { instance, arguments, shape, call };
@@ -105,6 +109,24 @@ impl Interpreter<'_> {
         depth
     }
 
+    /// Whether they are numbers and aligned, live device buffers, with no pointers behind them.
+    fn are_plain(&mut self, arguments: &[Typed]) -> bool {
+        let is_flat = |this: &Self, pointer: &Ptr| {
+            this.contents(pointer.block.id).is_none_or(|it| it.pointers().next().is_none())
+        };
+        self.blocks.on_device.values().all(|symbol| is_flat(self, symbol))
+            && arguments.iter().all(|argument| match self.quietly(|this| this.load(argument)) {
+                Value::Pointer(pointer) => {
+                    matches!(pointer.block.space, Space::Device | Space::Managed | Space::Unknown)
+                        && pointer.offset.remainder(16) == Some(0)
+                        && !self.state.machine.has_ended(&pointer.block)
+                        && is_flat(self, &pointer)
+                }
+                Value::Function(_) => false,
+                _ => argument.ty.class().is_none(),
+            })
+    }
+
     /// The arguments as the device gets them, and the copies that the host destroys afterwards.
     fn by_value(&mut self, instance: &Instance, given: &[Typed]) -> (Vec<Typed>, Vec<Typed>) {
         let mut copies = Vec::new();
@@ -133,12 +155,7 @@ impl Interpreter<'_> {
             );
             // The device gets its bytes, and neither constructs nor destroys it.
             let bytes = self.size(&copy.ty).map(|size| size.0);
-            let sent = Value::Pointer(self.new_block(
-                crate::model::host::Space::Local,
-                bytes,
-                None,
-                Rest::Unset,
-            ));
+            let sent = Value::Pointer(self.new_block(Space::Local, bytes, None, Rest::Unset));
             self.blocks.temporaries.extend(sent.pointer().map(|pointer| pointer.block.id));
             self.copy_contents(&sent, &copy.value, bytes);
             Typed::place(copy.ty, sent)

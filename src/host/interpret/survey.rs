@@ -29,6 +29,8 @@ pub struct Survey {
     /// The file that it was read for.
     pub unit: usize,
     pub is_complete: bool,
+    /// Given whole, live device buffers, a run of it could find nothing more.
+    pub is_plain: bool,
 }
 
 /// Which threads to run: `threadIdx` and `blockIdx`.
@@ -89,12 +91,23 @@ impl Interpreter<'_> {
         let shape = Shape { grid: any(MAX_GRID), block: any(MAX_BLOCK), shared: Int::ANY, held: 0 };
         let (seen, is_complete) =
             self.run_kernel(instance, &arguments, &shape, shape.all_threads(), Mode::Survey, None);
+        let is_plain = is_complete
+            && !(seen.is_delicate || seen.uses_dynamic_shared || seen.calls.indirect)
+            && !instance
+                .function
+                .parameters
+                .iter()
+                .any(|it| matches!(it.ty, Type::Reference { .. }))
+            && seen.calls.malloc.is_none()
+            && seen.calls.free.is_none()
+            && seen.calls.recursion.is_none()
+            && seen.hazards.divergent_barriers.is_empty();
         let kernel = self.record(instance, seen);
         (self.state, self.muted) = (outer, muted);
         if !is_complete {
             self.findings.give_up(&instance.function.head);
         }
-        let survey = Arc::new(Survey { kernel, unit: instance.unit, is_complete });
+        let survey = Arc::new(Survey { kernel, unit: instance.unit, is_complete, is_plain });
         self.findings.surveys.insert(key, survey.clone());
         survey
     }

@@ -44,6 +44,19 @@ impl Machine {
         }
     }
 
+    /// A graph may allocate its memory anew at each launch, and frees only when it is launched.
+    pub fn launch_graph(&mut self) {
+        let is_graphs = |block: &Block| {
+            block.space == Space::Unknown
+                || block.origin.as_ref().is_some_and(|call| call.name.contains("Async"))
+        };
+        let blocks =
+            self.allocations.values().map(|it| it.block.clone()).filter(|it| is_graphs(it));
+        for block in blocks.collect::<Vec<_>>() {
+            self.set_fate(&block, Fate::Doubtful);
+        }
+    }
+
     /// Drops the record of a block that no pointer will lead to again.
     pub fn forget(&mut self, block: &Block) {
         Rc::make_mut(&mut self.allocations).remove(&block.id);

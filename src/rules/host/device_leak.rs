@@ -12,9 +12,9 @@ pub const RULE: Rule = Rule {
 fn describe(fault: &Fault) -> Option<Diagnostic> {
     let FaultKind::Leak { block, repeat, is_repeated } = &fault.kind else { return None };
     let amount = block.bytes.map_or("memory".into(), size);
-    let when = if *is_repeated { ", each time it runs" } else { "" };
+    let when = if *is_repeated { " each time it runs" } else { "" };
     let mut found =
-        finding(fault, format!("{} allocates {amount} that is never freed{when}", actor(fault)));
+        finding(fault, format!("{} allocates {amount}{when}, and nothing frees it", actor(fault)));
     found.severity = if *is_repeated { Severity::Warning } else { Severity::Note };
     let free = if block.space == Space::Pinned { "cudaFreeHost" } else { "cudaFree" };
     let help = format!(
