@@ -66,6 +66,18 @@ fn the_h200_did_what_the_rules_are_built_on() {
     }
 }
 
+#[test]
+fn the_host_could_not_copy_from_the_device_heap() {
+    let report = verified(&repo("corpus/hardware/results/h200/all.json"));
+    let escapes =
+        list(&report, "diagnostics").iter().filter(|found| found["rule"] == "device-heap-escape");
+    let helps: Vec<&str> = escapes.map(|found| found["help"].as_str().unwrap()).collect();
+    assert_eq!(helps.len(), 2);
+    assert!(
+        helps.iter().all(|help| help.contains("cuMemcpyDtoH of it gave CUDA_ERROR_INVALID_VALUE"))
+    );
+}
+
 /// `finding` is `-`, `fault`, or the rules that must fire, with commas between alternatives.
 fn trace_fault(row: &[String]) -> Option<String> {
     let [name, source, _, finding] = row else { panic!("{row:?}") };
