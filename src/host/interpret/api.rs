@@ -74,7 +74,7 @@ impl Interpreter<'_> {
                         .state
                         .machine
                         .stale(&described)
-                        .filter(|_| !name.contains("Attribute"));
+                        .filter(|_| !name.contains("Attribute") && !name.contains("Graph"));
                     self.report(stale.map(|kind| Fault::new(&self.call_named(name, span), kind)));
                     if may_keep {
                         self.lose(&value);

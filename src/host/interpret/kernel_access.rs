@@ -8,6 +8,9 @@ use crate::model::host::{Fault, FaultKind, Space};
 use crate::model::{Hazards, UncheckedAllocation};
 use crate::source::Span;
 
+/// Shared memory is granted in large units, so a GPU lets a small excess pass.
+const SLACK_BYTES: u64 = 1024;
+
 impl Interpreter<'_> {
     pub(super) fn check_kernel_access(&mut self, place: &Typed) {
         let pointer = match &place.value {
@@ -82,7 +85,7 @@ impl Interpreter<'_> {
                     place.span,
                 );
             }
-            None => self.note(|seen| seen.wants_probes = true),
+            None => self.note(|seen| (seen.wants_probes, seen.is_delicate) = (true, true)),
         }
     }
 
@@ -132,7 +135,8 @@ impl Interpreter<'_> {
             pointer.written = run.spellings.get(&pointer.block.id).cloned();
         }
         // Some thread takes each way of a branch on its own index.
-        let is_certain = self.state.guards.iter().all(|guard| guard.varies && !self.is_probing());
+        let is_certain = self.state.guards.iter().all(|guard| guard.varies && !self.is_probing())
+            && !matches!(kind, FaultKind::SharedTooSmall { needed, given: given @ 1.. } if needed <= given + SLACK_BYTES);
         let access = Some(self.locate(access));
         self.report(Fault {
             kernel: Some(launch.name.clone()),

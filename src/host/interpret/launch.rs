@@ -16,6 +16,10 @@ use crate::target::limits::{
     DEFAULT_SHARED_BYTES, Limits, MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK,
 };
 
+/// How often the kernel of one launch in the source is run; only once after this many steps.
+const MAX_RUNS: usize = 12;
+const THRIFTY_AFTER_STEPS: i64 = 200_000;
+
 /// One size of a launch, with how it is written.
 #[derive(Clone)]
 struct Size {
@@ -296,10 +300,11 @@ impl Interpreter<'_> {
             shared: shared.value,
             held,
         };
+        let most_runs = if self.history.device_steps > THRIFTY_AFTER_STEPS { 1 } else { MAX_RUNS };
         let runs =
             self.history.launched.entry((call.location.clone(), kernel.name.clone())).or_default();
-        let is_repeat =
-            runs.len() >= 12 || runs.iter().filter(|earlier| **earlier == launch).count() >= 2;
+        let is_repeat = runs.len() >= most_runs
+            || runs.iter().filter(|earlier| **earlier == launch).count() >= 2;
         runs.extend((!is_repeat).then(|| launch.clone()));
         match instance.zip(survey) {
             Some((instance, survey)) if !is_repeat || survey.kernel.calls.malloc.is_some() => {

@@ -64,7 +64,9 @@ impl Interpreter<'_> {
         let guess = Rc::new(Layout { bytes: UNKNOWN_BYTES, alignment: 1, ..Layout::default() });
         self.types.layouts.insert(class.id, guess.clone());
         let frame = Frame::new(&class.record.head, class.unit, Some(class.clone()), Vec::new());
+        self.types.open.push(class.id);
         let layout = self.nested_type(|this| Some(this.within(frame, |this| this.lay_out(class))));
+        self.types.open.pop();
         let layout = layout.map_or(guess, Rc::new);
         self.types.layouts.insert(class.id, layout.clone());
         if self.state.is_dead {
@@ -78,7 +80,7 @@ impl Interpreter<'_> {
         let is_exact = !record.head.qualifiers.has(Qualifier::Packed);
         let mut layout = Layout { alignment: 1, is_exact, ..Layout::default() };
         for base in &record.bases {
-            let ty = self.resolve(base);
+            let ty = self.part_type(base);
             let is_empty = ty.class().is_some_and(|base| self.layout(base).bytes == 1);
             let offset = if is_empty { 0 } else { self.place(&mut layout, &ty, 1, false) };
             // Members may reuse a base's padding.
@@ -100,8 +102,10 @@ impl Interpreter<'_> {
                         || &*head.name == "operator=";
                 }
                 Item::Variable(variable) if !head.qualifiers.has(Qualifier::Static) => {
-                    let (ty, is_reference) =
-                        (self.resolve(&variable.ty), matches!(variable.ty, Type::Reference { .. }));
+                    let (ty, is_reference) = (
+                        self.part_type(&variable.ty),
+                        matches!(variable.ty, Type::Reference { .. }),
+                    );
                     let stored = if is_reference { Ty::SIZE } else { ty.clone() };
                     let wanted = self.wanted_alignment(&head.qualifiers, &mut layout);
                     let offset = self.place(&mut layout, &stored, wanted, record.is_union);
@@ -122,6 +126,17 @@ impl Interpreter<'_> {
             layout.alignment.max(self.wanted_alignment(&record.head.qualifiers, &mut layout));
         layout.bytes = layout.bytes.max(1).next_multiple_of(layout.alignment);
         layout
+    }
+
+    /// No class can contain itself, and one that tried would be walked without end.
+    fn part_type(&mut self, written: &Type) -> Ty {
+        let ty = self.resolve(written);
+        let mut inner = &ty;
+        while let Ty::Array(element, _) = inner {
+            inner = element;
+        }
+        let is_open = inner.class().is_some_and(|class| self.types.open.contains(&class.id));
+        if is_open && !matches!(written, Type::Reference { .. }) { Ty::Unknown } else { ty }
     }
 
     fn wanted_alignment(

@@ -79,9 +79,8 @@ impl Interpreter<'_> {
             let index = &program.units[unit];
             let is_visible = |item: &&Item| {
                 let scope = &item.head().scope;
-                let is_inside = qualifier
-                    .as_ref()
-                    .map_or_else(|| !index.is_member(scope), |name| scope.contains(name));
+                let is_inside = qualifier.as_ref().is_none_or(|name| scope.contains(name))
+                    && (!index.is_member(scope) || scope.last() == qualifier.as_ref());
                 is_inside && (!wants_type || !matches!(item, Item::Function(_)))
             };
             let mut items: Vec<&Item> =

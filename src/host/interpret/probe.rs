@@ -92,7 +92,7 @@ impl Interpreter<'_> {
                 Hazards::extend(divergent, &seen.hazards.divergent_barriers);
                 let after = std::mem::replace(&mut self.state, before);
                 if seen.wants_probes || seen.calls.recursion.is_some() {
-                    depth = self.probe_corners(&launched);
+                    depth = self.probe_corners(&launched, seen.is_delicate);
                 }
                 let held = seen.calls.malloc.as_ref().and_then(|_| self.check_heap(&launched));
                 self.state = after;
@@ -169,18 +169,14 @@ impl Interpreter<'_> {
     }
 
     /// The last threads reach furthest, and the second shows a stride.
-    fn probe_corners(&mut self, launched: &Launched) -> Option<u64> {
+    fn probe_corners(&mut self, launched: &Launched, has_strides: bool) -> Option<u64> {
         let Shape { grid, block, .. } = launched.shape;
         let [last_thread, last_block] = [block, grid]
             .map(|extents| extents.map(|extent| self.calculate(Op::Sub, &extent, &Int::of(1))));
         let second = |extents: &[Int; 3]| extents.map(|extent| Int::of(extent.least > 1));
         let first = [Int::of(0); 3];
-        let mut corners = vec![
-            [last_thread, first],
-            [first, first],
-            [second(block), second(grid)],
-            [last_thread, last_block],
-        ];
+        let mut corners = vec![[last_thread, first], [first, last_block]];
+        corners.extend(has_strides.then(|| [second(block), second(grid)]));
         corners.dedup();
         corners
             .into_iter()

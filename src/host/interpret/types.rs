@@ -17,6 +17,8 @@ const MAX_NAME_BYTES: usize = 1024;
 pub struct Table {
     classes: FxHashMap<(usize, String), Rc<Class>>,
     pub layouts: FxHashMap<usize, Rc<Layout>>,
+    /// The classes that are being laid out.
+    pub open: Vec<usize>,
     /// Made-up offsets for the members of types that are not declared.
     pub unknown_members: FxHashMap<Name, u64>,
     pub nesting: u32,
