@@ -17,6 +17,8 @@ pub struct LaunchSite {
 pub struct HostFacts {
     pub launches: Vec<LaunchSite>,
     pub faults: Vec<Fault>,
+    /// The name and place of every kernel in source, whether or not it is there compiled too.
+    pub definitions: Vec<(Arc<str>, Location)>,
 }
 
 /// One step of the program: a call, a launch (named for its kernel) or an access.

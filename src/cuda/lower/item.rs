@@ -254,7 +254,7 @@ impl Lower<'_> {
         // What stands before the keyword belongs to the variable that is being declared.
         let mut qualifiers = self.qualifiers(name.unwrap_or(body), self.span(body).start);
         let after = self.text.get(self.span(body).end as usize..).unwrap_or_default();
-        if let Some(close) = body.child(body.child_count().saturating_sub(1) as u32) {
+        if let Some(close) = body.child(body.child_count().saturating_sub(1)) {
             let end = self.span(body).end + (after.len() - after.trim_start().len()) as u32;
             let is_laid_out = self.marks.range(self.span(close).end..end).next().is_some();
             if is_laid_out || body.has_error() {

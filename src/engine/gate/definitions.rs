@@ -5,6 +5,7 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 
 use crate::engine::origins;
+use crate::model::host::HostFacts;
 use crate::model::{Diagnostic, Image, Input, Kernel, Severity, name};
 use crate::source::{Location, Sources};
 
@@ -19,13 +20,13 @@ pub fn source_name(symbol: &str) -> String {
 }
 
 impl<'a> Definitions<'a> {
-    pub fn new(images: &'a [Image]) -> Self {
+    pub fn new(images: &'a [Image], host: &'a HostFacts) -> Self {
         let mut all = Self { by_file: FxHashMap::default(), in_source: FxHashMap::default() };
         for kernel in images.iter().flat_map(|image| &image.kernels) {
             all.by_file.entry((&kernel.location.file, &kernel.name)).or_insert(kernel);
-            if kernel.input == Input::Source {
-                all.in_source.entry(source_name(&kernel.name)).or_default().push(&kernel.location);
-            }
+        }
+        for (name, place) in &host.definitions {
+            all.in_source.entry(source_name(name)).or_default().push(place);
         }
         all
     }

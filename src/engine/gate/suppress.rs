@@ -29,7 +29,7 @@ pub fn apply(
         return used;
     }
     let mut comments = Comments::new(comments, &outcome.images, settings, sources);
-    let definitions = Definitions::new(&outcome.images);
+    let definitions = Definitions::new(&outcome.images, &outcome.host);
     let before = outcome.diagnostics.len();
     outcome.diagnostics.retain(|found| {
         let mut places = definitions.of(found, sources);

@@ -84,9 +84,9 @@ impl<'a> Run<'a> {
         for image in outcome.images.iter().filter(|image| image.code != Code::Source) {
             run.compiled_files.entry(&image.location.file).or_default().extend(&image.kernels);
         }
-        for kernel in outcome.kernels().filter(|kernel| kernel.input == Input::Source) {
-            let line = kernel.location.start().map_or(0, |start| start.line);
-            run.defined.insert((&kernel.location.file, line), source_name(&kernel.name));
+        for (name, place) in &outcome.host.definitions {
+            let line = place.start().map_or(0, |start| start.line);
+            run.defined.insert((&place.file, line), source_name(name));
         }
         for kernel in outcome.kernels().filter(|kernel| kernel.input != Input::Source) {
             if !run.defined.is_empty() {

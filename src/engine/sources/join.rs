@@ -116,7 +116,7 @@ pub fn join(
     images: &mut Vec<Image>,
     settings: &Settings,
 ) -> HostFacts {
-    let Analysis { host: HostFacts { launches, faults }, kernels, .. } = analysis;
+    let Analysis { host: HostFacts { launches, faults, .. }, kernels, .. } = analysis;
     let all = || kernels.iter().map(|it| &it.1).chain(launches.iter().map(|site| &site.kernel));
     let identifiers = all().filter_map(|kernel| kernel.name.split('<').next()?.rsplit("::").next());
     let compiled = Compiled::new(images, &identifiers.collect());
@@ -187,5 +187,6 @@ pub fn join(
         let image = Image::unread(Location::whole(unit.name.clone()));
         images.push(Image { code: Code::Source, bundle: u32::MAX, kernels, ..image });
     }
-    HostFacts { launches: joined, faults }
+    let definitions = kernels.into_iter().map(|(_, it)| (it.name, it.location)).collect();
+    HostFacts { launches: joined, faults, definitions }
 }

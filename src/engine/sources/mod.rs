@@ -29,17 +29,14 @@ fn has_extension(name: &str, extensions: &[&str]) -> bool {
     extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
-/// By its extension, or without one by what only CUDA C++ has.
+/// By its extension, or on standard input by what only CUDA C++ has.
 pub fn is_source(file: &SourceFile) -> bool {
     let (name, text) = (file.name(), file.text());
-    let is_named_so = has_extension(name, &CUDA_EXTENSIONS) || has_extension(name, &C_EXTENSIONS);
-    let is_unnamed = Path::new(&**name).extension().is_none() && text.len() <= MAX_SOURCE_BYTES;
-    let looks_so = || {
-        ["__global__ ", ">>>(", "cudaMalloc("].iter().any(|mark| text.contains(mark))
-            && !text.starts_with("#!")
-    };
-    (is_named_so && !(crate::ptx::is_ptx(text) && !text.contains('"')))
-        || (is_unnamed && &**name == "-" && looks_so() && !crate::ptx::is_ptx(text))
+    if has_extension(name, &CUDA_EXTENSIONS) || has_extension(name, &C_EXTENSIONS) {
+        return text.contains('"') || !crate::ptx::is_ptx(text);
+    }
+    let marks = ["__global__ ", ">>>(", "cudaMalloc("];
+    &**name == "-" && marks.iter().any(|mark| text.contains(mark)) && !crate::ptx::is_ptx(text)
 }
 
 /// Whether it names the API, or includes a header that is CUDA source.

@@ -10,6 +10,9 @@ use crate::source::Span;
 /// Of a longer array of objects, the rest are neither constructed nor destroyed.
 const MAX_ELEMENTS: u64 = 8;
 
+/// What stands in braces, each with the member that it is designated for.
+type Items = Rc<[(Option<Name>, Typed)]>;
+
 impl Interpreter<'_> {
     pub(super) fn construct(&mut self, object: &Typed, mut arguments: Vec<Typed>) {
         if !self.step() {
@@ -38,7 +41,7 @@ impl Interpreter<'_> {
         Typed { form: array.form, span: array.span, ..Typed::place(ty, address) }
     }
 
-    fn construct_array(&mut self, array: &Typed, list: Option<Rc<[(Option<Name>, Typed)]>>) {
+    fn construct_array(&mut self, array: &Typed, list: Option<Items>) {
         let Ty::Array(element, count) = &array.ty else { return };
         let items = list.as_deref().unwrap_or_default();
         let is_flat = element.is_aggregate()
@@ -67,7 +70,7 @@ impl Interpreter<'_> {
         object: &Typed,
         class: &Rc<Class>,
         arguments: Vec<Typed>,
-        list: Option<Rc<[(Option<Name>, Typed)]>>,
+        list: Option<Items>,
     ) {
         let name = &class.record.head.name;
         let is_constructor =
@@ -102,7 +105,9 @@ impl Interpreter<'_> {
         match original {
             Some(original) if self.adopt(&original) => {
                 self.copy_object(object, &original);
-                original.value.pointer().map(|pointer| self.state.memory.remove(pointer.block.id));
+                if let Some(pointer) = original.value.pointer() {
+                    self.state.memory.remove(pointer.block.id);
+                }
             }
             _ if has_constructors
                 && self.call_special(object, class, name, &arguments, original.is_some()) => {}

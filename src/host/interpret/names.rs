@@ -268,7 +268,9 @@ impl Interpreter<'_> {
             && !matches!(variable.initializer, Initializer::None)
         {
             let value = self.load(&object);
-            object.value.pointer().map(|pointer| self.state.memory.remove(pointer.block.id));
+            if let Some(pointer) = object.value.pointer() {
+                self.state.memory.remove(pointer.block.id);
+            }
             return Typed::new(object.ty, value);
         }
         let Some(pointer) = object.value.pointer().cloned() else { return object };

@@ -63,7 +63,6 @@ impl Machine {
     }
 
     /// Whether the block is certain not to have been freed.
-
     pub fn is_live(&self, block: &Block) -> bool {
         self.fate(block.id) == Some(&Fate::Live)
     }
