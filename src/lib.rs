@@ -49,6 +49,9 @@ mod lsp;
 
 mod cli;
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
+
 pub use api::*;
 #[doc(hidden)]
 pub use cli::run as run_command_line;

@@ -6,6 +6,7 @@ use super::token::MAX_NESTING;
 use super::{Base, Body, Register, RegisterId, Space, Type, Variable};
 
 const UNUSED: u32 = u32::MAX;
+const RECENT: usize = 16;
 
 struct Binding<'a> {
     name: &'a str,
@@ -40,6 +41,8 @@ pub struct Names<'a> {
     /// How many more table slots the body's size justifies.
     slots_left: u64,
     declared: u32,
+    /// Ranges that were found lately, by their packed prefix: most operands need no more than this.
+    recent: [(u64, u32); RECENT],
     /// While false, as it is for most compilers, `%r5` can only be a member of a range.
     has_plain_numbered: bool,
     has_numbered_prefix: bool,
@@ -66,6 +69,9 @@ impl<'a> Names<'a> {
 
     pub fn leave(&mut self, depth: usize) {
         for binding in self.bindings.drain(depth..).rev() {
+            if binding.count.is_some() {
+                self.recent = Default::default();
+            }
             let table = if binding.count.is_some() { &mut self.ranges } else { &mut self.plain };
             match binding.hidden {
                 Some(hidden) => table.insert(binding.name, hidden),
@@ -86,6 +92,9 @@ impl<'a> Names<'a> {
             Meaning::Variable { index: body.variables.len() as u32 - 1, stride }
         };
         self.has_plain_numbered |= count.is_none() && name.starts_with('%') && ends_in_digit(name);
+        if count.is_some() {
+            self.recent = Default::default();
+        }
         self.has_numbered_prefix |= count.is_some() && ends_in_digit(name);
         let table = if count.is_some() { &mut self.ranges } else { &mut self.plain };
         let hidden = table.insert(name, self.bindings.len() as u32);
@@ -100,7 +109,7 @@ impl<'a> Names<'a> {
     /// What `name` stands for, and the offset of a member inside a range of variables.
     #[inline]
     pub fn resolve(&mut self, name: &'a str, body: &mut Body<'a>) -> Option<(Base, i64)> {
-        let member = self.member(name);
+        let member = self.recent_member(name).or_else(|| self.member(name));
         let may_be_plain = member.is_none() || self.has_plain_numbered || !name.starts_with('%');
         let plain =
             if may_be_plain { self.plain.get(name).map(|&binding| (binding, 0)) } else { None };
@@ -128,8 +137,26 @@ impl<'a> Names<'a> {
         })
     }
 
-    /// The innermost range that holds `name`, and its index there.
+    /// As [`Self::member`], in one pass over a name with a short prefix.
     #[inline]
+    fn recent_member(&mut self, name: &str) -> Option<(u32, u64)> {
+        let (mut prefix, mut length) = (0_u64, 0);
+        for byte in name.bytes().take(8).take_while(|byte| !byte.is_ascii_digit()) {
+            (prefix, length) = (prefix << 8 | u64::from(byte), length + 1);
+        }
+        let digits =
+            Some(&name.as_bytes()[length..]).filter(|digits| (1..10).contains(&digits.len()))?;
+        let index = digits.iter().try_fold(0, |sum, digit| {
+            digit.is_ascii_digit().then(|| sum * 10 + u64::from(digit - b'0'))
+        })?;
+        let slot = &mut self.recent[(prefix.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 60) as usize];
+        if slot.0 != prefix {
+            *slot = (prefix, *self.ranges.get(&name[..length])?);
+        }
+        (self.bindings[slot.1 as usize].count > Some(index)).then_some((slot.1, index))
+    }
+
+    /// The innermost range that holds `name`, and its index there.
     fn member(&self, name: &str) -> Option<(u32, u64)> {
         let (prefix, digits) = split_number(name);
         if digits.is_empty() || digits.len() > 19 {

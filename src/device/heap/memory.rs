@@ -115,7 +115,7 @@ pub struct Memory {
     ids: FxHashMap<Object, ObjectId>,
     /// Something grew since this was last cleared.
     pub has_changed: bool,
-    /// A heap pointer was dropped for want of room.
+    /// A heap pointer may have been lost for want of room or time.
     pub has_overflowed: bool,
 }
 

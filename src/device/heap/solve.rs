@@ -10,7 +10,7 @@ use crate::model::UncheckedAllocation;
 use crate::ptx::{Base, Flag, Instruction, Op, Operand, RegisterId, Space};
 
 /// A value that needs more rounds has gone through this many loops or loads against code order.
-const MAX_ROUNDS: usize = 6;
+const MAX_ROUNDS: usize = 16;
 
 pub struct Solver<'a> {
     pub code: &'a Code<'a>,
@@ -50,13 +50,13 @@ impl<'a> Solver<'a> {
             let slot = Pointer::to(solver.memory.id(Object::Signature(index)));
             solver.memory.load(slot, &mut solver.registers[register as usize]);
         }
-        for _ in 0..MAX_ROUNDS {
+        let has_settled = (0..MAX_ROUNDS).any(|_| {
             code.instructions()
                 .for_each(|(index, instruction)| solver.step(index as u32, instruction));
-            if !std::mem::take(&mut solver.memory.has_changed) {
-                break;
-            }
-        }
+            !std::mem::take(&mut solver.memory.has_changed)
+        });
+        let allocates = solver.memory.objects.iter().any(|facts| facts.allocated.is_some());
+        solver.memory.has_overflowed |= allocates && !has_settled;
         let end = Event {
             instruction: code.body.instructions.len().saturating_sub(1) as u32,
             below: None,
