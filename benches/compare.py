@@ -33,18 +33,14 @@ def listed(cuobjdump: Path, library: Path) -> Counter[Record]:
     for new_arch, name, registers, stack in USAGE.findall(text):
         arch = new_arch or arch
         if name:
-            records[
-                name, arch, int(registers), int(stack) if stack.isdigit() else None
-            ] += 1
+            records[name, arch, int(registers), int(stack) if stack.isdigit() else None] += 1
     return records
 
 
 def ptxlint(binary: Path, command: str, library: Path) -> dict[str, Any]:
     """The JSON of a command that must succeed."""
     options = [command, "--isolated", "--format=json"]
-    result = subprocess.run(
-        [binary, *options, library], stdout=subprocess.PIPE, check=False
-    )
+    result = subprocess.run([binary, *options, library], stdout=subprocess.PIPE, check=False)
     if result.returncode != 0:
         sys.exit(f"`ptxlint {command} {library}` exited with {result.returncode}")
     report: dict[str, Any] = json.loads(result.stdout)

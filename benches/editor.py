@@ -65,11 +65,7 @@ class Server:
         change = {"range": {"start": start, "end": start}, "text": " "}
         params = {"textDocument": self.document, "contentChanges": [change]}
         self.send(method="textDocument/didChange", params=params)
-        if any(
-            found["code"] == "unchecked"
-            for found in self.diagnostics()
-            if "code" in found
-        ):
+        if any(found["code"] == "unchecked" for found in self.diagnostics() if "code" in found):
             sys.exit("the buffer was not checked")
 
     def resident_mib(self) -> float:
@@ -77,9 +73,7 @@ class Server:
         return pages * os.sysconf("SC_PAGESIZE") / 2**20
 
     def cpu_seconds(self) -> float:
-        fields = (
-            Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")")[-1].split()
-        )
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")")[-1].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 

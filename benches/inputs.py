@@ -85,6 +85,4 @@ class Cache:
         """A folder of the stress shapes."""
         # A process of its own, because a child's peak memory starts from its parent's.
         generate: list[str | Path] = [sys.executable, ROOT / "benches" / "stress.py"]
-        return self.entry(
-            f"stress-{scale:g}", lambda folder: run(*generate, folder, str(scale))
-        )
+        return self.entry(f"stress-{scale:g}", lambda folder: run(*generate, folder, str(scale)))

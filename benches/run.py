@@ -57,9 +57,7 @@ class Bench:
         """ptxas on each file, for sm_90 unless the file needs its own target."""
 
         def command(file: Path) -> list[str | Path]:
-            found = re.search(
-                rb"^\s*\.target\s+sm_(\d+)([af]?)", file.read_bytes(), re.MULTILINE
-            )
+            found = re.search(rb"^\s*\.target\s+sm_(\d+)([af]?)", file.read_bytes(), re.MULTILINE)
             is_own = found is not None and (int(found[1]) > 90 or found[2] != b"")
             arch = (found[1] + found[2]).decode() if found and is_own else "90"
             return [
@@ -83,9 +81,7 @@ class Bench:
     def library(self) -> Iterator[Comparison]:
         """All of cuSPARSE, against listing it."""
         path = self.cache.library("cusparse")
-        listing = Job(
-            "cuobjdump -res-usage", [[self.tool("cuobjdump"), "-res-usage", path]]
-        )
+        listing = Job("cuobjdump -res-usage", [[self.tool("cuobjdump"), "-res-usage", path]])
         goal = {"wall": 1.0, "memory": 1 / 3}
         yield Comparison("cuSPARSE", self.lint(path), listing, goal)
 
@@ -100,9 +96,7 @@ class Bench:
     def ptxas(self) -> Iterator[Comparison]:
         """The folder given with --ptx, against ptxas."""
         other = self.assemble(sorted(self.ptx().rglob("*.ptx")))
-        yield Comparison(
-            "Folder of PTX", self.lint(self.ptx()), other, {"cpu": 1 / 100}
-        )
+        yield Comparison("Folder of PTX", self.lint(self.ptx()), other, {"cpu": 1 / 100})
 
     def calls(self) -> Iterator[Comparison]:
         """One kernel of 9,040 calls, against ptxas, which takes a minute."""

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rayon::prelude::*;
 
-use super::{Facts, gate, origins, selection, sources};
+use super::{Facts, gate, origins, repairs, selection, sources};
 use crate::model::host::HostFacts;
 use crate::model::{Diagnostic, Gravity, Image, Kernel, Launch, Severity, Unchecked};
 use crate::rules::{Context, Options};
@@ -75,6 +75,7 @@ pub fn judge_adjusted(
         unchecked: facts.unchecked,
         ..Outcome::default()
     };
+    repairs::attach(&mut outcome, files);
     adjust(&mut outcome);
     gate::apply(&mut outcome, &facts.suppressions, settings, files);
     outcome

@@ -8,6 +8,7 @@ pub mod logs;
 pub mod origins;
 pub mod ptx;
 mod read;
+mod repairs;
 pub mod selection;
 pub mod sources;
 

@@ -60,7 +60,7 @@ impl Card {
 pub enum Request {
     /// That many bytes of image follow the line.
     Load(usize),
-    Attempt(Attempt),
+    Attempt(Box<Attempt>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

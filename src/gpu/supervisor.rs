@@ -88,7 +88,7 @@ impl Gpu for Supervisor {
             return Ok(self.refusal.clone().unwrap_or_default().into());
         };
         process.is_new = false;
-        process.send(&Request::Attempt(attempt.clone()), &[]);
+        process.send(&Request::Attempt(Box::new(attempt.clone())), &[]);
         let (mut seen, mut limit) = (Observation::from(Outcome::LoadTimedOut), self.limits.load);
         loop {
             match process.replies.recv_timeout(limit) {

@@ -140,11 +140,11 @@ impl<'a> Judge<'a> {
     ) -> Vec<Diagnostic> {
         match (&seen.outcome, &seen.heap_pointer) {
             (Outcome::LoadRefused { .. }, _) => return self.load_faults.clone(),
-            (Outcome::LaunchRefused { code }, _) => {
-                if findings.iter().any(|found| launch_errors(found).contains(code)) {
-                    findings.retain(|found| !launch_errors(found).is_empty());
-                    return findings;
-                }
+            (Outcome::LaunchRefused { code }, _)
+                if findings.iter().any(|found| launch_errors(found).contains(code)) =>
+            {
+                findings.retain(|found| !launch_errors(found).is_empty());
+                return findings;
             }
             (Outcome::SetupRefused { call, .. }, _) if call == "cuFuncSetAttribute" => {
                 findings.retain(|found| found.rule == "shared-memory-limit");

@@ -11,7 +11,6 @@ use super::built::{self, Built};
 use super::document::{Document, Documents, canonical_name};
 use super::findings::{Finding, Translator};
 use super::positions::Encoding;
-use super::repairs;
 use super::stamp::Watched;
 use crate::engine::{self, Facts, Outcome};
 use crate::model::{Diagnostic, Severity};
@@ -109,7 +108,6 @@ impl Job {
                 }
             });
         }
-        repairs::attach(&mut analysis.outcome, files);
         let translator = Translator::new(self, &analysis.built, files);
         analysis.findings = translator.findings(&analysis.outcome);
         if let Some(invalid) = invalid {

@@ -16,7 +16,6 @@ mod navigation;
 mod pages;
 mod positions;
 mod publish;
-mod repairs;
 mod requests;
 mod server;
 mod session;

@@ -17,14 +17,13 @@ use crate::source::Span;
 #[derive(Clone, Copy, Default)]
 pub struct Linkage {
     pub is_extern: bool,
-    pub is_visible: bool,
 }
 
 /// `.visible`, `.extern`, `.weak` and `.common`, as many as there are.
 pub fn linkage(mut input: &str) -> (&str, Linkage) {
     let mut linkage = Linkage::default();
     while let Ok((rest, word @ ("visible" | "extern" | "weak" | "common"))) = dotted(input) {
-        linkage = Linkage { is_extern: linkage.is_extern || word == "extern", is_visible: true };
+        linkage.is_extern |= word == "extern";
         input = rest;
     }
     (input, linkage)
@@ -48,7 +47,6 @@ pub fn element(input: &str, linkage: Linkage) -> Parsed<'_, Variable<'_>> {
         bytes: 0,
         count: None,
         is_extern: linkage.is_extern,
-        is_visible: linkage.is_visible,
         is_pointer: false,
         mentions: Vec::new(),
     };

@@ -5,7 +5,7 @@ use nom::combinator::{cut, opt};
 use nom::multi::separated_list0;
 use nom::sequence::terminated;
 
-use super::declaration::{Linkage, attribute, parameters};
+use super::declaration::{attribute, parameters};
 use super::expression::small_count;
 use super::token::{Parsed, between, comma_list, dotted, mark, name, skip, span_of, string};
 use super::{Function, Space};
@@ -17,12 +17,7 @@ const OPENERS: [&str; 10] =
     ["visible", "extern", "weak", "common", "entry", "func", "file", "section", "alias", "version"];
 
 /// What follows `.entry` or `.func`.
-pub fn header<'a>(
-    text: &'a str,
-    input: &'a str,
-    linkage: Linkage,
-    is_kernel: bool,
-) -> Parsed<'a, Function<'a>> {
+pub fn header<'a>(text: &'a str, input: &'a str, is_kernel: bool) -> Parsed<'a, Function<'a>> {
     let input = match dotted(input) {
         Ok((rest, "attribute")) => attribute(rest)?.0,
         _ => input,
@@ -33,7 +28,6 @@ pub fn header<'a>(
         name,
         span: span_of(text, name),
         is_kernel,
-        is_visible: linkage.is_visible,
         never_returns: false,
         results,
         params,

@@ -239,11 +239,11 @@ impl<'a> BodyParser<'a, '_> {
             self.labels.mention(word.into(), span, Use::Branch(operand));
         } else if let Some(base) = self.module.symbol(word).or_else(|| self.global_range(word)) {
             return base;
-        } else if word.starts_with('%') {
+        } else if let Some(bare) = word.strip_prefix('%') {
             let is_result =
                 slot.position == 0 && !slot.is_address && matches!(slot.op, Op::Mov | Op::Load);
             if !is_result && !self.names.is_past_a_range(word) {
-                return Base::Special(special(&word[1..], selector));
+                return Base::Special(special(bare, selector));
             }
             let message = format!("the register `{}` is not declared", clipped(word, 60));
             self.faults.push(Fault { span, message });

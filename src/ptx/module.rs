@@ -29,8 +29,6 @@ pub struct Variable<'a> {
     /// `Some(4)` for `s<4>`, which declares `s0` to `s3`.
     pub count: Option<u64>,
     pub is_extern: bool,
-    /// Other modules can name it.
-    pub is_visible: bool,
     /// A parameter marked `.ptr`.
     pub is_pointer: bool,
     /// The names in its initialiser, each once.
@@ -50,7 +48,6 @@ pub struct Function<'a> {
     /// Its name, in the definition if there is one.
     pub span: Span,
     pub is_kernel: bool,
-    pub is_visible: bool,
     pub never_returns: bool,
     pub results: Vec<Variable<'a>>,
     pub params: Vec<Variable<'a>>,

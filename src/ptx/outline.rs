@@ -143,7 +143,7 @@ impl<'a> Outline<'a> {
     }
 
     fn function(&mut self, input: &'a str, linkage: Linkage, is_kernel: bool) -> Parsed<'a, ()> {
-        let (rest, mut function) = header(self.text, input, linkage, is_kernel)?;
+        let (rest, mut function) = header(self.text, input, is_kernel)?;
         let rest = match peek(rest) {
             (start, b'{') => {
                 let rest = self.after_block(start);

@@ -72,6 +72,7 @@ static TABLE: [Limits; 22] = [
 ];
 
 impl Limits {
+    #[cfg(test)]
     pub fn all() -> &'static [Limits] {
         &TABLE
     }

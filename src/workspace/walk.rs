@@ -13,6 +13,7 @@ use crate::settings::Settings;
 /// The name that standard input has, as an argument and in results.
 pub const STDIN_NAME: &str = "-";
 
+const LOOP: &str = "it is a symbolic link to a folder above it";
 const SKIPPED_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 /// Files so named are reported when they turn out to be something else.
 const DEVICE_EXTENSIONS: [&str; 6] = ["ptx", "cubin", "fatbin", "sass", "cu", "cuh"];
@@ -45,15 +46,26 @@ pub fn discover(paths: &[PathBuf], settings: &Settings) -> (Vec<Entry>, Vec<Unch
     let (folders, named): (Vec<_>, Vec<_>) = paths.iter().partition(|path| path.is_dir());
     let mut entries: Vec<Entry> = named.into_iter().map(|path| Entry::new(path, true)).collect();
     let mut unchecked = Vec::new();
-    let mut links = Vec::new();
+    let (mut links, mut loops) = (Vec::new(), Vec::new());
     for folder in folders {
         let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
         let mut visited = FxHashSet::default();
         let wanted = |found: &DirEntry| {
             let is_wanted =
                 found.depth() == 0 || !(is_skipped(found) || settings.excludes(found.path()));
+            if !is_wanted || !found.file_type().is_dir() {
+                return is_wanted;
+            }
+            let target = identity(found.path());
+            let is_link = found.depth() > 0 && found.path_is_symlink();
+            if is_link
+                && found.path().parent().is_some_and(|above| identity(above).starts_with(&target))
+            {
+                loops.push(Entry::new(reached(found.path(), folder), false));
+                return false;
+            }
             // Links between folders could otherwise multiply the paths to one folder without end.
-            is_wanted && (!found.file_type().is_dir() || visited.insert(identity(found.path())))
+            visited.insert(target)
         };
         for found in walk.filter_entry(wanted) {
             match found {
@@ -66,6 +78,7 @@ pub fn discover(paths: &[PathBuf], settings: &Settings) -> (Vec<Entry>, Vec<Unch
             }
         }
     }
+    unchecked.extend(loops.iter().map(|link| Unchecked::new(&link.name, Gravity::Listed, LOOP)));
     // Links come last, so that `libx.so` gives way to the `libx.so.1` that it points to.
     entries.append(&mut links);
     let mut seen = FxHashSet::default();
@@ -95,7 +108,7 @@ fn walk_failure(error: &walkdir::Error, folder: &Path) -> Option<Unchecked> {
     let entry = Entry::new(reached(error.path().unwrap_or(folder), folder), error.depth() == 0);
     let gravity = if entry.is_named { Gravity::Failed } else { Gravity::Unreadable };
     let (gravity, reason) = match error.io_error() {
-        None => (Gravity::Listed, "it is a symbolic link to a folder above it".to_owned()),
+        None => (Gravity::Listed, LOOP.to_owned()),
         Some(cause)
             if cause.kind() == std::io::ErrorKind::NotFound && !entry.promises_device_code() =>
         {

@@ -160,7 +160,8 @@ impl Memory {
         let cell = self.objects[address.object as usize].cells.entry(address.offset).or_default();
         if cell.iter().any(|(known, _)| known.object == value.object) {
             return;
-        } else if cell.len() < MAX_TARGETS {
+        }
+        if cell.len() < MAX_TARGETS {
             cell.push((value, event.clone()));
             self.has_changed = true;
         } else {

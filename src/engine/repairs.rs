@@ -1,6 +1,6 @@
 //! Mechanical fixes: one name in a faulty call gives way to another.
 
-use crate::engine::Outcome;
+use super::Outcome;
 use crate::model::Fix;
 use crate::model::host::{Deallocator, Fault, FaultKind, Pointer, Role, Space};
 use crate::source::{Sources, Span};
