@@ -7,7 +7,7 @@ shift
 
 declare -A seeds=(
     [ptx]='*.ptx' [sass]='*.sass' [fatbin]='*.fatbin *.o *.a' [cubin]='*.cubin' [source]='*.cu'
-    [macros]='*.cu *.cuh' [stored]='tests/*.json *.toml' [trace]='corpus/traces/*.jsonl'
+    [macros]='*.cu *.cuh' [stored]='corpus/story/*.json rules/*.toml corpus/*.toml' [trace]='corpus/traces/results/*.jsonl'
 )
 (($#)) || set -- "${!seeds[@]}"
 

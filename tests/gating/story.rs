@@ -46,3 +46,17 @@ fn a_project_with_spills_adopts_a_baseline_and_catches_the_next_one() {
         );
     }
 }
+
+/// These two files are never regenerated: they stand for what users have stored.
+#[test]
+fn files_stored_in_the_first_format_still_open() {
+    let story = common::repo("corpus/story");
+    for (line, status) in [
+        ("adopted.cubin --deny register-spill", 1),
+        ("adopted.cubin --deny register-spill --baseline baseline.v1.json", 0),
+        ("diff report.v1.json adopted.cubin --fail-on any", 0),
+        ("diff report.v1.json new_spill.cubin --fail-on spill-bytes", 1),
+    ] {
+        assert_eq!(run(&story, &format!("{line} --isolated")).status, status, "{line}");
+    }
+}
