@@ -21,20 +21,20 @@ pub struct Allocated {
 
 impl Interpreter<'_> {
     /// The allocations from `first` on that are live, and that no unseen code could free.
-    fn outstanding(&self, first: usize) -> Vec<usize> {
+    fn outstanding(&self, first: usize, is_wanted: impl Fn(&usize) -> bool) -> Vec<usize> {
         let candidates = first..self.history.allocations.len();
         if candidates.is_empty() || self.state.is_dead || self.device.is_some() {
             return Vec::new();
         }
         let is_live =
             |index: &usize| self.state.machine.is_live(&self.history.allocations[*index].block);
-        let live: Vec<usize> = candidates.filter(is_live).collect();
+        let live: Vec<usize> = candidates.filter(is_wanted).filter(is_live).collect();
         let lost = self
-            .blocks
-            .lost
-            .iter()
-            .filter(|_| !live.is_empty())
-            .filter_map(|id| self.contents(*id))
+            .state
+            .memory
+            .ids()
+            .filter(|id| !live.is_empty() && self.blocks.lost.contains(id))
+            .filter_map(|id| self.contents(id))
             .collect::<Vec<_>>();
         let handed_on = self.reachable(lost.iter().flat_map(|contents| contents.values()));
         let is_followed = |id: u64| !self.blocks.lost.contains(&id) && !handed_on.contains(&id);
@@ -76,7 +76,7 @@ impl Interpreter<'_> {
         if is_end_of_main {
             self.check_leaks();
         } else if (first..self.history.allocations.len()).any(|index| is_own(&index)) {
-            let suspects = self.outstanding(first).into_iter().filter(is_own).collect();
+            let suspects = self.outstanding(first, is_own);
             self.report_unreachable(suspects, kept, true);
         }
     }
@@ -89,7 +89,7 @@ impl Interpreter<'_> {
                 let allocated = &self.history.allocations[*index];
                 allocated.repeat.is_some() && allocated.depth == self.frames.len()
             };
-            let suspects = self.outstanding(0).into_iter().filter(is_recent).collect();
+            let suspects = self.outstanding(0, is_recent);
             // A path that returns a constant is taken for one that reports a failure.
             if result.int().is_none() {
                 self.report_unreachable(suspects, &[result], false);
@@ -130,8 +130,7 @@ impl Interpreter<'_> {
     pub(super) fn check_leaks(&mut self) {
         let all = &self.history.allocations;
         let place = |index: usize| all[index].block.origin.as_ref().map(|call| &call.location);
-        let suspects: Vec<usize> =
-            self.outstanding(0).into_iter().filter(|index| all[*index].repeat.is_some()).collect();
+        let suspects: Vec<usize> = self.outstanding(0, |index| all[*index].repeat.is_some());
         let is_one_of_many = |index: &usize| {
             (0..all.len()).any(|other| other != *index && place(other) == place(*index))
         };

@@ -113,7 +113,9 @@ impl Interpreter<'_> {
             return self.die();
         };
         self.unwind(self.frame().targets[index].locals, None);
-        self.check_early_exit(&Value::UNKNOWN);
+        if self.frame().targets[index].is_loop {
+            self.check_early_exit(&Value::UNKNOWN);
+        }
         let mut target = take(&mut self.frame_mut().targets[index]);
         let waiting = if continues { &mut target.continued } else { &mut target.broken };
         *waiting = self.park(waiting.take());
