@@ -3,6 +3,7 @@
 use nom::Parser;
 use nom::combinator::{cut, opt};
 use nom::sequence::{delimited, terminated};
+use rustc_hash::FxHashMap;
 
 use super::declaration::{declaration, linkage, parameters};
 use super::expression::count;
@@ -15,8 +16,8 @@ use super::token::{
     span_of,
 };
 use super::{
-    Base, Body, Fault, Function, Label, LabelKind, LineEntry, MAX_FAULTS, Module, Signature, Space,
-    Variable, debug,
+    Base, Body, Fault, Function, Label, LabelKind, LineEntry, MAX_FAULTS, Mnemonic, Module,
+    Signature, Space, Variable, debug,
 };
 
 /// Compilers write about this much text for each instruction.
@@ -33,6 +34,7 @@ impl<'a> Module<'a> {
             labels: Labels::default(),
             scopes: Vec::new(),
             faults: Vec::new(),
+            mnemonics: FxHashMap::default(),
             list_members_left: input.len() as u64,
         };
         parser.body.instructions.reserve(input.len() / BYTES_PER_INSTRUCTION);
@@ -53,6 +55,7 @@ pub(super) struct BodyParser<'a, 'm> {
     pub names: Names<'a>,
     pub labels: Labels<'a>,
     pub faults: Vec<Fault>,
+    pub mnemonics: FxHashMap<&'a str, Mnemonic>,
     /// Where each open scope began, among names and among labels.
     scopes: Vec<(usize, (usize, usize))>,
     /// `L<n>` in a target list cannot name more labels than the body has room for.
@@ -88,7 +91,9 @@ impl<'a> BodyParser<'a, '_> {
                 b'.' => self.directive(start),
                 b'@' if start.starts_with("@@") => Ok((after_line(start), ())),
                 b'@' => self.guarded_instruction(start),
-                _ => self.label_or_instruction(start),
+                _ => self
+                    .familiar_instruction(start)
+                    .unwrap_or_else(|| self.label_or_instruction(start)),
             };
             input = parsed.map_or_else(
                 |error| {

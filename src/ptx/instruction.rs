@@ -9,10 +9,12 @@ use super::expression::{Constant, expression};
 use super::labels::Use;
 use super::scope::split_number;
 use super::token::{
-    Parsed, between, dotted, expected, fail, mark, name, peek, span_of, starts_name,
+    Parsed, between, dotted, expected, fail, mark, name, peek, skip, span_of, starts_name,
 };
 use super::{Base, Fault, Guard, Instruction, Mnemonic, Op, Operand, Special, call};
 use crate::text::clipped;
+
+const MAX_FAMILIAR_BYTES: usize = 96;
 
 /// Where in an instruction an operand stands.
 #[derive(Clone, Copy)]
@@ -52,6 +54,27 @@ impl<'a> BodyParser<'a, '_> {
                 ..span_of(self.module.text, rest).start as usize
         };
         let text = &self.module.text[span(opcode, rest)];
+        self.mnemonics.insert(text, mnemonic);
+        self.finish_instruction(start, (text, mnemonic), rest, guard)
+    }
+
+    /// An instruction whose opcode and modifiers the body has had before, as nearly all have.
+    pub(super) fn familiar_instruction(&mut self, start: &'a str) -> Option<Parsed<'a, ()>> {
+        let head = &start.as_bytes()[..start.len().min(MAX_FAMILIAR_BYTES)];
+        let (text, rest) = start.split_at(head.iter().position(|&byte| byte <= b' ')?);
+        let mnemonic = *self.mnemonics.get(text)?;
+        // A further modifier may follow, or it may be a label with an opcode's name.
+        let is_whole = !matches!(peek(rest).1, b'.' | b':');
+        is_whole.then(|| self.finish_instruction(start, (text, mnemonic), rest, None))
+    }
+
+    fn finish_instruction(
+        &mut self,
+        start: &'a str,
+        (text, mnemonic): (&'a str, Mnemonic),
+        mut rest: &'a str,
+        guard: Option<Guard>,
+    ) -> Parsed<'a, ()> {
         let first = self.body.operands.len();
         (rest, ()) = match (mnemonic.op, peek(rest).1) {
             (_, b';') => (rest, ()),
@@ -145,8 +168,20 @@ impl<'a> BodyParser<'a, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&mut self, input: &'a str, slot: Slot) -> Parsed<'a, ()> {
+        let is_label = matches!(slot.op, Op::Branch | Op::BranchTable);
+        if !is_label
+            && let Some((rest, (base, offset))) =
+                self.names.whole_member(skip(input), &mut self.body)
+        {
+            self.push(base, offset, slot);
+            return Ok((rest, ()));
+        }
+        self.any_value(input, slot)
+    }
+
+    fn any_value(&mut self, input: &'a str, slot: Slot) -> Parsed<'a, ()> {
         let (start, first) = peek(input);
         let is_negated = matches!(first, b'!' | b'-');
         let (word, letter) = if is_negated { peek(&start[1..]) } else { (start, first) };

@@ -109,12 +109,21 @@ impl<'a> Names<'a> {
     /// What `name` stands for, and the offset of a member inside a range of variables.
     #[inline]
     pub fn resolve(&mut self, name: &'a str, body: &mut Body<'a>) -> Option<(Base, i64)> {
-        let member = self.recent_member(name).or_else(|| self.member(name));
+        let member = self.member(name);
         let may_be_plain = member.is_none() || self.has_plain_numbered || !name.starts_with('%');
         let plain =
             if may_be_plain { self.plain.get(name).map(|&binding| (binding, 0)) } else { None };
-        let (binding, member) = member.max(plain)?;
-        Some(match &mut self.bindings[binding as usize].meaning {
+        Some(self.meaning(member.max(plain)?, name, body))
+    }
+
+    #[inline(always)]
+    fn meaning(
+        &mut self,
+        (binding, member): (u32, u64),
+        name: &'a str,
+        body: &mut Body<'a>,
+    ) -> (Base, i64) {
+        match &mut self.bindings[binding as usize].meaning {
             Meaning::Variable { index, stride } => {
                 (Base::Variable(*index), (member * *stride) as i64)
             }
@@ -134,26 +143,37 @@ impl<'a> Names<'a> {
                 }
                 (Base::Register(*slot), 0)
             }
-        })
+        }
     }
 
-    /// As [`Self::member`], in one pass over a name with a short prefix.
-    #[inline]
-    fn recent_member(&mut self, name: &str) -> Option<(u32, u64)> {
-        let (mut prefix, mut length) = (0_u64, 0);
-        for byte in name.bytes().take(8).take_while(|byte| !byte.is_ascii_digit()) {
-            (prefix, length) = (prefix << 8 | u64::from(byte), length + 1);
+    /// Most operands are like `%rd12,`: a member of a range and nothing more. This reads one in a
+    /// single pass, and gives the rest of the input with what [`Self::resolve`] would.
+    #[inline(always)]
+    pub fn whole_member(
+        &mut self,
+        input: &'a str,
+        body: &mut Body<'a>,
+    ) -> Option<(&'a str, (Base, i64))> {
+        let window @ [b'%', ..] = input.as_bytes().first_chunk::<16>()? else { return None };
+        let (mut prefix, mut index, mut end) = (u64::from(b'%'), 0, 1);
+        while end < 8 && window[end].is_ascii_lowercase() {
+            (prefix, end) = (prefix << 8 | u64::from(window[end]), end + 1);
         }
-        let digits =
-            Some(&name.as_bytes()[length..]).filter(|digits| (1..10).contains(&digits.len()))?;
-        let index = digits.iter().try_fold(0, |sum, digit| {
-            digit.is_ascii_digit().then(|| sum * 10 + u64::from(digit - b'0'))
-        })?;
+        let letters = end;
+        while end < 15 && window[end].is_ascii_digit() {
+            (index, end) = (index * 10 + u64::from(window[end] - b'0'), end + 1);
+        }
+        let is_whole = end > letters && matches!(window[end], b',' | b';' | b']' | b'}');
+        if !is_whole || self.has_plain_numbered {
+            return None;
+        }
         let slot = &mut self.recent[(prefix.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 60) as usize];
         if slot.0 != prefix {
-            *slot = (prefix, *self.ranges.get(&name[..length])?);
+            *slot = (prefix, *self.ranges.get(&input[..letters])?);
         }
-        (self.bindings[slot.1 as usize].count > Some(index)).then_some((slot.1, index))
+        let (binding, (name, rest)) = (slot.1, input.split_at(end));
+        (self.bindings[binding as usize].count > Some(index))
+            .then(|| (rest, self.meaning((binding, index), name, body)))
     }
 
     /// The innermost range that holds `name`, and its index there.
