@@ -134,9 +134,8 @@ impl Interpreter<'_> {
         let indices = [threads[0], threads[1], shape.block, shape.grid]
             .map(|values| self.index_variable(values));
         let dynamic_shared = self.new_block(Space::DynamicShared, None, None, Rest::Unknown);
-        let mut seen = Seen::default();
-        seen.parameters =
-            arguments.iter().map(|it| it.value.pointer().map(|pointer| pointer.block.id)).collect();
+        let blocks = arguments.iter().map(|it| it.value.pointer().map(|pointer| pointer.block.id));
+        let seen = Seen { parameters: blocks.collect(), ..Seen::default() };
         let (launch, depth) = (launch.cloned(), self.frames.len());
         self.device = Some(Box::new(Run {
             mode,
