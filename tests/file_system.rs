@@ -82,12 +82,23 @@ fn a_name_that_is_not_utf8_is_still_checked() {
 }
 
 #[test]
+fn a_header_is_found_in_a_folder_whose_name_is_not_utf8() {
+    let top = tempfile::tempdir().unwrap();
+    let folder = top.path().join(OsStr::from_bytes(b"gr\xf6\xdfe"));
+    std::fs::create_dir(&folder).unwrap();
+    std::fs::write(folder.join("n.h"), "#define N 0").unwrap();
+    let source = "#include \"n.h\"\n__global__ void k() {}\nint main() { k<<<N, 1>>>(); }";
+    std::fs::write(folder.join("a.cu"), source).unwrap();
+    assert_eq!(json(top.path(), &["--isolated"])["diagnostics"][0]["rule"], "zero-launch-dim");
+}
+
+#[test]
 fn text_past_the_size_limit_is_refused_unread() {
     let folder = with_a_kernel();
-    let huge = folder.path().join("huge.ptx");
+    let huge = folder.path().join("huge.asm");
     std::fs::write(&huge, KERNEL).unwrap();
     std::fs::File::options().write(true).open(&huge).unwrap().set_len((1 << 30) + 1).unwrap();
-    assert!(reason_for(folder.path(), "huge.ptx").contains("over the limit of 1 GiB"));
+    assert!(reason_for(folder.path(), "huge.asm").contains("over the limit of 1 GiB"));
 }
 
 #[test]

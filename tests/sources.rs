@@ -68,5 +68,41 @@ fn code_without_end_is_given_up_on_and_the_rest_is_checked() {
         let text = format!("int main() {{ int a[1]; cudaFree(a); }}\n{text}\n");
         assert_eq!(found(&check(&[("a.cu", &text)], &[])), ["invalid-free a.cu:1"]);
     }
-    assert!(reasons(&check(&[("a.cu", &deep)], &[])).contains("could not be parsed in full"));
+    assert!(reasons(&check(&[("a.cu", &deep)], &[])).contains("deeper than the limit of 200"));
+}
+
+#[test]
+fn a_macro_limit_is_named_and_spares_the_other_files() {
+    let nested = |name: &str| format!("{}x{}", format!("{name}(").repeat(40), ")".repeat(40));
+    let quoting = format!("#define S(a) #a\n#define D(a) S(a)\nauto s = {};", nested("D"));
+    let long = format!("#define L \"{}\"\n#define T(a) a a\n", "x".repeat(1 << 20));
+    let repeating = format!("{long}auto s = T(T(T(T(T(T(T(L)))))));");
+    let ptx = format!(".version 8.0\n#define T(a) a a\n.entry k() {{ {} }}", nested("T"));
+    for (name, text, limit) in [
+        ("b.cu", quoting, "make over 16 MiB"),
+        ("b.cu", repeating, "expand to over 64 MiB"),
+        ("b.ptx", ptx, "over 2,000,000 tokens"),
+    ] {
+        let files = [("a.cu", "int main() { int a[1]; cudaFree(a); }"), (name, &text)];
+        let report = check(&files, &["--allow", "unchecked"]);
+        assert_eq!(found(&report), ["invalid-free a.cu:1"]);
+        assert!(reasons(&report).contains(limit), "{}", reasons(&report));
+    }
+}
+
+#[test]
+fn typeid_toolkit_headers_and_old_line_ends_are_read() {
+    let text = "#include \"cusolverDn.h\"\r#define N 0\r__global__ void k() {}\r\
+                template <class T> void f() { if (typeid(T) == typeid(double)) k<<<N, 1>>>(); }\r";
+    let report = check(&[("a.ipp", text)], &[]);
+    assert_eq!(
+        (found(&report), reasons(&report)),
+        (vec!["zero-launch-dim a.ipp:4".into()], "".into())
+    );
+}
+
+#[test]
+fn the_slowest_input_that_fuzzing_found_ends() {
+    let ran = common::run(&common::repo("tests/fuzz/finds"), &["--isolated", "slow_source.cu"]);
+    assert!(ran.stdout.contains("takes more steps than are allowed"), "{}", ran.stdout);
 }

@@ -469,4 +469,6 @@ pub struct Part {
     pub modules: Vec<(Arc<Text>, Arc<Expanded>)>,
     /// Functions with code that could not be parsed, or that nests too deeply.
     pub unread: Vec<(Name, crate::source::Location)>,
+    /// Those among them that nest past the limit.
+    pub too_deep: Vec<crate::source::Location>,
 }

@@ -8,12 +8,13 @@ mod scrub;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, Weak};
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::preprocess::{self, Expanded, Fault};
 use crate::source::{SourceFile, Sources};
 use ir::Part;
-pub use lower::SNIPPET;
+pub use lower::{MAX_DEPTH, SNIPPET};
 
 /// One file with all that it includes.
 #[derive(Clone, Debug)]
@@ -49,7 +50,7 @@ impl Unit {
             name: file.name().clone(),
             included: names.filter(|name| name != file.name()).collect(),
             faults,
-            parts: expanded.parts().map(shared_part).collect(),
+            parts: expanded.parts().collect::<Vec<_>>().into_par_iter().map(shared_part).collect(),
         }
     }
 
@@ -75,35 +76,15 @@ fn shared_part(text: Expanded) -> Arc<OnceLock<Part>> {
 pub fn is_library_header(name: &str) -> bool {
     const FOLDERS: [&str; 8] =
         ["thrust", "cub", "cuda/std", "cooperative_groups", "crt", "sys", "nvtx3", "bits"];
-    const STEMS: [&str; 23] = [
-        "cuda",
-        "cuda_runtime",
-        "cuda_runtime_api",
-        "cuda_fp16",
-        "cuda_bf16",
-        "cuda_fp8",
-        "cuda_profiler_api",
-        "cuda_gl_interop",
-        "cuda_pipeline",
-        "cooperative_groups",
-        "mma",
-        "device_launch_parameters",
-        "device_functions",
-        "driver_types",
-        "vector_types",
-        "vector_functions",
-        "builtin_types",
-        "nvrtc",
-        "stdio",
-        "stdlib",
-        "stdint",
-        "math",
-        "string",
-    ];
+    const STEMS: &str = "builtin_types cooperative_groups cublasLt cublasXt cuComplex cuda cudaEGL \
+        cudaGL cuda_bf16 cuda_fp16 cuda_fp8 cuda_gl_interop cuda_pipeline cuda_profiler_api \
+        cuda_runtime cuda_runtime_api cufftXt cusolverDn cusolverRf cusolverSp device_functions \
+        device_launch_parameters driver_types math math_constants mma nccl nvjpeg nvrtc nvToolsExt \
+        stdint stdio stdlib string vector_functions vector_types";
     const LIBRARIES: [&str; 7] =
         ["cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "npp"];
     let stem = name.strip_suffix(".h").unwrap_or(name);
-    STEMS.contains(&stem)
+    STEMS.split(' ').any(|known| known == stem)
         || LIBRARIES.contains(&stem.trim_end_matches("_v2").trim_end_matches("_kernel"))
         || name.rsplit_once('/').is_some_and(|(folder, file)| {
             FOLDERS.iter().any(|known| std::path::Path::new(folder).starts_with(known))

@@ -99,6 +99,17 @@ pub fn scrub(text: &str) -> (Vec<u8>, Marks) {
                 last = None;
                 None
             }
+            "typeid" => {
+                // The grammar has no `typeid(T)`, and its value is of no interest.
+                let whole = group().map(|close| token.start as usize..tokens[close].end as usize);
+                if let Some(whole) = whole.map(|range| &mut bytes[range]).filter(|it| it.len() > 7)
+                {
+                    whole.fill(b' ');
+                    whole[..7].copy_from_slice(b"__any()");
+                }
+                last = None;
+                None
+            }
             "new" => {
                 // The grammar has no `new const T *[n]`.
                 if word(index + 1) == "const" {

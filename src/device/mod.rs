@@ -16,4 +16,5 @@ mod runtime;
 mod summary;
 mod uniformity;
 
+pub use code::Locate;
 pub use module::{Depth, Request, analyse};

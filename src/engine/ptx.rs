@@ -5,16 +5,14 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Facts, Reader, Unread};
-use crate::device::{self, Depth, Request};
+use crate::device::{self, Depth, Locate, Request};
 use crate::figure::{Figure, Origin};
 use crate::model::{Code, Gravity, Image, Packing, SyntaxError, Unchecked};
 use crate::preprocess;
 use crate::ptx::{self, Fault, MAX_FAULTS, Module, Space};
 use crate::settings::Settings;
-use crate::source::{Location, SourceFile, Span};
+use crate::source::{Location, SourceFile};
 use crate::target::{Arch, Targets};
-
-type Locate<'a> = &'a (dyn Fn(Span) -> Location + Sync);
 
 /// Gives one image for each module of the text.
 pub fn read(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
@@ -28,7 +26,10 @@ pub fn read(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
     } else if !is_ptx {
         return Err(Unread::Foreign(what_it_is(file.text())));
     }
-    Ok(read_modules(reader.settings, file.name(), file.text(), &|span| file.locate(span)))
+    // The lines are counted while the outline, which one thread reads, is not yet done.
+    let read =
+        || read_modules(reader.settings, file.name(), file.text(), &|span| file.locate(span));
+    Ok(rayon::join(read, || file.index_lines()).0)
 }
 
 /// Reads a compiler's own PTX, whose exact figures a cubin beside it gives, without estimating them.
@@ -46,7 +47,10 @@ fn read_expanded(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
     let options =
         preprocess::Options::new(reader.sources, &settings.include_dirs, &settings.defines);
     let (expanded, faults) = preprocess::expand(file, options);
-    if !ptx::is_ptx(&expanded.text) && !ptx::has_version(&expanded.text) && faults.is_empty() {
+    if let Some(reason) = preprocess::limit_reached(&faults) {
+        return Err(Unread::Broken(reason));
+    } else if !ptx::is_ptx(&expanded.text) && !ptx::has_version(&expanded.text) && faults.is_empty()
+    {
         return Err(Unread::Foreign(what_it_is(file.text())));
     }
     let mut facts =

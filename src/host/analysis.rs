@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::interpret::{self, Findings, STACK_BYTES, Start};
 use super::program::{Index, Program, is_main, uses_cuda};
 use crate::cuda::ir::{Function, Name, Qualifier};
-use crate::cuda::{SNIPPET, Unit};
+use crate::cuda::{MAX_DEPTH, SNIPPET, Unit};
 use crate::model::host::HostFacts;
 use crate::model::{Gravity, Hazards, Kernel, Unchecked};
 use crate::source::Location;
@@ -144,10 +144,14 @@ impl Analysis {
             let mut named = index.functions.iter().filter(|function| function.head.name == *name);
             &**name == SNIPPET || named.any(|it| is_kernel(it) || program.reaches_cuda(it))
         };
-        for (name, location) in
-            index.unit.parts().flat_map(|part| &part.unread).filter(|unread| matters(&unread.0))
-        {
-            self.note(name, location, "could not be parsed in full; the rest of it was checked");
+        for part in index.unit.parts() {
+            for (name, location) in part.unread.iter().filter(|unread| matters(&unread.0)) {
+                let cause = match part.too_deep.contains(location) {
+                    true => &format!("nests deeper than the limit of {MAX_DEPTH}"),
+                    false => "could not be parsed in full",
+                };
+                self.note(name, location, &format!("{cause}; the rest of it was checked"));
+            }
         }
     }
 

@@ -9,7 +9,9 @@ typedef void *cudaStream_t, *cudaEvent_t, *cudaArray_t, *cudaGraph_t, *cudaGraph
     *CUevent, *CUcontext, *CUmodule, *CUfunction, *cublasHandle_t;
 
 enum { cudaSuccess = 0, CUDA_SUCCESS = 0, EXIT_SUCCESS = 0, EXIT_FAILURE = 1, warpSize = 32 };
-enum { INT_MAX = 2147483647, CHAR_BIT = 8 };
+enum { INT_MAX = 2147483647, INT32_MAX = INT_MAX, RAND_MAX = INT_MAX, INT_MIN = -INT_MAX - 1 };
+enum { CHAR_BIT = 8, UCHAR_MAX = 255, UINT8_MAX = 255, SHRT_MAX = 32767, USHRT_MAX = 65535, UINT16_MAX = 65535 };
+const unsigned UINT_MAX = 4294967295u, UINT32_MAX = UINT_MAX;
 enum {
     cudaMemcpyHostToHost, cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice,
     cudaMemcpyDefault
@@ -77,6 +79,12 @@ struct cudaLaunchConfig_t {
     cudaLaunchAttribute *attrs;
     unsigned numAttrs;
 };
+struct cudaKernelNodeParams {
+    void *func;
+    dim3 gridDim, blockDim;
+    unsigned sharedMemBytes;
+    void **kernelParams, **extra;
+};
 
 int cudaGetDeviceProperties(cudaDeviceProp *p, int device) {
     __forget(p);
@@ -129,6 +137,29 @@ template <class T, class U> T exchange(T &a, U b) { T held = move(a); a = b; ret
 template <class T> T clamp(T value, T least, T most) { return min(max(value, least), most); }
 template <class A, class B> struct pair { A first; B second; };
 template <class A, class B> pair<A, B> make_pair(A a, B b) { return {move(a), move(b)}; }
+template <class A, class B = char, class C = char, class D = char, class E = char>
+struct tuple { A a; B b; C c; D d; E e; __more rest; };
+template <class A, class B> tuple<A, B> make_tuple(A a, B b) { return {move(a), move(b)}; }
+template <class A, class B, class C> tuple<A, B, C> make_tuple(A a, B b, C c) { return {move(a), move(b), move(c)}; }
+template <class A, class B, class C, class D> tuple<A, B, C, D> make_tuple(A a, B b, C c, D d) {
+    return {move(a), move(b), move(c), move(d)};
+}
+template <int I, class T> auto &get(T &whole) { return __part(whole, I); }
+template <class A, class B> struct __tied_two {
+    A &a; B &b;
+    template <class T> void operator=(T &&from) { a = __part(from, 0), b = __part(from, 1); }
+};
+template <class A, class B, class C> struct __tied_three {
+    A &a; B &b; C &c;
+    template <class T> void operator=(T &&from) { a = __part(from, 0), b = __part(from, 1), c = __part(from, 2); }
+};
+template <class A, class B> __tied_two<A, B> tie(A &a, B &b) { return {a, b}; }
+template <class A, class B, class C> __tied_three<A, B, C> tie(A &a, B &b, C &c) { return {a, b, c}; }
+template <class T> struct numeric_limits { static T max() { return __largest(T()); } };
+template <class I, class F> void for_each(I first, I last, F f) {
+    if (__is_on_host(first)) for (long i = 0; i < last - first; ++i) f(first[i]);
+    else __unseen(first, last, f);
+}
 template <class T> struct complex { T re, im; };
 typedef unsigned char byte;
 
@@ -169,6 +200,23 @@ template <class T> struct vector {
     void push_back(T &&value) { reserve(0); new (items + count++) T(forward<T>(value)); }
     template <class... A> T &emplace_back(A &&...a) { reserve(0); return *new (items + count++) T(a...); }
     SEQUENCE(T, items, count)
+};
+
+template <class T> using deque = vector<T>;
+
+struct string {
+    char *items;
+    size_t count;
+    __more rest;
+    string() { resize(0); }
+    string(const char *text) { resize(strlen(text)); }
+    string(size_t n, char filler) { resize(n); }
+    string(const string &other) { resize(other.count); }
+    string &operator=(const string &other) { resize(other.count); return *this; }
+    void resize(size_t n) { items = (char *)malloc(n + 1), count = n; __forget(items); }
+    char *c_str() { return items; }
+    size_t length() { return count; }
+    SEQUENCE(char, items, count)
 };
 
 template <class T> struct default_delete { void operator()(T *p) { delete p; } };

@@ -1,6 +1,6 @@
 //! The source files of a run, indexed by name and linked to each other.
 
-use std::path::Path;
+use std::path::{Component, Path};
 use std::sync::{Arc, LazyLock};
 
 use rayon::prelude::*;
@@ -8,7 +8,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::domain::Candidate;
 use crate::cuda::Unit;
-use crate::cuda::ir::{Function, Item, Name, Qualifier, Type};
+use crate::cuda::ir::{
+    Expr, ExprKind, Function, Initializer, Item, Name, Qualifier, Type, Variable,
+};
 use crate::source::{SourceFile, Sources};
 
 /// The name of the file that models CUDA's and the standard library's types.
@@ -33,6 +35,7 @@ pub fn is_api(name: &str) -> bool {
 /// The declarations of one unit.
 pub struct Index<'a> {
     pub unit: &'a Unit,
+    folders: Vec<Component<'a>>,
     items: FxHashMap<Name, Vec<&'a Item>>,
     /// Every function with a body, in source order, each with the class that holds it.
     pub functions: Vec<&'a Arc<Function>>,
@@ -44,6 +47,11 @@ impl<'a> Index<'a> {
     fn new(unit: &'a Unit) -> Self {
         let mut index = Self {
             unit,
+            folders: Path::new(&*unit.name)
+                .parent()
+                .iter()
+                .flat_map(|it| it.components())
+                .collect(),
             items: FxHashMap::default(),
             functions: Vec::new(),
             classes: FxHashSet::default(),
@@ -132,15 +140,34 @@ impl<'a> Program<'a> {
                 .any(|name| self.reaching.contains(name) && *name != function.head.name)
     }
 
+    /// Whether a constructor or the function that gives its first value may lead to CUDA.
+    pub fn is_made_with_cuda(&self, variable: &Variable) -> bool {
+        let leads_there = |name: &Name| self.reaching.contains(name);
+        let by_call = match &variable.initializer {
+            Initializer::Value(Expr { kind: ExprKind::Call(callee, _), .. }) => {
+                match &callee.kind {
+                    ExprKind::Name(path) => is_api(&path.last.name) || leads_there(&path.last.name),
+                    ExprKind::Lambda(lambda) => self.reaches_cuda(&lambda.function),
+                    _ => false,
+                }
+            }
+            _ => false,
+        };
+        let by_class = match variable.ty.unqualified() {
+            Type::Named(path) => leads_there(&path.last.name),
+            Type::Record(record) => leads_there(&record.head.name),
+            _ => false,
+        };
+        variable.head.template.is_empty() && (by_call || by_class)
+    }
+
     /// The definitions that a declaration in `from` links to: those of the one nearest unit.
     pub fn linked(&self, from: usize, name: &Name, scope: &[Name]) -> Vec<(usize, &'a Item)> {
         let here = &self.units[from];
         let nearness = |unit: usize| {
-            let [ours, theirs] = [here, &self.units[unit]]
-                .map(|it| Path::new(&*it.unit.name).parent().unwrap_or(Path::new("")));
-            let shared =
-                ours.components().zip(theirs.components()).take_while(|(a, b)| a == b).count();
-            (shared, ours == theirs)
+            let (ours, theirs) = (&here.folders, &self.units[unit].folders);
+            let shared = ours.iter().zip(theirs).take_while(|(a, b)| a == b).count();
+            (shared, shared == ours.len() && shared == theirs.len())
         };
         let all = self.exported.get(name).map_or(&[][..], Vec::as_slice).iter().copied();
         let mut found: Vec<_> = all
@@ -150,8 +177,10 @@ impl<'a> Program<'a> {
                     && !(here.has_main && self.units[*unit].has_main)
             })
             .collect();
-        let nearest = found.iter().map(|(unit, _)| nearness(*unit)).max();
-        found.retain(|(unit, _)| Some(nearness(*unit)) == nearest);
+        if found.first().map(|it| it.0) != found.last().map(|it| it.0) {
+            let nearest = found.iter().map(|(unit, _)| nearness(*unit)).max();
+            found.retain(|(unit, _)| Some(nearness(*unit)) == nearest);
+        }
         let is_one_place = found.windows(2).all(|pair| {
             pair[0].0 == pair[1].0
                 || Arc::ptr_eq(&pair[0].1.head().source, &pair[1].1.head().source)

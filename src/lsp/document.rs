@@ -11,9 +11,6 @@ use url::Url;
 use super::positions::Encoding;
 use crate::source::SourceFile;
 
-const SOURCE_EXTENSIONS: [&str; 11] =
-    ["cu", "cuh", "c", "cc", "cpp", "cxx", "h", "hh", "hpp", "hxx", "inl"];
-
 /// Open buffers by name.
 pub type Documents = BTreeMap<Arc<str>, Document>;
 
@@ -52,8 +49,7 @@ impl Document {
 
     /// Whether it is C++ by its name, and so something that a build may have come from.
     pub fn is_source(&self) -> bool {
-        let extension = Path::new(&**self.name()).extension().unwrap_or_default();
-        SOURCE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+        crate::engine::sources::has_source_extension(self.name())
     }
 
     pub fn edit(&mut self, version: i32, changes: Vec<Change>, encoding: Encoding) {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::lexer::{Kind, Token, token_at};
-use super::{FaultKind, MAX_ADDED_BYTES, MAX_INCLUDE_DEPTH, Preprocessor};
+use super::{FaultKind, MAX_INCLUDE_DEPTH, MAX_INCLUDED_BYTES, Preprocessor};
 use crate::source::SourceFile;
 use crate::text;
 
@@ -195,8 +195,8 @@ impl Preprocessor<'_> {
         if self.open.len() > MAX_INCLUDE_DEPTH {
             let message = format!("includes nest more than {MAX_INCLUDE_DEPTH} deep");
             self.fault(FaultKind::Limit, head, message);
-        } else if self.included_bytes > MAX_ADDED_BYTES {
-            let message = format!("it includes over {}", text::size(MAX_ADDED_BYTES as u64));
+        } else if self.included_bytes > MAX_INCLUDED_BYTES {
+            let message = format!("it includes over {}", text::size(MAX_INCLUDED_BYTES as u64));
             self.fault(FaultKind::Limit, head, message);
         } else {
             self.enter(file);

@@ -4,8 +4,10 @@ use std::rc::Rc;
 
 use super::directive::Macro;
 use super::lexer::{Kind, Token, token_at};
-use super::{FaultKind, MAX_ADDED_BYTES, MAX_EXPANDED_TOKENS, MAX_NESTING, Preprocessor};
-use crate::text::grouped;
+use super::{
+    FaultKind, MAX_EXPANDED_TOKENS, MAX_INCLUDED_BYTES, MAX_MADE_BYTES, MAX_NESTING, Preprocessor,
+};
+use crate::text::{grouped, size};
 
 pub enum Pending {
     Token(Token),
@@ -67,9 +69,15 @@ impl Preprocessor<'_> {
 
     fn spend(&mut self, tokens: usize, at: &Token) {
         self.expanded_tokens += tokens;
-        if self.expanded_tokens > MAX_EXPANDED_TOKENS || self.texts.made.len() > MAX_ADDED_BYTES {
+        if self.expanded_tokens > MAX_EXPANDED_TOKENS {
             let limit = grouped(MAX_EXPANDED_TOKENS as u64);
             self.fault(FaultKind::Limit, at, format!("macros expand to over {limit} tokens"));
+        } else if self.texts.made.len() > MAX_MADE_BYTES {
+            let limit = size(MAX_MADE_BYTES as u64);
+            self.fault(FaultKind::Limit, at, format!("`#` and `##` make over {limit} of text"));
+        } else if self.expanded_bytes > MAX_INCLUDED_BYTES {
+            let limit = size(MAX_INCLUDED_BYTES as u64);
+            self.fault(FaultKind::Limit, at, format!("macros expand to over {limit} of text"));
         }
     }
 
@@ -183,6 +191,7 @@ impl Preprocessor<'_> {
                 }
                 _ => vec![own],
             };
+            self.expanded_bytes += piece.iter().map(|it| it.spelling.range().len()).sum::<usize>();
             self.spend(piece.len().max(1), &call);
             if let Some(first) = piece.first_mut() {
                 (first.follows_space, first.starts_line) = (token.follows_space, false);

@@ -29,8 +29,10 @@ const MAX_INCLUDE_DEPTH: usize = 100;
 const MAX_NESTING: usize = 128;
 /// Tokens that macros may produce for one file and all that it includes.
 const MAX_EXPANDED_TOKENS: usize = 2_000_000;
-/// Text that one file may include or paste together, counting each repeat.
-const MAX_ADDED_BYTES: usize = 64 << 20;
+/// Text that one file may include, counting each repeat, and that its macros may expand to.
+const MAX_INCLUDED_BYTES: usize = 64 << 20;
+/// Text that `#` and `##` may make.
+const MAX_MADE_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
@@ -77,6 +79,12 @@ pub enum FaultKind {
     Syntax,
     /// A limit was reached, and the text ends there.
     Limit,
+}
+
+/// Why the text was cut short, if it was.
+pub fn limit_reached(faults: &[Fault]) -> Option<String> {
+    let fault = faults.iter().find(|fault| fault.kind == FaultKind::Limit)?;
+    Some(format!("at {}, {}", fault.location, fault.message))
 }
 
 /// Runs the directives and expands the macros. Comments are dropped; line breaks stay.
@@ -131,6 +139,7 @@ struct Preprocessor<'a> {
     pending: Vec<expand::Pending>,
     nesting: usize,
     expanded_tokens: usize,
+    expanded_bytes: usize,
     included_bytes: usize,
     counter: u32,
     is_stopped: bool,
@@ -152,6 +161,7 @@ impl<'a> Preprocessor<'a> {
             pending: Vec::new(),
             nesting: 0,
             expanded_tokens: 0,
+            expanded_bytes: 0,
             included_bytes: 0,
             counter: 0,
             is_stopped: false,

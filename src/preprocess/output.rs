@@ -7,6 +7,11 @@ use super::Texts;
 use super::lexer::{Token, is_word};
 use crate::source::{Location, SourceFile, Span};
 
+/// A part is cut at the first chance once it is this long.
+const PART_BYTES: usize = 8 << 10;
+/// After a `;` or `}`, these can only start a declaration.
+const OPENERS: [&str; 5] = ["__global__", "__device__", "template", "static", "void"];
+
 /// A stretch of the output, from `start` to the next piece.
 #[derive(Clone, Copy, Debug)]
 struct Piece {
@@ -21,7 +26,7 @@ struct Piece {
 pub struct Expanded {
     pub text: String,
     pieces: Vec<Piece>,
-    /// The pieces before which a file starts or ends, between two declarations.
+    /// The pieces before which the text can be cut, between two declarations.
     cuts: Vec<usize>,
     files: Vec<Arc<SourceFile<'static>>>,
 }
@@ -64,7 +69,8 @@ impl Expanded {
         self.files.iter()
     }
 
-    /// Cut at the includes, so that a header comes out the same wherever it is included.
+    /// Cut at the includes, so that a header comes out the same wherever it is included, and now
+    /// and then before a function, so that threads can share a long file.
     pub fn parts(&self) -> impl Iterator<Item = Expanded> {
         let ends = self.cuts.iter().copied().chain([self.pieces.len()]);
         let ranges = [0].into_iter().chain(self.cuts.iter().copied()).zip(ends);
@@ -92,7 +98,7 @@ impl Expanded {
     pub fn fingerprint(&self) -> u128 {
         let mut hasher = xxhash_rust::xxh3::Xxh3::new();
         self.text.hash(&mut hasher);
-        self.files.iter().for_each(|file| (file.name(), file.text()).hash(&mut hasher));
+        self.files.iter().for_each(|file| (file.name(), file.fingerprint()).hash(&mut hasher));
         self.pieces.iter().for_each(|piece| hasher.write_u32(piece.place.start));
         hasher.digest128()
     }
@@ -104,6 +110,7 @@ pub struct Writer {
     last: Option<Token>,
     open_brackets: i64,
     wants_cut: bool,
+    part_start: usize,
     wants_line: bool,
 }
 
@@ -119,12 +126,17 @@ impl Writer {
 
     pub fn push(&mut self, texts: &Texts, token: Token) {
         let spelling = texts.of(&token);
+        let is_long = self.written.text.len() - self.part_start > PART_BYTES;
+        if token.starts_line && is_long && !self.wants_cut && OPENERS.contains(&spelling) {
+            self.cut();
+        }
         let is_copy = token.buffer == token.file && token.spelling == token.place;
         self.open_brackets += i64::from(token.is(b'{')) - i64::from(token.is(b'}'));
         let last = self.last.replace(token);
         let Expanded { text, pieces, cuts, .. } = &mut self.written;
         if std::mem::take(&mut self.wants_cut) {
             cuts.push(pieces.len());
+            self.part_start = text.len();
         } else if let Some(piece) = pieces.last_mut().filter(|piece| piece.is_copy && is_copy) {
             let file = texts.files[token.file as usize].text();
             let gap = file.get(piece.place.end as usize..token.place.start as usize);

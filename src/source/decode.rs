@@ -4,15 +4,17 @@ use std::borrow::Cow;
 
 /// Decodes UTF-8 or UTF-16, with or without a byte order mark, and drops trailing NULs.
 /// Bytes that are not valid become U+FFFD, so a Latin-1 comment does no harm.
+/// A text whose lines end in a carriage return alone gets line feeds.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    match bytes {
+    let text = match bytes {
         [0xEF, 0xBB, 0xBF, rest @ ..] => utf8(rest),
         [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
         [1..=127, 0, 1..=127, 0, 1..=127, 0, ..] => utf16(bytes, u16::from_le_bytes),
         [0, 1..=127, 0, 1..=127, 0, 1..=127, ..] => utf16(bytes, u16::from_be_bytes),
         _ => utf8(bytes),
-    }
+    };
+    if !text.contains('\n') && text.contains('\r') { text.replace('\r', "\n").into() } else { text }
 }
 
 fn utf8(bytes: &[u8]) -> Cow<'_, str> {
@@ -50,5 +52,6 @@ mod tests {
         ] {
             assert_eq!(decode(&bytes), text);
         }
+        assert_eq!([decode(b"a\rb\r"), decode(b"a\r\n")], ["a\nb\n", "a\r\n"]);
     }
 }

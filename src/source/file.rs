@@ -31,13 +31,20 @@ pub struct SourceFile<'a> {
     name: Arc<str>,
     text: Cow<'a, str>,
     milestones: OnceLock<Vec<Position>>,
+    fingerprint: OnceLock<u128>,
     has_lines: bool,
 }
 
 impl<'a> SourceFile<'a> {
     /// `name` is the path as reached from the argument given.
     pub fn new(name: impl Into<Arc<str>>, text: impl Into<Cow<'a, str>>) -> Self {
-        Self { name: name.into(), text: text.into(), milestones: OnceLock::new(), has_lines: true }
+        Self {
+            name: name.into(),
+            text: text.into(),
+            milestones: OnceLock::new(),
+            fingerprint: OnceLock::new(),
+            has_lines: true,
+        }
     }
 
     /// Text from inside the binary `name`, whose lines mean nothing to the user.
@@ -56,6 +63,11 @@ impl<'a> SourceFile<'a> {
 
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Equal for two files with the same text.
+    pub fn fingerprint(&self) -> u128 {
+        *self.fingerprint.get_or_init(|| xxhash_rust::xxh3::xxh3_128(self.text.as_bytes()))
     }
 
     pub fn locate(&self, span: Span) -> Location {
@@ -97,6 +109,13 @@ impl<'a> SourceFile<'a> {
     /// The bytes of a line, without its ending.
     pub fn line_span(&self, line: u32) -> Span {
         Span::new(self.offset(Position::new(line, 1)), self.offset(Position::new(line, u32::MAX)))
+    }
+
+    /// Does now what the first call of [`Self::locate`] would.
+    pub fn index_lines(&self) {
+        if self.has_lines {
+            self.milestones();
+        }
     }
 
     fn milestones(&self) -> &[Position] {

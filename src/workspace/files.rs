@@ -1,6 +1,6 @@
 //! The files that a run can see: those on disk, under the buffers that stand in for them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
@@ -52,12 +52,25 @@ impl Files {
     }
 }
 
+/// The path that a name stands for, in which `�` may have replaced bytes that are not UTF-8.
+fn on_disk(name: &str) -> PathBuf {
+    if !name.contains(char::REPLACEMENT_CHARACTER) {
+        return name.into();
+    }
+    Path::new(name).iter().fold(PathBuf::new(), |folder, part| {
+        let listed = Path::new(".").join(&folder).read_dir().into_iter().flatten().flatten();
+        let mut names = listed.map(|entry| entry.file_name());
+        let real = names.find(|real| *real.to_string_lossy() == *part);
+        folder.join(real.as_deref().unwrap_or(part))
+    })
+}
+
 impl Sources for Files {
     fn open(&self, name: &str) -> Opened {
         if let Some(known) = self.opened.read().unwrap_or_else(PoisonError::into_inner).get(name) {
             return known.clone();
         }
-        let entry = Entry::new(Path::new(name), false);
+        let entry = Entry { name: name.into(), ..Entry::new(&on_disk(name), false) };
         let file = self.buffer(name).or_else(|| {
             let bytes = if name == STDIN_NAME { None } else { load(&entry).ok() };
             bytes.map(|bytes| Arc::new(SourceFile::new(name, decode(&bytes).into_owned())))

@@ -64,9 +64,10 @@ fn read_all(mut input: impl Read, size: u64, entry: &Entry) -> Result<Vec<u8>, U
         return Err(Unread::Foreign("it is no known format".into()));
     }
     let limit = if is_binary { MAX_BINARY_BYTES } else { MAX_TEXT_BYTES as u64 };
+    let is_wanted = is_binary || crate::ptx::is_ptx(&crate::source::decode(&bytes));
     let too_large = || {
         let reason = format!("it is over the limit of {}", text::size(limit));
-        if is_binary { Unread::Broken(reason) } else { Unread::Foreign(reason) }
+        if is_wanted { Unread::Broken(reason) } else { Unread::Foreign(reason) }
     };
     if size > limit {
         return Err(too_large());

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::{Lower, child_of_kind, named_children};
+use super::{Fields, Lower, child_of_kind, named_children};
 use crate::cuda::ir::*;
 
 fn operator(spelling: &str) -> Option<Op> {
@@ -28,7 +28,7 @@ impl Lower<'_> {
     }
 
     pub(super) fn field(&mut self, node: Node, field: &str) -> Option<Expr> {
-        node.child_by_field_name(field).map(|child| self.expression(child))
+        node.child_named(field).map(|child| self.expression(child))
     }
 
     fn boxed(&mut self, node: Node, field: &str) -> Option<Box<Expr>> {
@@ -36,7 +36,7 @@ impl Lower<'_> {
     }
 
     fn expression_kind(&mut self, node: Node) -> Option<ExprKind> {
-        let sign = || node.child_by_field_name("operator").map(|sign| sign.kind());
+        let sign = || node.child_named("operator").map(|sign| sign.kind());
         Some(match node.kind() {
             "identifier" | "qualified_identifier" | "template_function" | "type_identifier" => {
                 ExprKind::Name(Box::new(self.path(node)?))
@@ -63,11 +63,11 @@ impl Lower<'_> {
             "call_expression" => self.call(node)?,
             "field_expression" => ExprKind::Member {
                 of: self.boxed(node, "argument")?,
-                member: Box::new(self.path(node.child_by_field_name("field")?)?.last),
+                member: Box::new(self.path(node.child_named("field")?)?.last),
                 is_arrow: sign()? == "->",
             },
             "subscript_expression" => {
-                let index = node.child_by_field_name("indices")?.named_child(0)?;
+                let index = node.child_named("indices")?.named_child(0)?;
                 ExprKind::Index(self.boxed(node, "argument")?, Box::new(self.expression(index)))
             }
             "binary_expression" => ExprKind::Binary(
@@ -117,7 +117,7 @@ impl Lower<'_> {
             },
             "initializer_list" => ExprKind::List(self.expressions(node)),
             "initializer_pair" => {
-                let field = node.child_by_field_name("designator")?.named_child(0)?;
+                let field = node.child_named("designator")?.named_child(0)?;
                 ExprKind::Designated(self.name(field), self.boxed(node, "value")?)
             }
             "compound_literal_expression" => {
@@ -137,8 +137,8 @@ impl Lower<'_> {
     }
 
     fn call(&mut self, node: Node) -> Option<ExprKind> {
-        let callee = node.child_by_field_name("function")?;
-        let mut arguments = self.expressions(node.child_by_field_name("arguments")?);
+        let callee = node.child_named("function")?;
+        let mut arguments = self.expressions(node.child_named("arguments")?);
         if callee.kind() == "primitive_type" {
             let zero = Expr { kind: ExprKind::List(Vec::new()), span: self.span(node) };
             let operand = Box::new(arguments.pop().unwrap_or(zero));
@@ -173,15 +173,14 @@ impl Lower<'_> {
 
     fn allocation(&mut self, node: Node) -> Option<New> {
         let mut ty = *self.type_field(node)?;
-        let declarator = node.child_by_field_name("declarator");
+        let declarator = node.child_named("declarator");
         if let Some(inner) = declarator.and_then(|outer| child_of_kind(outer, "new_declarator")) {
             ty = Type::Array(Box::new(ty), self.boxed(inner, "length"));
         }
-        let placement = node.child_by_field_name("placement");
+        let placement = node.child_named("placement");
         let placement = placement.filter(|list| !self.text(*list).contains("nothrow"));
         // `new T *[n]` has its stars blanked, because the grammar has no place for them.
-        let written =
-            &self.source.text[self.span(node.child_by_field_name("type")?).end as usize..];
+        let written = &self.source.text[self.span(node.child_named("type")?).end as usize..];
         for _ in written
             .bytes()
             .take_while(|byte| b" *".contains(byte))
@@ -192,20 +191,20 @@ impl Lower<'_> {
         Some(New {
             ty,
             count: declarator.and_then(|declarator| self.field(declarator, "length")),
-            arguments: node.child_by_field_name("arguments").map(|list| self.expressions(list)),
+            arguments: node.child_named("arguments").map(|list| self.expressions(list)),
             placement: placement.and_then(|list| self.expressions(list).pop()),
         })
     }
 
     fn lambda(&mut self, node: Node) -> Option<Lambda> {
         let (mut copies_by_default, mut captures, mut is_reference) = (false, Vec::new(), false);
-        let list = node.child_by_field_name("captures")?;
+        let list = node.child_named("captures")?;
         for capture in list.children(&mut list.walk()) {
             match capture.kind() {
                 "lambda_default_capture" => copies_by_default = self.text(capture) == "=",
                 "identifier" => captures.push((self.name(capture), is_reference, None)),
                 "lambda_capture_initializer" => {
-                    let name = self.name(capture.child_by_field_name("left")?);
+                    let name = self.name(capture.child_named("left")?);
                     captures.push((
                         name,
                         self.text(capture).starts_with('&'),
@@ -216,11 +215,10 @@ impl Lower<'_> {
             }
             is_reference = capture.kind() == "&";
         }
-        let body = node.child_by_field_name("body")?;
+        let body = node.child_named("body")?;
         let qualifiers = self.qualifiers(node, self.span(body).start);
         let head = self.head(Name::new("lambda"), self.span(list), qualifiers);
-        let function =
-            self.function(head, Type::Auto, node.child_by_field_name("declarator"), node);
+        let function = self.function(head, Type::Auto, node.child_named("declarator"), node);
         Some(Lambda { function, copies_by_default, captures })
     }
 }

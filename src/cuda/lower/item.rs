@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tree_sitter::Node;
 
 use super::types::Declared;
-use super::{Lower, SNIPPET, child_of_kind, fields, named_children};
+use super::{Fields, Lower, SNIPPET, child_of_kind, fields, named_children};
 use crate::cuda::ir::*;
 use crate::source::Span;
 
@@ -57,37 +57,36 @@ impl Lower<'_> {
                 self.declaration(node, is_local, items);
             }
             "template_declaration" => {
-                let list = node.child_by_field_name("parameters")?;
+                let list = node.child_named("parameters")?;
                 let parameters = self.template_parameters(list);
                 self.template.extend(parameters);
                 self.item(*named_children(node).last()?, is_local, items);
                 self.template.clear();
             }
             "alias_declaration" => {
-                let (name, template) =
-                    (node.child_by_field_name("name")?, take(&mut self.template));
+                let (name, template) = (node.child_named("name")?, take(&mut self.template));
                 let text = self.name(name);
                 let head =
                     Head { template, ..self.head(text, self.span(name), Qualifiers::default()) };
-                let ty = self.ty(node.child_by_field_name("type")?, items);
+                let ty = self.ty(node.child_named("type")?, items);
                 items.push(Item::Alias(Arc::new(Alias { head, ty })));
             }
             "namespace_definition" => {
                 let outer = self.scope.len();
-                let name = node.child_by_field_name("name").map_or("", |name| self.text(name));
+                let name = node.child_named("name").map_or("", |name| self.text(name));
                 self.scope.extend(name.split("::").map(|part| Name::new(part.trim())));
-                node.child_by_field_name("body").inspect(|body| self.item(*body, false, items));
+                node.child_named("body").inspect(|body| self.item(*body, false, items));
                 self.scope.truncate(outer);
             }
             "namespace_alias_definition" => {
-                let name = self.name(node.child_by_field_name("name")?);
+                let name = self.name(node.child_named("name")?);
                 let target = self.text(node).rsplit([':', '=']).next()?.trim_matches([' ', ';']);
                 let ty = Type::Named(Box::new(Path::plain(Name::new(target))));
                 let head = self.head(name, self.span(node), Qualifiers::default());
                 self.part.items.push(Item::Alias(Arc::new(Alias { head, ty })));
             }
             "linkage_specification" => {
-                let (body, known) = (node.child_by_field_name("body")?, items.len());
+                let (body, known) = (node.child_named("body")?, items.len());
                 self.item(body, is_local, items);
                 for item in items[known..].iter_mut().filter(|_| body.kind() == "declaration") {
                     if let Item::Variable(variable) = item {
@@ -119,9 +118,9 @@ impl Lower<'_> {
         let template = take(&mut self.template);
         let declarators = fields(node, "declarator");
         let first = declarators.first().map(|it| match it.kind() {
-            "init_declarator" => it
-                .child_by_field_name("value")
-                .map_or(self.span(*it).end, |value| self.span(value).start),
+            "init_declarator" => {
+                it.child_named("value").map_or(self.span(*it).end, |value| self.span(value).start)
+            }
             _ => self.span(*it).end,
         });
         let qualifiers = self.qualifiers(node, first.unwrap_or(self.span(node).end));
@@ -163,7 +162,7 @@ impl Lower<'_> {
         }
         if let Some(cast) = name.filter(|name| name.kind() == "operator_cast") {
             let base = self.base_type(cast, &mut Vec::new());
-            let declared = self.declarator(cast.child_by_field_name("declarator"), base);
+            let declared = self.declarator(cast.child_named("declarator"), base);
             return Some(Item::Function(self.function(head, declared.ty, declared.function, node)));
         }
         let initializer = if let Some(function) = function {
@@ -172,7 +171,7 @@ impl Lower<'_> {
                 matches!(ty.unqualified(), Type::Named(path) if &*path.last.name == "dim3");
             let may_be_object =
                 node.kind() == "declaration" && (is_local || is_dim3) && !matches!(ty, Type::Void);
-            let list = self.span(function.child_by_field_name("parameters")?);
+            let list = self.span(function.child_named("parameters")?);
             match may_be_object
                 .then(|| self.arguments_at(list))
                 .flatten()
@@ -186,11 +185,7 @@ impl Lower<'_> {
             let follows = declarator
                 .next_named_sibling()
                 .filter(|next| fields(node, "default_value").contains(next));
-            match declarator
-                .child_by_field_name("value")
-                .or(follows)
-                .or(node.child_by_field_name("value"))
-            {
+            match declarator.child_named("value").or(follows).or(node.child_named("value")) {
                 Some(list) if list.kind() == "argument_list" => {
                     Initializer::Arguments(self.expressions(list))
                 }
@@ -212,7 +207,7 @@ impl Lower<'_> {
         node: Node,
     ) -> Arc<Function> {
         let outer = (take(&mut self.has_launch), take(&mut self.is_damaged));
-        let list = declarator.and_then(|declarator| declarator.child_by_field_name("parameters"));
+        let list = declarator.and_then(|declarator| declarator.child_named("parameters"));
         let nodes = list.map(named_children).unwrap_or_default();
         let mut parameters: Vec<_> =
             nodes.into_iter().filter(|it| !it.is_error()).map(|it| self.parameter(it)).collect();
@@ -225,9 +220,7 @@ impl Lower<'_> {
             Some((self.path(it.named_child(0)?)?.last.name, self.expressions(it.named_child(1)?)))
         });
         let initializers = initializers.collect();
-        let body = node
-            .child_by_field_name("body")
-            .map(|body| body.child_by_field_name("body").unwrap_or(body));
+        let body = node.child_named("body").map(|body| body.child_named("body").unwrap_or(body));
         let function = Function {
             result: trailing.map_or(result, |ty| self.ty(ty, &mut Vec::new())),
             parameters,
@@ -239,17 +232,17 @@ impl Lower<'_> {
             head,
         };
         if self.is_damaged {
-            self.part
-                .unread
-                .push((function.head.name.clone(), self.source.locate(function.head.span)));
+            let location = self.source.locate(function.head.span);
+            self.part.too_deep.extend(take(&mut self.is_too_deep).then(|| location.clone()));
+            self.part.unread.push((function.head.name.clone(), location));
         }
         (self.has_launch, self.is_damaged) = (outer.0 || self.has_launch, outer.1);
         Arc::new(function)
     }
 
     pub(super) fn record(&mut self, node: Node) -> Option<Record> {
-        let (body, template) = (node.child_by_field_name("body")?, take(&mut self.template));
-        let name = node.child_by_field_name("name");
+        let (body, template) = (node.child_named("body")?, take(&mut self.template));
+        let name = node.child_named("name");
         let last = name.and_then(|name| self.path(name)).unwrap_or(Path::plain(Name::new(""))).last;
         // What stands before the keyword belongs to the variable that is being declared.
         let mut qualifiers = self.qualifiers(name.unwrap_or(body), self.span(body).start);
@@ -276,8 +269,8 @@ impl Lower<'_> {
 
     /// Its values become constants.
     pub(super) fn enumeration(&mut self, node: Node, items: &mut Vec<Item>) -> Type {
-        let base = node.child_by_field_name("base").map(|base| self.ty(base, items));
-        let name = node.child_by_field_name("name").map(|name| (self.name(name), self.span(name)));
+        let base = node.child_named("base").map(|base| self.ty(base, items));
+        let name = node.child_named("name").map(|name| (self.name(name), self.span(name)));
         if let Some((name, span)) = name.clone() {
             let head = self.head(name, span, Qualifiers::default());
             items
@@ -288,8 +281,8 @@ impl Lower<'_> {
             span,
         };
         let (mut anchor, mut distance): (Option<Name>, u64) = (None, 0);
-        for value in node.child_by_field_name("body").map(named_children).unwrap_or_default() {
-            let Some(word) = value.child_by_field_name("name") else { continue };
+        for value in node.child_named("body").map(named_children).unwrap_or_default() {
+            let Some(word) = value.child_named("name") else { continue };
             let (text, span) = (self.name(word), self.span(word));
             let given = self.field(value, "value");
             if given.is_some() {

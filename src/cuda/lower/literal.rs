@@ -49,6 +49,10 @@ impl Lower<'_> {
             match piece.kind() {
                 "escape_sequence" => match written.chars().nth(1) {
                     Some('\n' | '\r') | None => {}
+                    Some('u' | 'U') => {
+                        let code = u32::from_str_radix(&written[2..], 16).ok();
+                        text.push(code.and_then(char::from_u32).unwrap_or('\0'), start);
+                    }
                     Some(letter) => text.push(unescaped(letter), start),
                 },
                 "string_content" | "raw_string_content" => {

@@ -6,10 +6,10 @@ mod literal;
 mod statement;
 mod types;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tree_sitter::Node;
+use tree_sitter::{Language, Node};
 
 use super::ir::*;
 use super::repair;
@@ -18,7 +18,7 @@ use crate::preprocess::{Expanded, words};
 use crate::source::Span;
 
 /// Deeper code is not read: lowering, running and dropping it all recurse.
-const MAX_DEPTH: usize = 200;
+pub const MAX_DEPTH: usize = 200;
 
 /// The name of the function that holds statements found outside any function.
 pub const SNIPPET: &str = "(snippet)";
@@ -38,6 +38,7 @@ pub fn part(source: Arc<Expanded>) -> Part {
         depth: 0,
         has_launch: false,
         is_damaged: false,
+        is_too_deep: false,
         part: Part::default(),
     };
     match &tree {
@@ -58,10 +59,27 @@ struct Lower<'a> {
     /// The parameters of the `template` that the next declaration belongs to.
     template: Vec<TemplateParameter>,
     depth: usize,
-    /// Both are about the function in hand.
+    /// These three are about the function in hand.
     has_launch: bool,
     is_damaged: bool,
+    is_too_deep: bool,
     part: Part,
+}
+
+trait Fields: Sized {
+    fn child_named(&self, field: &str) -> Option<Self>;
+}
+
+impl Fields for Node<'_> {
+    /// tree-sitter's own method compares the name with each of the grammar's in turn.
+    fn child_named(&self, field: &str) -> Option<Self> {
+        static IDS: LazyLock<FxHashMap<String, u16>> = LazyLock::new(|| {
+            let grammar = Language::new(tree_sitter_cuda::LANGUAGE);
+            let ids = 1..=grammar.field_count() as u16;
+            ids.filter_map(|id| Some((grammar.field_name_for_id(id)?.to_owned(), id))).collect()
+        });
+        self.child_by_field_id(*IDS.get(field)?)
+    }
 }
 
 fn named_children(node: Node) -> Vec<Node> {
@@ -108,7 +126,7 @@ impl<'a> Lower<'a> {
     /// Runs `lower` one level deeper, unless that is too deep.
     fn nested<T>(&mut self, lower: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         if self.depth >= MAX_DEPTH {
-            self.is_damaged = true;
+            (self.is_damaged, self.is_too_deep) = (true, true);
             return None;
         }
         self.depth += 1;
@@ -124,8 +142,8 @@ impl<'a> Lower<'a> {
         let scrubbed = self.text.get(span.range()).filter(|text| !text.trim().is_empty());
         let inside = scrubbed.unwrap_or(written).get(1..written.len().checked_sub(1)?)?;
         let tree = repair::parse(format!("{START}({inside});").as_bytes())?;
-        let declarator = tree.root_node().child(0)?.child_by_field_name("declarator")?;
-        let list = declarator.child_by_field_name("value")?.child_by_field_name("arguments")?;
+        let declarator = tree.root_node().child(0)?.child_named("declarator")?;
+        let list = declarator.child_named("value")?.child_named("arguments")?;
         let outer = (self.shift, self.text);
         self.shift = span.start as isize - START.len() as isize;
         if scrubbed.is_none() {

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::{Lower, child_of_kind, named_children};
+use super::{Fields, Lower, child_of_kind, named_children};
 use crate::cuda::ir::*;
 use crate::source::Span;
 
@@ -39,7 +39,7 @@ impl Lower<'_> {
     }
 
     fn try_statement(&mut self, node: Node, out: &mut Vec<Stmt>) -> Option<()> {
-        let field = |name| node.child_by_field_name(name);
+        let field = |name| node.child_named(name);
         let statement = match node.kind() {
             "ERROR" => return None,
             "expression_statement" | "declaration"
@@ -103,8 +103,8 @@ impl Lower<'_> {
     }
 
     fn unpacking(&mut self, node: Node) -> Option<Stmt> {
-        let declarator = node.child_by_field_name("declarator")?;
-        let names = self.bound_names(declarator.child_by_field_name("declarator")?)?;
+        let declarator = node.child_named("declarator")?;
+        let names = self.bound_names(declarator.child_named("declarator")?)?;
         Some(Stmt::Unpack(names, self.field(declarator, "value")?))
     }
 
@@ -132,10 +132,8 @@ impl Lower<'_> {
         build: impl FnOnce(&mut Self, Expr) -> Option<Stmt>,
     ) -> Option<Stmt> {
         let mut block = Vec::new();
-        clause
-            .child_by_field_name("initializer")
-            .inspect(|first| self.statement(*first, &mut block));
-        let value = clause.child_by_field_name("value")?;
+        clause.child_named("initializer").inspect(|first| self.statement(*first, &mut block));
+        let value = clause.child_named("value")?;
         let condition = if value.kind() == "declaration" {
             self.statement(value, &mut block);
             let Some(Stmt::Declare(item)) = block.last() else { return None };
@@ -160,20 +158,19 @@ impl Lower<'_> {
 
     fn plain_loop(&mut self, node: Node) -> Option<Stmt> {
         let mut block = Vec::new();
-        match node.child_by_field_name("initializer") {
+        match node.child_named("initializer") {
             Some(first) if first.kind() == "declaration" => self.statement(first, &mut block),
             first => block.extend(first.map(|first| Stmt::Expr(self.expression(first)))),
         }
-        let condition =
-            node.child_by_field_name("condition").map(|condition| match condition.kind() {
-                "condition_clause" => condition.child_by_field_name("value").unwrap_or(condition),
-                _ => condition,
-            });
+        let condition = node.child_named("condition").map(|condition| match condition.kind() {
+            "condition_clause" => condition.child_named("value").unwrap_or(condition),
+            _ => condition,
+        });
         block.push(Stmt::Loop(Box::new(Loop {
             span: self.first_line(node),
             condition: condition.map(|condition| self.expression(condition)),
             update: self.field(node, "update"),
-            body: self.single(node.child_by_field_name("body")?),
+            body: self.single(node.child_named("body")?),
             tests_last: node.kind() == "do_statement",
         })));
         Some(Stmt::Block(block))
@@ -188,7 +185,7 @@ impl Lower<'_> {
             expr(ExprKind::Call(Box::new(name(&Name::new(function), span)), arguments))
         };
         let element = call("__element", vec![name(&range, span), name(&index, span)]);
-        let declarator = node.child_by_field_name("declarator")?;
+        let declarator = node.child_named("declarator")?;
         let first = match self.bound_names(declarator) {
             Some(names) => Stmt::Unpack(names, element),
             None => {
@@ -209,7 +206,7 @@ impl Lower<'_> {
                 Box::new(length),
             ))),
             update: Some(expr(step)),
-            body: Stmt::Block(vec![first, self.single(node.child_by_field_name("body")?)]),
+            body: Stmt::Block(vec![first, self.single(node.child_named("body")?)]),
             tests_last: false,
         };
         let whole = self.field(node, "right")?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tree_sitter::Node;
 
-use super::{Lower, child_of_kind, named_children};
+use super::{Fields, Lower, child_of_kind, named_children};
 use crate::cuda::ir::*;
 
 /// What a declarator says.
@@ -43,12 +43,12 @@ fn primitive(spelling: &str) -> Option<Type> {
 
 impl Lower<'_> {
     pub(super) fn type_field(&mut self, node: Node) -> Option<Box<Type>> {
-        Some(Box::new(self.ty(node.child_by_field_name("type")?, &mut Vec::new())))
+        Some(Box::new(self.ty(node.child_named("type")?, &mut Vec::new())))
     }
 
     /// The type that a declaration starts with. What it defines on the way goes to `items`.
     pub(super) fn base_type(&mut self, node: Node, items: &mut Vec<Item>) -> Type {
-        let ty = node.child_by_field_name("type").map_or(Type::Void, |ty| self.ty(ty, items));
+        let ty = node.child_named("type").map_or(Type::Void, |ty| self.ty(ty, items));
         self.qualified(node, ty, "const")
     }
 
@@ -63,7 +63,7 @@ impl Lower<'_> {
     }
 
     fn try_type(&mut self, node: Node, items: &mut Vec<Item>) -> Option<Type> {
-        let has_body = node.child_by_field_name("body").is_some();
+        let has_body = node.child_named("body").is_some();
         Some(match node.kind() {
             "primitive_type" | "sized_type_specifier" => primitive(self.text(node))?,
             "placeholder_type_specifier" | "auto" => Type::Auto,
@@ -71,7 +71,7 @@ impl Lower<'_> {
             "decltype" => Type::Of(Box::new(self.expression(node.named_child(0)?))),
             "type_descriptor" => {
                 let base = self.base_type(node, items);
-                let declared = self.declarator(node.child_by_field_name("declarator"), base);
+                let declared = self.declarator(node.child_named("declarator"), base);
                 if declared.function.is_some() { Type::Function } else { declared.ty }
             }
             "enum_specifier" if has_body => self.enumeration(node, items),
@@ -87,7 +87,7 @@ impl Lower<'_> {
                 ty
             }
             "enum_specifier" | "struct_specifier" | "class_specifier" | "union_specifier" => {
-                self.ty(node.child_by_field_name("name")?, items)
+                self.ty(node.child_named("name")?, items)
             }
             _ => {
                 let path = self.path(node)?;
@@ -105,7 +105,7 @@ impl Lower<'_> {
         let mut declared = Declared { ty: base, name: None, function: None, is_pack: false };
         for _ in 0..super::MAX_DEPTH {
             let Some(node) = next else { break };
-            next = node.child_by_field_name("declarator");
+            next = node.child_named("declarator");
             let kind = node.kind().trim_start_matches("abstract_");
             let is_indirect = matches!(kind, "pointer_declarator" | "reference_declarator");
             if is_indirect && declared.function.take().is_some() {
@@ -148,10 +148,10 @@ impl Lower<'_> {
     pub(super) fn path(&mut self, mut node: Node) -> Option<Path> {
         let mut qualifiers = Vec::new();
         while node.kind() == "qualified_identifier" {
-            if let Some(scope) = node.child_by_field_name("scope") {
+            if let Some(scope) = node.child_named("scope") {
                 qualifiers.push(self.segment(scope)?);
             }
-            node = node.child_by_field_name("name")?;
+            node = node.child_named("name")?;
         }
         Some(Path { qualifiers, last: self.segment(node)? })
     }
@@ -160,9 +160,9 @@ impl Lower<'_> {
         let name = match node.kind() {
             "dependent_name" => return self.segment(node.named_child(0)?),
             "template_type" | "template_function" | "template_method" => {
-                let list = named_children(node.child_by_field_name("arguments")?);
+                let list = named_children(node.child_named("arguments")?);
                 let arguments = list.into_iter().map(|node| self.template_argument(node)).collect();
-                let name = self.name(node.child_by_field_name("name")?);
+                let name = self.name(node.child_named("name")?);
                 return Some(Segment { name, arguments: Some(arguments) });
             }
             "operator_name" | "destructor_name" => Name::new(&self.text(node).replace(' ', "")),
@@ -184,7 +184,7 @@ impl Lower<'_> {
         let each = named_children(list).into_iter().map(|node| {
             if node.kind().contains("type_parameter") || node.kind().starts_with("template") {
                 let name = child_of_kind(node, "type_identifier").map(|name| self.name(name));
-                let default = node.child_by_field_name("default_type");
+                let default = node.child_named("default_type");
                 let default = default.map(|ty| Argument::Type(self.ty(ty, &mut Vec::new())));
                 TemplateParameter { name: name.unwrap_or_default(), ty: None, default }
             } else {
@@ -197,7 +197,7 @@ impl Lower<'_> {
 
     pub(super) fn parameter(&mut self, node: Node) -> Parameter {
         let base = self.base_type(node, &mut Vec::new());
-        let declared = self.declarator(node.child_by_field_name("declarator"), base);
+        let declared = self.declarator(node.child_named("declarator"), base);
         let ty = match declared.ty {
             _ if declared.function.is_some() => Type::Pointer(Box::new(Type::Function)),
             Type::Array(element, _) => Type::Pointer(element),

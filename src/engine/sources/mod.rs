@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::{Facts, Reader, Unread};
 use crate::model::host::HostFacts;
 use crate::model::{Gravity, Unchecked};
-use crate::preprocess::{FaultKind, words};
+use crate::preprocess::{limit_reached, words};
 use crate::settings::Settings;
 use crate::source::SourceFile;
 use crate::{cuda, host, text};
@@ -21,22 +21,27 @@ pub use crate::cuda::Unit;
 /// Larger files are generated data.
 const MAX_SOURCE_BYTES: usize = 16 << 20;
 const CUDA_EXTENSIONS: [&str; 2] = ["cu", "cuh"];
-const C_EXTENSIONS: [&str; 11] =
-    ["c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "inl", "tpp"];
+const C_EXTENSIONS: [&str; 13] =
+    ["c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "inl", "ipp", "tcc", "tpp"];
 
 fn has_extension(name: &str, extensions: &[&str]) -> bool {
     let extension = Path::new(name).extension().unwrap_or_default();
     extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
-/// By its extension, or on standard input by what only CUDA C++ has.
+pub fn has_source_extension(name: &str) -> bool {
+    has_extension(name, &CUDA_EXTENSIONS) || has_extension(name, &C_EXTENSIONS)
+}
+
+/// By its extension, or in a stream by what only CUDA C++ has.
 pub fn is_source(file: &SourceFile) -> bool {
     let (name, text) = (file.name(), file.text());
-    if has_extension(name, &CUDA_EXTENSIONS) || has_extension(name, &C_EXTENSIONS) {
+    if has_source_extension(name) {
         return text.contains('"') || !crate::ptx::is_ptx(text);
     }
     let marks = ["__global__ ", ">>>(", "cudaMalloc("];
-    &**name == "-" && marks.iter().any(|mark| text.contains(mark)) && !crate::ptx::is_ptx(text)
+    let is_stream = &**name == "-" || name.starts_with("/dev/fd/") || &**name == "/dev/stdin";
+    is_stream && marks.iter().any(|mark| text.contains(mark)) && !crate::ptx::is_ptx(text)
 }
 
 /// Whether it names the API, or includes a header that is CUDA source.
@@ -63,18 +68,15 @@ pub fn read(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
         return Err(Unread::Broken(format!("it is over the limit of {limit} for a source file")));
     }
     let unit = Unit::parse(file, reader.sources, &settings.include_dirs, &settings.defines);
+    if let Some(reason) = limit_reached(&unit.faults) {
+        return Err(Unread::Broken(reason));
+    }
     let mut facts = embedded::read(reader, &unit);
     for fault in &unit.faults {
-        let gravity = match fault.kind {
-            FaultKind::Limit => {
-                return Err(Unread::Broken(format!("at {}, {}", fault.location, fault.message)));
-            }
-            FaultKind::MissingInclude | FaultKind::Syntax => Gravity::Listed,
-        };
         let line = fault.location.start().map_or(1, |start| start.line);
         facts.unchecked.push(Unchecked::new(
             &fault.location.file,
-            gravity,
+            Gravity::Listed,
             format!("line {line}: {}", fault.message),
         ));
     }

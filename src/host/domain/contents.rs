@@ -45,6 +45,10 @@ impl Contents {
         Self { cells: SmallVec::new(), rest }
     }
 
+    pub fn is_blank(&self) -> bool {
+        self.cells.is_empty() && self.rest == Rest::Unknown
+    }
+
     pub fn pointers(&self) -> impl Iterator<Item = &Ptr> {
         self.cells.iter().filter_map(|cell| cell.value.pointer())
     }
@@ -193,20 +197,26 @@ impl Contents {
 
     fn join(&self, other: &Self, joiner: &mut Joiner) -> Self {
         let mut cells = SmallVec::new();
-        let value_in = |contents: &Self, cell: &Cell, joiner: &mut Joiner| {
-            match contents.cells.iter().find(|it| it.at == cell.at && it.width == cell.width) {
+        let value_in = |contents: &Self, index: usize, cell: &Cell, joiner: &mut Joiner| {
+            let is_same = |it: &&Cell| it.at == cell.at && it.width == cell.width;
+            match contents
+                .cells
+                .get(index)
+                .filter(is_same)
+                .or_else(|| contents.cells.iter().find(is_same))
+            {
                 Some(same) => (same.value.clone(), true),
                 // It never claimed to cover every offset that it spans.
                 None if cell.at.exact().is_none() => (Value::Unset, false),
                 None => (contents.read(&cell.at, cell.width, joiner), false),
             }
         };
-        for cell in &self.cells {
-            let theirs = value_in(other, cell, joiner).0;
+        for (index, cell) in self.cells.iter().enumerate() {
+            let theirs = value_in(other, index, cell, joiner).0;
             cells.push(Cell { value: joiner.values(&cell.value, &theirs), ..*cell });
         }
-        for cell in &other.cells {
-            if let (ours, false) = value_in(self, cell, joiner) {
+        for (index, cell) in other.cells.iter().enumerate() {
+            if let (ours, false) = value_in(self, index, cell, joiner) {
                 cells.push(Cell { value: joiner.values(&ours, &cell.value), ..*cell });
             }
         }
@@ -229,6 +239,11 @@ impl Memory {
 
     pub fn ids(&self) -> impl Iterator<Item = u64> {
         self.0.iter().map(|entry| entry.0)
+    }
+
+    /// Those of which something is known.
+    pub fn known_ids(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().filter(|entry| !entry.1.is_blank()).map(|entry| entry.0)
     }
 
     pub fn get(&self, id: u64) -> Option<&Rc<Contents>> {
@@ -254,13 +269,19 @@ impl Memory {
     /// A block on one path only was made there, unless `initial` says what it held before.
     pub fn join(
         &mut self,
-        other: Self,
+        mut other: Self,
         initial: &FxHashMap<u64, Rc<Contents>>,
         joiner: &mut Joiner,
     ) {
-        let mut ours = std::mem::take(&mut self.0).into_iter().peekable();
-        let mut theirs = other.0.into_iter().peekable();
-        self.0.reserve(ours.len());
+        // Blocks are numbered as they are made, so the paths differ in which they have only at the end.
+        let common = self.0.iter().zip(&other.0).take_while(|(a, b)| a.0 == b.0).count();
+        for ((_, a), (_, b)) in self.0[..common].iter_mut().zip(&other.0) {
+            if !Rc::ptr_eq(a, b) {
+                *a = Rc::new(a.join(b, joiner));
+            }
+        }
+        let mut ours = self.0.split_off(common).into_iter().peekable();
+        let mut theirs = other.0.split_off(common).into_iter().peekable();
         while let Some(id) =
             [ours.peek(), theirs.peek()].into_iter().flatten().map(|entry| entry.0).min()
         {
@@ -279,9 +300,9 @@ impl Memory {
 
     /// Whether every block of `earlier` still holds the same.
     pub fn agrees_with(&self, earlier: &Self) -> bool {
-        earlier
-            .0
-            .iter()
-            .all(|(id, old)| self.get(*id).is_none_or(|new| Rc::ptr_eq(old, new) || old == new))
+        earlier.0.iter().enumerate().all(|(index, (id, old))| {
+            let in_place = self.0.get(index).filter(|new| new.0 == *id).map(|new| &new.1);
+            in_place.or_else(|| self.get(*id)).is_none_or(|new| Rc::ptr_eq(old, new) || old == new)
+        })
     }
 }

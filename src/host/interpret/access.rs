@@ -148,9 +148,7 @@ impl Interpreter<'_> {
         let varies = value.varies() || pointer.offset.varies;
         let is_idle = pointer.offset.exact().is_none()
             && is_number
-            && self
-                .contents(pointer.block.id)
-                .is_none_or(|contents| *contents == Contents::default());
+            && self.contents(pointer.block.id).is_none_or(|contents| contents.is_blank());
         if !is_idle {
             self.edit(pointer.block.id, |contents, joiner| {
                 contents.write(&pointer.offset, width, value.varying_if(varies), joiner)
@@ -205,6 +203,10 @@ impl Interpreter<'_> {
 
     pub(super) fn offset_by(&mut self, address: &Value, bytes: &Int, is_rough: bool) -> Value {
         let Value::Pointer(pointer) = address else {
+            // An element or member of a failed allocation is as bad as its start.
+            if self.is_starved() && address.is_zero() {
+                return Value::ZERO;
+            }
             return Value::Unknown { varies: address.varies() || bytes.varies };
         };
         let offset = self.calculate(Op::Add, &pointer.offset, bytes);

@@ -115,15 +115,19 @@ impl Interpreter<'_> {
             ("cudaFreeHost" | "cuMemFreeHost", [pointer]) => {
                 self.release(name, pointer, Deallocator::Pinned, span)
             }
-            ("cudaHostRegister" | "cuMemHostRegister", [pointer, ..])
-            | (
+            ("cudaHostRegister" | "cuMemHostRegister", [pointer, ..]) => {
+                if let Value::Pointer(pointer) = self.load(pointer) {
+                    self.state.machine.register(&pointer.block);
+                }
+            }
+            (
                 "cudaPointerGetAttributes" | "cuPointerGetAttribute" | "cuPointerGetAttributes",
                 [.., pointer],
             ) => {
                 if let Value::Pointer(pointer) = self.load(pointer) {
                     self.state.machine.exempt(&pointer.block);
                 }
-                return name.contains("Register");
+                return false;
             }
             ("cudaHostGetDevicePointer" | "cuMemHostGetDevicePointer", [out, pointer, ..]) => {
                 let mapped = self.load(pointer);
@@ -285,11 +289,8 @@ impl Interpreter<'_> {
                 "cuModuleGetFunction" | "cuLibraryGetKernel" | "cudaLibraryGetKernel",
                 [out, _, text],
             ) => {
-                let text = self
-                    .load(text)
-                    .pointer()
-                    .and_then(|it| self.blocks.texts.get(&it.block.id).cloned());
-                let kernel = text.map(|text| {
+                let text = self.load(text);
+                let kernel = self.literal_at(&text).map(|text| {
                     Value::Function(Rc::new(Callee::Named(Name::new(&text.value), None)))
                 });
                 self.write_out(out, kernel.unwrap_or(Value::UNKNOWN));

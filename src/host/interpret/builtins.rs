@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Interpreter;
-use crate::cuda::ir::{Expr, Name, Op};
+use crate::cuda::ir::{Expr, Name, Op, Text};
 use crate::host::domain::*;
 use crate::host::program::is_api;
 use crate::model::host::{Block, Deallocator, Space};
@@ -223,6 +223,23 @@ impl Interpreter<'_> {
                 }
                 _ => Typed::unknown(),
             },
+            ("__part", [whole, index]) => self.part_of(whole, index),
+            ("__largest", [zero]) => zero
+                .ty
+                .range()
+                .map_or_else(Typed::unknown, |(_, most)| Typed::int(zero.ty.clone(), most)),
+            ("__is_on_host", [pointer]) => {
+                let value = self.load(pointer);
+                Typed::int(
+                    Ty::Bool,
+                    value.pointer().is_some_and(|it| it.block.space.is_plain_host()),
+                )
+            }
+            ("strlen", [text]) => {
+                let address = self.quietly(|this| this.load(text));
+                let literal = self.literal_at(&address).filter(|it| !it.value.contains('\0'))?;
+                Typed::int(Ty::SIZE, literal.value.len() as u64)
+            }
             ("__element", [range, index]) => self.element_of(range, index),
             _ => return None,
         })
@@ -245,6 +262,29 @@ impl Interpreter<'_> {
             _ if self.is_sequence(range) => self.index(range.clone(), index, range.span),
             _ => Typed::new(Ty::Unknown, self.unknown_call(None, Some(range), &[])),
         }
+    }
+
+    /// `std::get`.
+    fn part_of(&mut self, whole: &Typed, index: &Typed) -> Typed {
+        let class = whole.ty.class().filter(|_| self.is_sequence(whole));
+        match (class, self.load(index).unsigned()) {
+            (Some(class), Some(_)) if &*class.record.head.name == "array" => {
+                self.element_of(whole, index)
+            }
+            (Some(class), Some(index))
+                if let layout = self.layout(class)
+                    && let Some(field) = layout.fields.get(index as usize) =>
+            {
+                self.field(whole, field, &layout)
+            }
+            _ => Typed::new(Ty::Unknown, self.unknown_call(None, Some(whole), &[])),
+        }
+    }
+
+    /// The string literal that starts at this address.
+    pub(super) fn literal_at(&self, address: &Value) -> Option<&Arc<Text>> {
+        let start = address.pointer().filter(|it| !it.is_blurred && it.offset.exact() == Some(0));
+        self.blocks.texts.get(&start?.block.id)
     }
 
     fn real_function(
@@ -412,7 +452,8 @@ impl Interpreter<'_> {
         }
         let container =
             self.frame().class.as_ref().filter(|_| self.in_library() && name == "malloc");
-        let origin = self.call_named(container.map_or(name, |_| "std::vector"), span);
+        let container = container.map(|class| format!("std::{}", class.record.head.name));
+        let origin = self.call_named(container.as_deref().unwrap_or(name), span);
         // A size that overflowed is a finding of its own.
         let bytes = bytes.int().filter(|bytes| bytes.overflow == 0);
         let pointer = self.new_block(

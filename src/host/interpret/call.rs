@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::objects::has_auto;
+use super::objects::{Temporary, has_auto};
 use super::overload::Instance;
 use super::{Frame, Interpreter};
 use crate::cuda::ir::*;
@@ -132,7 +132,8 @@ impl Interpreter<'_> {
         let callee = Callee::Overloads { candidates, arguments: None, class: Some(class.clone()) };
         let chosen = self.choose_overload(&callee, Some(arguments));
         let Some(instance) = chosen.filter(|it| {
-            !it.has(Qualifier::Defaulted) && (!is_copy || self.fitness(it, arguments).is_some())
+            let may_not_fit = is_copy || &**name == "operator=";
+            !it.has(Qualifier::Defaulted) && (!may_not_fit || self.fitness(it, arguments).is_some())
         }) else {
             return false;
         };
@@ -215,7 +216,7 @@ impl Interpreter<'_> {
                 self.bounded(steps, |it| it.invoke(instance, this, arguments.clone()))
             {
                 return result;
-            } else if reaches_cuda {
+            } else if reaches_cuda && self.fuel >= 0 {
                 self.findings.give_up(&function.head);
                 self.forget_everything();
             }
@@ -268,7 +269,7 @@ impl Interpreter<'_> {
         let result = self.rejoining(|it| it.within(frame, |it| it.run_body(function, arguments)));
         self.check_lost_allocations(allocations, &[&result.value, &receiver]);
         if result.form == Form::Temporary {
-            self.blocks.temporaries.extend(result.value.pointer().map(|pointer| pointer.block.id));
+            self.blocks.temporaries.extend(Temporary::at(&result.value));
         }
         result
     }

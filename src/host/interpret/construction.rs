@@ -118,6 +118,13 @@ impl Interpreter<'_> {
             None if !has_constructors && let [(base, _)] = &self.layout(class).bases[..] => {
                 self.construct(&Typed { ty: Ty::Class(base.clone()), ..object.clone() }, arguments);
             }
+            None if !has_constructors
+                && class.unit == self.program.library()
+                && arguments.len() > 1 =>
+            {
+                let items: Vec<_> = arguments.into_iter().map(|item| (None, item)).collect();
+                self.construct_members(object, class, &items);
+            }
             None => {
                 self.unknown_call(None, Some(object), &arguments);
                 self.check_access(object, true);
@@ -267,11 +274,10 @@ impl Interpreter<'_> {
 
     pub(super) fn assign_object(&mut self, to: &Typed, mut from: Typed, span: Span) {
         let Some(class) = to.ty.class() else { return };
-        if from.ty.class().is_none()
-            && self.call_special(to, class, &Name::new("operator="), &[from.clone()], false)
-        {
-            return;
-        } else if self.upcast(&from, class).is_none() {
+        if self.upcast(&from, class).is_none() {
+            if self.call_special(to, class, &Name::new("operator="), &[from.clone()], false) {
+                return;
+            }
             from = self.make(to.ty.clone(), vec![from]);
         }
         if !self.call_special(to, class, &Name::new("operator="), &[from.clone()], true) {

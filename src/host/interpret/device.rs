@@ -217,10 +217,9 @@ impl Interpreter<'_> {
     /// A store that other threads can see, or a barrier.
     fn work(&mut self) {
         self.state.work += 1;
-        self.state
-            .skipped
-            .take()
-            .inspect(|found| self.found_divergence(DivergentBarrier::clone(found)));
+        std::mem::take(&mut self.state.skipped)
+            .into_iter()
+            .for_each(|it| self.found_divergence(it));
     }
 
     pub(super) fn found_divergence(&mut self, found: DivergentBarrier) {

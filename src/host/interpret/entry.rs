@@ -12,7 +12,7 @@ use super::overload::Instance;
 use super::state::State;
 use super::survey::Survey;
 use super::{Blocks, Frame, Interpreter};
-use crate::cuda::ir::{Function, Head, Name, Segment};
+use crate::cuda::ir::{Function, Head, Item, Name, Segment};
 use crate::host::domain::*;
 use crate::host::machine::{Attribute, Machine};
 use crate::host::program::Program;
@@ -128,6 +128,8 @@ pub struct History {
     pub sizes: FxHashMap<u64, Int>,
     /// The expression that last set each size of a launch, by block and offset.
     pub definitions: FxHashMap<(u64, i128), (Arc<Expanded>, Span)>,
+    /// Those that a launch has used, by the address of their source and their span.
+    pub formulas: FxHashMap<(usize, Span), super::launch::Formula>,
     /// Inputs that unseen code has looked at.
     pub vetted: FxHashSet<Term>,
     /// Blocks of the device heap that a pointer only may lead to.
@@ -206,6 +208,17 @@ impl<'a> Interpreter<'a> {
         }
     }
 
+    /// Global variables get their values when they are first named, but calls to CUDA cannot wait.
+    fn construct_globals(&mut self, unit: usize) {
+        for item in self.program.units[unit].unit.parts().flat_map(|part| &part.items) {
+            if let Item::Variable(variable) = item
+                && self.program.is_made_with_cuda(variable)
+            {
+                self.global(variable, unit, None, Vec::new());
+            }
+        }
+    }
+
     /// After a call that was given up on.
     pub(super) fn forget_everything(&mut self) {
         self.state.machine.forget_limits();
@@ -239,6 +252,9 @@ pub fn run(
         it.frame_mut()
             .locals
             .push(Local::alias(&Name::default(), Meaning::Object(argument.clone())));
+    }
+    if start != Start::Function {
+        it.construct_globals(unit);
     }
     it.invoke(&instance, this, arguments);
     if it.fuel < 0 {

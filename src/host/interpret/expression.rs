@@ -9,6 +9,11 @@ use crate::host::domain::*;
 use crate::model::host::Space;
 use crate::source::Span;
 
+pub fn real_literal(value: f64, bytes: u8) -> Typed {
+    let real = Real { constant: Some(value), is_literal: bytes == 8, ..Real::default() };
+    Typed::new(Ty::Float { bytes }, Value::Real(real))
+}
+
 impl Interpreter<'_> {
     pub(super) fn eval(&mut self, expr: &Expr) -> Typed {
         if !self.step() {
@@ -66,11 +71,7 @@ impl Interpreter<'_> {
             ExprKind::Int { value, bytes, is_signed } => {
                 Typed::int(Ty::Int { bytes: *bytes, is_signed: *is_signed }, *value)
             }
-            ExprKind::Float { value, bytes } => {
-                let real =
-                    Real { constant: Some(*value), is_literal: *bytes == 8, ..Real::default() };
-                Typed::new(Ty::Float { bytes: *bytes }, Value::Real(real))
-            }
+            ExprKind::Float { value, bytes } => real_literal(*value, *bytes),
             ExprKind::Text(text) => self.text(text),
             ExprKind::Null => Typed::new(Ty::Void.pointer(), Value::ZERO),
             ExprKind::This => self
@@ -212,6 +213,7 @@ impl Interpreter<'_> {
 
     pub(super) fn object_of(&mut self, of: &Expr, is_arrow: bool) -> Typed {
         let mut object = self.eval(of);
+        self.note_lent(&object);
         if is_arrow && object.ty.class().is_some() {
             object = self
                 .call_method(&object, "operator->", Vec::new(), of.span)

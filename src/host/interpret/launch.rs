@@ -11,7 +11,7 @@ use crate::cuda::ir::{Expr, ExprKind, Name, Op, Segment};
 use crate::host::domain::*;
 use crate::model::host::{Call, Fault, LaunchSite, Space};
 use crate::model::{Extent, Input, Kernel, Launch, Setting};
-use crate::source::Span;
+use crate::source::{Location, Span};
 use crate::target::limits::{
     DEFAULT_SHARED_BYTES, Limits, MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK,
 };
@@ -19,6 +19,9 @@ use crate::target::limits::{
 /// How often the kernel of one launch in the source is run; only once after this many steps.
 const MAX_RUNS: usize = 12;
 const THRIFTY_AFTER_STEPS: i64 = 200_000;
+
+/// How a size is written, and where it is set.
+pub type Formula = (Option<Arc<str>>, Option<Location>);
 
 /// One size of a launch, with how it is written.
 #[derive(Clone)]
@@ -99,6 +102,10 @@ impl Interpreter<'_> {
             ("cudaLaunchKernelExC", [settings, kernel, packed]) => {
                 (kernel, self.extended(settings), Arguments::Packed(self.load(packed)))
             }
+            ("cudaGraphAddKernelNode", [.., settings]) => {
+                self.aside(|this| this.check_kernel_node(settings, span));
+                return false;
+            }
             _ => return false,
         };
         self.launch(kernel, configuration, given, span);
@@ -107,6 +114,15 @@ impl Interpreter<'_> {
 
     fn part(&mut self, object: &Typed, name: &str) -> Typed {
         self.select(object, &Segment { name: Name::new(name), arguments: None })
+    }
+
+    /// Only its sizes: the arguments may be replaced before the graph is launched.
+    fn check_kernel_node(&mut self, settings: &Typed, span: Span) {
+        let settings = self.dereference(settings.clone(), settings.span);
+        let [kernel, grid, block, shared] = ["func", "gridDim", "blockDim", "sharedMemBytes"]
+            .map(|name| self.part(&settings, name));
+        let configuration = self.configuration(&grid, &block, Some(&shared));
+        self.launch(&kernel, configuration, Arguments::Packed(Value::UNKNOWN), span);
     }
 
     /// From a `cudaLaunchConfig_t`.
@@ -170,7 +186,11 @@ impl Interpreter<'_> {
             .filter(|_| size.form != Form::Value)
             .and_then(|it| Some((it.block.id, it.offset.exact()?)));
         let (formula, set_at) = match cell.and_then(|cell| self.history.definitions.get(&cell)) {
-            Some((source, span)) => (super::quoted(source, *span), Some(source.locate(*span))),
+            Some((source, span)) => {
+                let known = self.history.formulas.entry((Arc::as_ptr(source) as usize, *span));
+                let spell = || (super::quoted(source, *span), Some(source.locate(*span)));
+                known.or_insert_with(spell).clone()
+            }
             None => (self.written(size.span), None),
         };
         Size { value, extent: Extent { value: value.unsigned(), formula, set_at } }

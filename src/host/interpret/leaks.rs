@@ -50,7 +50,8 @@ impl Interpreter<'_> {
             frames.iter().flat_map(|frame| &frame.locals).filter_map(object).map(|it| &it.value);
         let globals =
             self.blocks.globals.values().chain(self.blocks.undeclared.values()).map(|it| &it.value);
-        let foreign = self.blocks.foreign.iter().chain(&self.blocks.temporaries).copied();
+        let temporaries = self.blocks.temporaries.iter().map(|temporary| temporary.id);
+        let foreign = self.blocks.foreign.iter().copied().chain(temporaries);
         let foreign = foreign.chain(self.blocks.on_device.values().map(|it| it.block.id));
         let held: Vec<_> = foreign.filter_map(|id| self.contents(id)).collect();
         let slots =

@@ -102,8 +102,8 @@ struct Blocks {
     foreign: FxHashSet<u64>,
     /// What global variables hold until they are written.
     initial: FxHashMap<u64, Rc<Contents>>,
-    /// By the address of the declaration, and the class that it belongs to.
-    globals: FxHashMap<(usize, usize), Typed>,
+    /// By the address of the declaration, the class that it belongs to, and template arguments.
+    globals: FxHashMap<(usize, usize, String), Typed>,
     undeclared: FxHashMap<Name, Typed>,
     /// The global variables that are not constant.
     mutable: Vec<u64>,
@@ -116,8 +116,7 @@ struct Blocks {
     classes: FxHashMap<u64, Rc<Class>>,
     /// How pointers to each block of the device heap reached the host.
     routes: FxHashMap<u64, Vec<Label>>,
-    /// Made for the statement in hand.
-    temporaries: Vec<u64>,
+    temporaries: Vec<objects::Temporary>,
 }
 
 struct Interpreter<'a> {
@@ -168,13 +167,14 @@ impl Interpreter<'_> {
     }
 
     /// Runs `work` on at most `steps`. If they do not suffice, the state is put back.
+    /// If they were all that was left, the work around it runs out too.
     fn bounded<T>(&mut self, steps: i64, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
         let (before, granted) = (self.state.clone(), steps.min(self.fuel));
         let reserve = self.fuel - granted;
         self.fuel = granted;
         let result = work(self);
         let left = self.fuel;
-        self.fuel = reserve + left.max(0);
+        self.fuel = reserve + left.max(-i64::from(reserve == 0));
         if left < 0 {
             self.state = before;
         }

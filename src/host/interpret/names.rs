@@ -1,5 +1,6 @@
 //! Finds what a name stands for.
 
+use std::f64::consts;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -7,6 +8,20 @@ use super::{Frame, Interpreter};
 use crate::cuda::ir::*;
 use crate::host::domain::*;
 use crate::model::host::{Block, Call, Space};
+
+/// Macros of `math.h`, which stand for literals without a suffix.
+const MATH_CONSTANTS: [(&str, f64); 10] = [
+    ("M_E", consts::E),
+    ("M_LN2", consts::LN_2),
+    ("M_LN10", consts::LN_10),
+    ("M_PI", consts::PI),
+    ("M_PI_2", consts::FRAC_PI_2),
+    ("M_PI_4", consts::FRAC_PI_4),
+    ("M_1_PI", consts::FRAC_1_PI),
+    ("M_2_PI", consts::FRAC_2_PI),
+    ("M_SQRT2", consts::SQRT_2),
+    ("M_SQRT1_2", consts::FRAC_1_SQRT_2),
+];
 
 impl Interpreter<'_> {
     pub(super) fn look_up(&mut self, path: &Path) -> Option<Meaning> {
@@ -231,13 +246,14 @@ impl Interpreter<'_> {
         }
         // A constant in a template differs from one instance to the next.
         let is_shared = bindings.is_empty() || !variable.ty.is_const();
-        let key = (Arc::as_ptr(variable) as usize, class.as_ref().map_or(0, |class| class.id));
+        let owner = class.as_ref().map_or(0, |class| class.id);
+        let key = (Arc::as_ptr(variable) as usize, owner, self.instance_name(head, &bindings));
         if let Some(known) =
             self.blocks.globals.get(&key).filter(|known| is_shared || known.value == Value::Unset)
         {
             return self.as_seen(known.clone());
         }
-        self.blocks.globals.insert(key, Typed::new(Ty::Unknown, Value::Unset));
+        self.blocks.globals.insert(key.clone(), Typed::new(Ty::Unknown, Value::Unset));
         let (device, repetition) = (
             self.device.take(),
             std::mem::replace(&mut self.repetition, super::loops::Repetition::once()),
@@ -248,6 +264,17 @@ impl Interpreter<'_> {
         (self.device, self.repetition) = (device, repetition);
         self.blocks.globals.insert(key, object.clone());
         self.as_seen(object)
+    }
+
+    /// Each instance of a template has its own variables, a function's static ones included.
+    fn instance_name(&self, variable: &Head, bindings: &[Local]) -> String {
+        let function = self.frame().function.as_ref().filter(|_| variable.template.is_empty());
+        let template = &function.map_or(variable, |function| &function.head).template;
+        let is_argument = |local: &&Local| {
+            matches!(local.meaning, Meaning::Type(_))
+                || template.iter().any(|parameter| parameter.name == local.name)
+        };
+        bindings.iter().filter(is_argument).map(|local| format!("{},", local.meaning)).collect()
     }
 
     fn first_value(&mut self, variable: &Variable, is_declaration: bool) -> Typed {
@@ -314,6 +341,8 @@ impl Interpreter<'_> {
         if crate::host::program::is_api(name) || &**name == "free" {
             let callee = Callee::Named(name.clone(), None);
             return Typed::new(Ty::Function, Value::Function(Rc::new(callee)));
+        } else if let Some(&(_, value)) = MATH_CONSTANTS.iter().find(|known| known.0 == &**name) {
+            return super::expression::real_literal(value, 8);
         } else if !path.qualifiers.is_empty() || self.device.is_some() {
             return Typed::unknown();
         } else if let Some(known) = self.blocks.undeclared.get(name) {

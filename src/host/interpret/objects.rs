@@ -6,6 +6,20 @@ use crate::host::domain::*;
 use crate::model::host::{Call, Deallocator, Space};
 use crate::source::Span;
 
+/// An object made for the statement in hand.
+#[derive(Default)]
+pub struct Temporary {
+    pub id: u64,
+    /// The object, and how many conditions were open, when code in view borrowed it.
+    lent: Option<(Typed, usize)>,
+}
+
+impl Temporary {
+    pub fn at(address: &Value) -> Option<Self> {
+        Some(Self { id: address.pointer()?.block.id, lent: None })
+    }
+}
+
 pub fn has_auto(ty: &Type) -> bool {
     match ty {
         Type::Const(inner) | Type::Pointer(inner) | Type::Reference { to: inner, .. } => {
@@ -28,26 +42,50 @@ impl Interpreter<'_> {
 
     pub(super) fn temporary(&mut self, ty: Ty) -> Typed {
         let object = self.storage(ty, self.stack(), None);
-        self.blocks.temporaries.extend(object.value.pointer().map(|pointer| pointer.block.id));
+        self.blocks.temporaries.extend(Temporary::at(&object.value));
         Typed { form: Form::Temporary, ..object }
+    }
+
+    fn temporary_of(&mut self, object: &Typed) -> Option<&mut Temporary> {
+        let id = object.value.pointer().filter(|_| object.form == Form::Temporary)?.block.id;
+        self.blocks.temporaries.iter_mut().rfind(|temporary| temporary.id == id)
+    }
+
+    /// A reference to a part of a temporary may keep the whole alive.
+    fn prolong(&mut self, part: &Typed) {
+        let id = part.value.pointer().map(|pointer| pointer.block.id);
+        self.blocks
+            .temporaries
+            .iter_mut()
+            .filter(|it| Some(it.id) == id)
+            .for_each(|it| *it = Temporary::default());
+    }
+
+    /// A temporary whose member is used, or that is passed by reference, is not elided.
+    pub(super) fn note_lent(&mut self, object: &Typed) {
+        let (guards, is_on_host) = (self.state.guards.len(), self.device.is_none());
+        let is_whole = object.value.pointer().is_some_and(|it| it.offset.exact() == Some(0));
+        if let Some(temporary) = self.temporary_of(object).filter(|_| is_on_host && is_whole) {
+            temporary.lent.get_or_insert_with(|| (object.clone(), guards));
+        }
     }
 
     /// Takes a temporary over, so that it outlives its statement. False if it is none.
     pub(super) fn adopt(&mut self, object: &Typed) -> bool {
-        let id = object
-            .value
-            .pointer()
-            .filter(|_| object.form == Form::Temporary)
-            .map(|pointer| pointer.block.id);
-        let position = self.blocks.temporaries.iter().rposition(|temporary| Some(*temporary) == id);
-        position.map(|position| self.blocks.temporaries[position] = 0).is_some()
+        self.temporary_of(object).map(std::mem::take).is_some()
     }
 
-    /// Their destructors are not run, so whatever they hold counts as handed on.
+    /// Whatever they hold when no destructor is certain to run counts as handed on.
     pub(super) fn end_temporaries(&mut self, kept: usize) {
         while self.blocks.temporaries.len() > kept {
-            let contents =
-                self.blocks.temporaries.pop().and_then(|id| self.state.memory.remove(id));
+            let Temporary { id, lent } = self.blocks.temporaries.pop().unwrap_or_default();
+            if let Some((object, guards)) = lent
+                && guards == self.state.guards.len()
+                && !self.blocks.lost.contains(&id)
+            {
+                self.destroy(&Typed { form: Form::Place, ..object });
+            }
+            let contents = self.state.memory.remove(id);
             contents
                 .iter()
                 .flat_map(|contents| contents.values())
@@ -95,6 +133,16 @@ impl Interpreter<'_> {
                     element.is_aggregate() && items.iter().any(|item| item.1.ty.range().is_some());
                 Ty::Array(element, Some(items.len() as u64).filter(|_| !is_flat))
             }
+            (Ty::Array(element, None), _)
+                if let Initializer::Value(Expr { kind: ExprKind::Text(text), .. }) =
+                    &variable.initializer
+                    && matches!(
+                        (written, &*element),
+                        (Type::Array(_, None), Ty::Int { bytes: 1, .. })
+                    ) =>
+            {
+                Ty::Array(element, Some(text.value.len() as u64 + 1))
+            }
             (ty, _) => ty,
         };
         let origin = (ty.is_aggregate() || !is_local)
@@ -141,6 +189,7 @@ impl Interpreter<'_> {
             return Local::alias(name, Meaning::Object(value));
         } else if value.form == Form::Temporary
             && (value.ty == ty || (is_reference && ty == Ty::Unknown))
+            && !(is_reference && declared.is_none() && value.ty.class().is_some())
             && self.adopt(&value)
         {
             return local(value, true);
@@ -154,6 +203,10 @@ impl Interpreter<'_> {
                 _ => None,
             };
             if let Some(referent) = referent {
+                match declared {
+                    Some(_) => self.prolong(&value),
+                    None => self.note_lent(&value),
+                }
                 let is_moved = value.form == Form::Moved || value.form == Form::Temporary;
                 self.history
                     .forwarded

@@ -156,7 +156,7 @@ impl Interpreter<'_> {
             // The device gets its bytes, and neither constructs nor destroys it.
             let bytes = self.size(&copy.ty).map(|size| size.0);
             let sent = Value::Pointer(self.new_block(Space::Local, bytes, None, Rest::Unset));
-            self.blocks.temporaries.extend(sent.pointer().map(|pointer| pointer.block.id));
+            self.blocks.temporaries.extend(super::objects::Temporary::at(&sent));
             self.copy_contents(&sent, &copy.value, bytes);
             Typed::place(copy.ty, sent)
         });

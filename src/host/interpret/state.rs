@@ -7,7 +7,7 @@ use super::Interpreter;
 use crate::cuda::ir::Op;
 use crate::host::domain::{Joiner, Memory, Term, Typed};
 use crate::host::machine::Machine;
-use crate::model::{DivergentBarrier, Site};
+use crate::model::{DivergentBarrier, Hazards, Site};
 
 #[derive(Clone)]
 pub struct State {
@@ -18,8 +18,8 @@ pub struct State {
     pub guards: Vec<Guard>,
     /// In a kernel: the stores and barriers so far.
     pub work: u32,
-    /// A barrier that some threads have gone round.
-    pub skipped: Option<Rc<DivergentBarrier>>,
+    /// Barriers that some threads have gone round.
+    pub skipped: Vec<DivergentBarrier>,
 }
 
 #[derive(Clone)]
@@ -45,7 +45,7 @@ impl State {
             machine,
             guards: Vec::new(),
             work: 0,
-            skipped: None,
+            skipped: Vec::new(),
         }
     }
 
@@ -56,7 +56,7 @@ impl State {
             memory,
             guards,
             machine: self.machine.clone(),
-            skipped: self.skipped.take(),
+            skipped: take(&mut self.skipped),
             ..*self
         };
         self.is_dead = true;
@@ -102,7 +102,7 @@ impl Interpreter<'_> {
         for (guard, theirs) in self.state.guards.iter_mut().zip(theirs) {
             guard.barrier = guard.barrier.take().or(theirs.barrier);
         }
-        self.state.skipped = self.state.skipped.take().or(other.skipped);
+        Hazards::extend(&mut self.state.skipped, &other.skipped);
         self.meet_at_barriers(&ours, other.work);
         self.meet_at_barriers(&only_theirs, self.state.work);
         self.state.work = self.state.work.max(other.work);
@@ -156,7 +156,7 @@ impl Interpreter<'_> {
                 if their_work > guard.work {
                     self.found_divergence(found);
                 } else {
-                    self.state.skipped.get_or_insert(Rc::new(found));
+                    Hazards::extend(&mut self.state.skipped, &[found]);
                 }
             }
         }

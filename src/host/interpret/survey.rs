@@ -162,7 +162,7 @@ impl Interpreter<'_> {
             .for_each(|pointer| drop(self.state.memory.remove(pointer.block.id)));
         self.history.device_steps += granted - self.fuel;
         (self.fuel, self.repetition, self.state.guards, self.state.skipped) =
-            (fuel, repetition, guards, None);
+            (fuel, repetition, guards, Vec::new());
         (self.history.departures, self.history.calls) = counts;
         (run.map(|run| run.seen).unwrap_or_default(), is_complete)
     }

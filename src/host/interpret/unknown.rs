@@ -57,9 +57,7 @@ impl Interpreter<'_> {
     pub(super) fn erase(&mut self, ids: impl IntoIterator<Item = u64>) {
         for id in ids {
             self.fuel -= 1;
-            if let Some(contents) =
-                self.contents(id).filter(|contents| **contents != Contents::default())
-            {
+            if let Some(contents) = self.contents(id).filter(|contents| !contents.is_blank()) {
                 self.blocks.lost.extend(contents.pointers().map(|pointer| pointer.block.id));
                 *self.state.memory.get_or_insert(id, Rc::default) = Rc::default();
             }
@@ -84,10 +82,10 @@ impl Interpreter<'_> {
     /// A write through a pointer that is not known may hit any block that was lost sight of.
     pub(super) fn write_anywhere(&mut self, address: &Value) {
         if let Some(pointer) = address.pointer().filter(|it| it.block.space != self.stack()) {
-            let held = self.state.memory.ids().filter(|id| *id == pointer.block.id);
-            return self.erase(held.collect::<Vec<_>>());
+            return self.erase(self.state.memory.get(pointer.block.id).map(|_| pointer.block.id));
         }
-        let held = self.state.memory.ids().filter(|id| self.blocks.lost.contains(id));
+        self.fuel -= self.state.memory.len() as i64 / 32;
+        let held = self.state.memory.known_ids().filter(|id| self.blocks.lost.contains(id));
         self.erase(held.collect::<Vec<_>>());
     }
 

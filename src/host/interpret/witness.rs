@@ -108,8 +108,10 @@ impl Interpreter<'_> {
         let apart = inputs
             .iter()
             .flat_map(|input| [(Some(*input), LARGE * 1024, 2), (Some(*input), 2, LARGE)]);
+        // Against a constant, a size that fits for the smallest input is merely unknown.
+        let smallest = b.exact().map(|_| (None, 1, 1));
         let mut example = None;
-        for (odd_one, its_value, value) in alike.into_iter().chain(apart) {
+        for (odd_one, its_value, value) in alike.into_iter().chain(apart).chain(smallest) {
             let choose = |input: &Term| {
                 (
                     *input,

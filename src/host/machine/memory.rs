@@ -32,7 +32,18 @@ impl Machine {
         self.set_fate(block, Fate::Live);
     }
 
-    /// `cudaHostRegister`, or code that asks what kind of pointer it has.
+    /// `cudaHostRegister`.
+    pub fn register(&mut self, block: &Arc<Block>) {
+        if block.space.is_plain_host() && !self.is_open_to_all(block) {
+            self.set_fate(block, Fate::Registered);
+        }
+    }
+
+    fn is_open_to_all(&self, block: &Block) -> bool {
+        matches!(self.fate(block.id), Some(Fate::Registered | Fate::Exempt))
+    }
+
+    /// The code asks what kind of pointer it has.
     pub fn exempt(&mut self, block: &Arc<Block>) {
         self.set_fate(block, Fate::Exempt);
     }
@@ -144,7 +155,7 @@ impl Machine {
     /// Whether host code may read or write through the pointer.
     pub fn host_access(&self, pointer: &Pointer) -> Option<FaultKind> {
         match pointer.block.space {
-            _ if self.fate(pointer.block.id) == Some(&Fate::Exempt) => None,
+            _ if self.is_open_to_all(&pointer.block) => None,
             Space::Device | Space::Variable => {
                 Some(FaultKind::DevicePointerOnHost(pointer.clone()))
             }
@@ -157,7 +168,7 @@ impl Machine {
     /// Whether a kernel may read or write through the pointer.
     pub fn kernel_access(&self, pointer: &Pointer) -> Option<FaultKind> {
         match pointer.block.space {
-            _ if self.fate(pointer.block.id) == Some(&Fate::Exempt) => None,
+            _ if self.is_open_to_all(&pointer.block) => None,
             space if space.is_plain_host() => Some(FaultKind::HostPointerInKernel(pointer.clone())),
             Space::Symbol => Some(misused(pointer, SymbolMisuse::SymbolAsPointer)),
             _ => self.stale(pointer),
@@ -189,7 +200,7 @@ impl Machine {
         other: &Operand,
     ) -> Option<FaultKind> {
         match at.block.space {
-            _ if self.fate(at.block.id) == Some(&Fate::Exempt) => None,
+            _ if self.is_open_to_all(&at.block) => None,
             Space::Symbol => Some(misused(at, SymbolMisuse::SymbolAsPointer)),
             space if space.is_plain_host() && side == Side::Device => {
                 let other = other.pointer.as_ref().map(|other| other.block.space);

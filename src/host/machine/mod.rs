@@ -27,7 +27,9 @@ enum Fate {
     Reset(Rc<Call>),
     /// Freed on some paths only.
     Doubtful,
-    /// Registered with CUDA, or tested for its kind: its space no longer says what is allowed.
+    /// Host memory that was registered with CUDA, so both sides can reach it.
+    Registered,
+    /// Tested for its kind: its space no longer says what is allowed.
     Exempt,
 }
 
@@ -67,6 +69,8 @@ impl Machine {
                     (None, fate) => fate.clone(),
                     (Some(Fate::Exempt), _) => continue,
                     (_, Fate::Exempt) => Fate::Exempt,
+                    (Some(Fate::Registered), _) => continue,
+                    (_, Fate::Registered) => Fate::Registered,
                     (Some(Fate::Freed(_)), Fate::Freed(_)) => continue,
                     (Some(ours), fate) if ours == fate => continue,
                     _ => Fate::Doubtful,

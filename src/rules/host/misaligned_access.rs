@@ -14,7 +14,7 @@ fn describe(fault: &Fault) -> Option<Diagnostic> {
         return None;
     };
     let message = format!(
-        "{} accesses a `{accessed}` {} past a multiple of {alignment}, the alignment that it needs",
+        "{} accesses `{accessed}` at {} past a multiple of {alignment}, the alignment that it needs",
         actor(fault),
         counted(*remainder, "byte")
     );

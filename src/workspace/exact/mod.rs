@@ -13,10 +13,6 @@ use crate::settings::Settings;
 use crate::source::{SourceFile, decode};
 use crate::toolchain::{BuildFlags, Failure, build_flags};
 
-/// Files that a build may compile or include.
-const SOURCE_EXTENSIONS: [&str; 11] =
-    ["cu", "cuh", "c", "cc", "cpp", "cxx", "h", "hh", "hpp", "hxx", "inl"];
-
 /// The settings, with the include folders and definitions that the build gives this file.
 pub fn settings_for<'a>(entry: &Entry, settings: &'a Settings) -> Cow<'a, Settings> {
     let Ok(mut flags) = flags_of(entry, settings) else { return Cow::Borrowed(settings) };
@@ -31,7 +27,7 @@ pub fn settings_for<'a>(entry: &Entry, settings: &'a Settings) -> Cow<'a, Settin
 }
 
 fn flags_of(entry: &Entry, settings: &Settings) -> Result<BuildFlags, Unchecked> {
-    if !SOURCE_EXTENSIONS.contains(&entry.extension().as_str()) {
+    if !crate::engine::sources::has_source_extension(&entry.name) {
         return Ok(BuildFlags::default());
     }
     let given = settings.compile_commands.as_deref();
