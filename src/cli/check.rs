@@ -62,11 +62,11 @@ pub fn run(args: Args) -> Exit {
         report::write_statistics(&mut std::io::stderr(), &outcome, Output::stderr_view(&files))
             .ok();
     }
-    Ok(ExitCode::from(if outcome.could_not_check() {
-        COULD_NOT_CHECK
-    } else {
-        u8::from(outcome.count(Severity::Error) > 0)
-    }))
+    let has_errors = outcome.count(Severity::Error) > 0;
+    let status = if outcome.could_not_check() { COULD_NOT_CHECK } else { has_errors.into() };
+    // The process ends here, which frees it faster than its destructors would.
+    std::mem::forget(outcome);
+    Ok(ExitCode::from(status))
 }
 
 fn refuse_to_replace_other_files(path: &Path, output: &Output) -> Result<(), String> {

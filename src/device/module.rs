@@ -1,5 +1,6 @@
 //! From a PTX module to the records of its kernels.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -60,12 +61,16 @@ pub fn analyse(module: &Module, request: Request) -> Analysis {
     let mut roots: Vec<u32> = (0..summaries.len() as u32).filter(is_kernel).collect();
     roots.sort_by_key(|&root| module.functions[root as usize].span);
 
-    let reaches = reach::of_components(module, &summaries, &calls);
+    let own = |node| Totals::of(module, &summaries, node);
+    let estimate = || Estimator::new(module, &summaries, &calls, &roots);
+    let ((reaches, totals), estimator) = rayon::join(
+        || {
+            let reaches = reach::of_components(module, &summaries, &calls);
+            (reaches, calls.graph.totals(&roots, own, Totals::add).collect::<Vec<_>>())
+        },
+        || (request.depth != Depth::Hazards).then(estimate),
+    );
     let reach = |root: u32| &reaches[calls.graph.component_of(root)];
-    let totals =
-        calls.graph.totals(&roots, |node| Totals::of(module, &summaries, node), Totals::add);
-    let estimator = (request.depth != Depth::Hazards)
-        .then(|| Estimator::new(module, &summaries, &calls, &roots));
     let followed = roots
         .iter()
         .copied()
@@ -75,40 +80,32 @@ pub fn analyse(module: &Module, request: Request) -> Analysis {
     let mut gaps =
         gaps(module, &summaries, &totals, &calls.graph.reached_from(roots.iter().copied()));
     gaps.extend(pointers.gaps());
-    let kernels =
-        roots.par_iter().zip(totals).enumerate().flat_map_iter(|(position, (&root, totals))| {
-            let (function, summary, reach) =
-                (&module.functions[root as usize], &summaries[root as usize], reach(root));
-            let mut kernel = Kernel::new(
-                summary.frame.function.clone(),
-                summary.location.clone(),
-                Input::Ptx,
-                None,
-            );
-            let mut hazards = Hazards::clone(&reach.hazards);
-            hazards.peak_pressure =
-                reach.peak.and_then(|(_, function)| summaries[function as usize].peak.clone());
-            kernel.params = params(function);
-            pointers.describe(root, &mut hazards, &mut kernel.params);
-            kernel.hazards = Arc::new(hazards);
-            kernel.bounds =
-                Bounds { location: summary.bounds_location.clone(), ..function.bounds.clone() };
-            (kernel.calls, kernel.stack) = (reach.calls.clone(), reach.stack.clone());
-            (kernel.mix, kernel.detail, kernel.is_debug) =
-                (summary.mix, summary.detail.clone(), module.is_debug);
-            totals.describe(summary, &mut kernel);
-            let estimator = &estimator;
-            std::iter::repeat_n(kernel, request.archs.len()).zip(request.archs).map(
-                move |(mut kernel, &arch)| {
-                    kernel.arch = arch;
-                    estimator
-                        .as_ref()
-                        .inspect(|estimator| estimator.estimate(position, &mut kernel));
-                    kernel
-                },
-            )
-        });
-    Analysis { kernels: kernels.collect(), faults: faults.concat(), gaps }
+    let archs = request.archs.len();
+    let kernels = (0..roots.len() * archs).into_par_iter().map(|record| {
+        let (position, arch) = (record / archs, request.archs[record % archs]);
+        let root = roots[position];
+        let (function, summary, reach) =
+            (&module.functions[root as usize], &summaries[root as usize], reach(root));
+        let mut kernel =
+            Kernel::new(summary.frame.function.clone(), summary.location.clone(), Input::Ptx, arch);
+        let mut hazards = Hazards::clone(&reach.hazards);
+        hazards.peak_pressure =
+            reach.peak.and_then(|(_, function)| summaries[function as usize].peak.clone());
+        kernel.params = params(function);
+        pointers.describe(root, &mut hazards, &mut kernel.params);
+        kernel.hazards = Arc::new(hazards);
+        kernel.bounds =
+            Bounds { location: summary.bounds_location.clone(), ..function.bounds.clone() };
+        (kernel.calls, kernel.stack) = (reach.calls.clone(), reach.stack.clone());
+        (kernel.mix, kernel.detail, kernel.is_debug) =
+            (summary.mix, summary.detail.clone(), module.is_debug);
+        totals[position].describe(summary, &mut kernel);
+        estimator.as_ref().inspect(|estimator| estimator.estimate(position, &mut kernel));
+        kernel
+    });
+    let kernels = kernels.collect();
+    rayon::join(|| drop(reaches), || summaries.into_par_iter().with_min_len(1024).for_each(drop));
+    Analysis { kernels, faults: faults.concat(), gaps }
 }
 
 pub(super) fn summarise<'a>(
@@ -157,11 +154,10 @@ impl<'a> Totals<'a> {
         self.computes_barrier |= other.computes_barrier;
     }
 
-    fn describe(mut self, summary: &Summary, kernel: &mut Kernel) {
+    fn describe(&self, summary: &Summary, kernel: &mut Kernel) {
         const NAMED_BARRIERS: u64 = 16;
-        self.unseen.sort_unstable();
-        self.unseen.dedup();
-        kernel.calls.unseen = self.unseen.into_iter().map(Arc::from).collect();
+        let unseen: BTreeSet<&str> = self.unseen.iter().copied().collect();
+        kernel.calls.unseen = unseen.into_iter().map(Arc::from).collect();
         kernel.uses_dynamic_shared = self.uses_dynamic_shared;
         kernel.ptx = Some(PtxCounts {
             instructions: summary.instructions,
@@ -196,7 +192,7 @@ fn gaps(
 ) -> Vec<String> {
     const NAMED: usize = 3;
     let mut gaps = Vec::new();
-    let unseen: std::collections::BTreeSet<&str> =
+    let unseen: BTreeSet<&str> =
         totals.iter().flat_map(|total| total.unseen.iter().copied()).collect();
     if !unseen.is_empty() {
         let names = unseen.iter().take(NAMED).map(|callee| format!("`{}`", name::short(callee)));

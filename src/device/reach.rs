@@ -26,8 +26,9 @@ pub struct Reach {
 pub fn of_components(module: &Module, summaries: &[Summary], calls: &Calls) -> Vec<Reach> {
     let graph = &calls.graph;
     let mut all: Vec<Reach> = Vec::with_capacity(graph.components().len());
+    let nothing = Reach::default();
     for members in graph.components() {
-        let mut reach = Reach::default();
+        let mut reach = nothing.clone();
         for callee in members.iter().flat_map(|&member| graph.callees(member)) {
             all.get(graph.component_of(callee)).inspect(|below| reach.add_callee(below));
         }

@@ -128,6 +128,7 @@ fn grouped_calls<'a>(
             call.divergent_branch = Some(code.site(branch));
         }
     }
+    calls.shrink_to_fit();
     calls
 }
 

@@ -87,8 +87,8 @@ fn judge_bundle(bundle: &[Image], settings: &Settings) -> Vec<Diagnostic> {
         rule.bundle.inspect(|check| check(bundle, context));
     });
     let running = selection::running(bundle, &options.targets);
-    found.par_extend(running.par_iter().flat_map_iter(|(image, kernel, devices)| {
-        judge_kernel(kernel, Some(image), settings.launch_of(kernel).as_ref(), devices, options)
+    found.par_extend(running.flat_map_iter(|(image, kernel, devices)| {
+        judge_kernel(&kernel, Some(image), settings.launch_of(&kernel).as_ref(), &devices, options)
     }));
     found
 }

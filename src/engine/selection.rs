@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use rayon::iter::Either;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::model::{Code, Image, Kernel, Placement, pick};
@@ -11,11 +13,11 @@ use crate::target::{Arch, Device, Targets};
 pub fn running<'a>(
     bundle: &'a [Image],
     targets: &'a Targets,
-) -> Vec<(&'a Image, Cow<'a, Kernel>, Vec<&'a Device>)> {
+) -> impl ParallelIterator<Item = (&'a Image, Cow<'a, Kernel>, Vec<&'a Device>)> {
     let Some(picks) = picked(bundle, targets) else {
         let with_devices =
             |(image, kernel)| (image, Cow::Borrowed(kernel), devices_for(kernel, targets));
-        return unsuperseded(bundle).into_iter().map(with_devices).collect();
+        return Either::Left(unsuperseded(bundle).into_par_iter().map(with_devices));
     };
     let on_gpu = |(image, kernel, gpu): (&'a Image, &'a Kernel, Arch)| {
         // An sm_80 cubin on an sm_86 GPU is held to that GPU's limits.
@@ -28,7 +30,7 @@ pub fn running<'a>(
         let devices = targets.devices.iter().filter(|device| device.arch.is_same_chip(gpu));
         (image, kernel, devices.collect())
     };
-    picks.into_iter().filter(|(image, ..)| is_loaded(image)).map(on_gpu).collect()
+    Either::Right(picks.into_par_iter().filter(|(image, ..)| is_loaded(image)).map(on_gpu))
 }
 
 /// The records that a report lists: with GPUs named, those that would run on them.

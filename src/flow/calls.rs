@@ -3,8 +3,14 @@
 use petgraph::Direction;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
+use rayon::prelude::*;
 
 use super::cfg::number;
+
+/// Fewer sums than this are not worth sharing between threads.
+const BATCH: usize = 256;
+/// Each batch of roots needs a table of its own.
+const MAX_BATCHES: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct CallGraph {
@@ -73,41 +79,46 @@ impl CallGraph {
     ///
     /// A function with one caller is first added into that caller, so that many roots above one long
     /// chain do not each walk it.
-    pub fn totals<T: Default>(
+    pub fn totals<T: Default + Send + Sync>(
         &self,
         roots: &[u32],
-        own: impl Fn(u32) -> T,
-        add: impl Fn(&mut T, &T),
-    ) -> Vec<T> {
+        own: impl Fn(u32) -> T + Sync,
+        add: impl Fn(&mut T, &T) + Send + Sync,
+    ) -> impl IndexedParallelIterator<Item = T> {
         let owners = self.owners(roots);
         let owner = |function: u32| owners[self.component_of(function)];
-        let mut sums: Vec<(T, Vec<usize>)> =
-            self.components.iter().map(|_| Default::default()).collect();
-        for function in 0..self.component_of.len() as u32 {
-            let (sum, below) = &mut sums[owner(function)];
-            add(sum, &own(function));
-            below.extend(
-                self.callees(function).map(owner).filter(|&other| other != owner(function)),
-            );
+        let mut functions: Vec<u32> = (0..self.component_of.len() as u32).collect();
+        functions.sort_by_key(|&function| owner(function));
+        let groups: Vec<&[u32]> = functions.chunk_by(|&a, &b| owner(a) == owner(b)).collect();
+        let mut group_of = vec![0; functions.len()];
+        for (index, group) in groups.iter().enumerate() {
+            group.iter().for_each(|&function| group_of[function as usize] = index);
         }
-        for (_, below) in &mut sums {
+        let sum_up = |(index, group): (usize, &&[u32])| {
+            let mut sum = T::default();
+            group.iter().for_each(|&function| add(&mut sum, &own(function)));
+            let callees = group.iter().flat_map(|&function| self.callees(function));
+            let mut below: Vec<usize> =
+                callees.map(|it| group_of[it as usize]).filter(|&other| other != index).collect();
             below.sort_unstable();
             below.dedup();
-        }
-        let mut counted_for = vec![usize::MAX; sums.len()];
-        let mut pending = Vec::new();
-        let total = |(turn, &root): (usize, &u32)| {
+            (sum, below)
+        };
+        let sums: Vec<_> = groups.par_iter().with_min_len(BATCH).enumerate().map(sum_up).collect();
+        let count = sums.len();
+        let total = move |counted_for: &mut Vec<usize>, (turn, &root): (usize, &u32)| {
             let mut total = T::default();
-            pending.push(owner(root));
+            let mut pending = vec![group_of[root as usize]];
             while let Some(part) = pending.pop() {
-                if std::mem::replace(&mut counted_for[part], turn) != turn {
+                if std::mem::replace(&mut counted_for[part], turn + 1) != turn + 1 {
                     add(&mut total, &sums[part].0);
                     pending.extend(&sums[part].1);
                 }
             }
             total
         };
-        roots.iter().enumerate().map(total).collect()
+        let batch = BATCH.max(roots.len() / MAX_BATCHES);
+        roots.par_iter().with_min_len(batch).enumerate().map_init(move || vec![0; count], total)
     }
 
     /// For each component, the one through which all calls to it come; itself if there is none.
@@ -144,7 +155,7 @@ mod tests {
         let graph = CallGraph::new(8, calls);
         let totals =
             graph.totals(&[0, 1, 4], |function| 1_u32 << function, |sum, part| *sum += part);
-        assert_eq!(totals, [0b111_1101, 0b111_1110, 0b111_0000]);
+        assert_eq!(totals.collect::<Vec<_>>(), [0b111_1101, 0b111_1110, 0b111_0000]);
         assert!(graph.closes_cycle(6, 5) && !graph.closes_cycle(4, 5));
     }
 }

@@ -135,7 +135,9 @@ pub fn parameters<'a>(text: &'a str, input: &'a str) -> Parsed<'a, Vec<Variable<
         let (rest, element) = element(input, Linkage::default())?;
         declarator(text, rest, &element)
     };
-    (comma_list(one), cut(mark(b')'))).map(|(list, ())| list).parse(rest)
+    let (rest, (mut list, ())) = (comma_list(one), cut(mark(b')'))).parse(rest)?;
+    list.shrink_to_fit();
+    Ok((rest, list))
 }
 
 #[derive(Default)]

@@ -1,5 +1,7 @@
 //! Joins the profiles of a kernel and all that it calls.
 
+use rayon::prelude::*;
+
 use super::class::{Class, Work};
 use super::memory::{SharedVariable, aligned, dynamic_alignment, is_dynamic_shared, shared_bytes};
 use super::outline::Outline;
@@ -89,7 +91,7 @@ pub fn trees(module: &Module, summaries: &[Summary], calls: &Calls, kernels: &[u
     }
     let (chains, alignment) = (functions.chains(), dynamic_alignment(module));
     let totals = calls.graph.totals(kernels, |node| functions.totals(node), Totals::add);
-    let trees = kernels.iter().zip(totals).map(|(&kernel, mut totals)| {
+    let trees = kernels.par_iter().zip(totals).map(|(&kernel, mut totals)| {
         let alignment = if module.is_debug && !totals.has_dynamic_shared { 1 } else { alignment };
         totals.work.merge(if totals.has_pointers { &all_pointed } else { &totals.pointed_work });
         Tree {
