@@ -199,16 +199,24 @@ fn a_bare_cubin_is_found_among_data() {
 
 #[test]
 fn a_wheel_gives_the_images_of_its_members() {
-    let mut wheel = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    let zipped = |members: &[(&str, Vec<u8>)]| {
+        let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        for (name, content) in members {
+            zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+            zip.write_all(content).unwrap();
+        }
+        zip.finish().unwrap().into_inner()
+    };
     let ptx = b".version 8.0\n.target sm_75\n.entry idle() { ret; }\n".to_vec();
     let members =
         [("p/lib.a", bytes("scale.a")), ("p/k.ptx", ptx), ("p/__init__.py", b"pass".to_vec())];
-    for (name, content) in members {
-        wheel.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
-        wheel.write_all(&content).unwrap();
-    }
-    let folder = folder_with(&[("p.whl", wheel.finish().unwrap().into_inner())]);
-    let found = images(list(&json(folder.path(), &["report"]), "kernels"));
+    let once = zipped(&[("p.whl", zipped(&members))]);
+    let twice = zipped(&[("q.whl", once.clone())]);
+    let folder = folder_with(&[("p.whl", zipped(&members)), ("1.zip", once), ("2.zip", twice)]);
+    let report = |name| json(folder.path(), &["report", name]);
+    assert_eq!(images(list(&report("1.zip"), "kernels"))[3], "p.whl/p/k.ptx sm_75 ptx");
+    assert_eq!(report("2.zip")["unchecked"][0]["image"], "q.whl/p.whl");
+    let found = images(list(&report("p.whl"), "kernels"));
     assert_eq!(found[2..], ["p/lib.a/both.o/2 sm_90 cubin", "p/k.ptx sm_75 ptx"]);
 }
 

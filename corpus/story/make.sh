@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Compiles four stages of solver.cu for tests/story.rs. The files here came from nvcc 13.0.88.
+# Compiles four stages of solver.cu for tests/gating/story.rs. The files here came from nvcc 13.0.88.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 

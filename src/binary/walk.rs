@@ -31,7 +31,7 @@ pub struct Bundle<'a> {
 pub fn walk<T: Send>(bytes: &[u8], visit: impl Fn(&Member) -> T + Sync) -> Result<Vec<T>, Fault> {
     let walker = Walker { budget: Budget::for_file(bytes.len()), visit };
     let results = match Format::of(bytes) {
-        Some(Format::Zip) => walker.wheel(bytes)?,
+        Some(Format::Zip) => walker.wheel(None, bytes)?,
         _ => walker.file(None, bytes),
     };
     // Which member ran out first depends on the threads, so the file fails as a whole.
@@ -63,17 +63,22 @@ struct Walker<F> {
 }
 
 impl<T: Send, F: Fn(&Member) -> T + Sync> Walker<F> {
-    fn wheel(&self, bytes: &[u8]) -> Result<Vec<T>, Fault> {
+    fn wheel(&self, outer: Option<&str>, bytes: &[u8]) -> Result<Vec<T>, Fault> {
         let zip = wheel::open(Cursor::new(bytes))?;
         let member = |index| {
-            let (mut zip, name) = (zip.clone(), wheel::name(&zip, index));
+            let (mut zip, name) = (zip.clone(), inside(outer, &wheel::name(&zip, index)));
             if !wheel::is_wanted(&mut zip, index) {
                 return Vec::new();
             }
             match wheel::unpack(&mut zip, index, &self.budget) {
-                Ok(bytes) => self.file(Some(&name), &bytes),
-                Err(fault) => self.damaged(Some(&name), fault),
+                Ok(bytes) if Format::of(&bytes) != Some(Format::Zip) => {
+                    Ok(self.file(Some(&name), &bytes))
+                }
+                Ok(bytes) if outer.is_none() => self.wheel(Some(&name), &bytes),
+                Ok(_) => Err("it is a wheel inside two zip files; unpack the outer one".into()),
+                Err(fault) => Err(fault),
             }
+            .unwrap_or_else(|fault| self.damaged(Some(&name), fault))
         };
         Ok((0..zip.len()).into_par_iter().with_max_len(1).flat_map_iter(member).collect())
     }

@@ -25,7 +25,7 @@ pub fn is_ptx(name: &str) -> bool {
     has_extension(name, &["ptx"])
 }
 
-/// Whether a member is PTX or a binary, by its name and first bytes. Zip files are not nested.
+/// Whether a member is PTX, a binary or a wheel, by its name and first bytes.
 pub fn is_wanted<R: Read + Seek>(zip: &mut ZipArchive<R>, index: usize) -> bool {
     const BINARIES: [&str; 10] =
         ["cubin", "fatbin", "so", "o", "a", "dll", "pyd", "exe", "obj", "lib"];
@@ -35,7 +35,7 @@ pub fn is_wanted<R: Read + Seek>(zip: &mut ZipArchive<R>, index: usize) -> bool 
         .by_index(index)
         .ok()
         .and_then(|member| member.take(Format::HEAD_BYTES as u64).read_to_end(&mut head).ok());
-    is_ptx(&name)
+    has_extension(&name, &["ptx", "whl"])
         || match read {
             Some(_) => Format::of(&head).is_some_and(|format| format != Format::Zip),
             // An encrypted archive of documents is no reason for a warning.

@@ -10,7 +10,7 @@ use super::options::{self, Options};
 use super::output::Output;
 use super::{COULD_NOT_CHECK, Exit, destination, terminal};
 use crate::engine::{self, Outcome, Reader, Unread};
-use crate::model::{Gravity, Unchecked};
+use crate::model::{Gravity, Severity, Unchecked};
 use crate::report::diff::{self, Build, Diff, Format, Gate, Trigger};
 use crate::report::{Listing, SortKey, wire};
 use crate::rules::policy::Names;
@@ -45,10 +45,15 @@ pub struct Args {
     output: Output,
 }
 
-/// One build, and whether any path named in it could not be read.
+#[derive(Default)]
 struct Side {
     build: Build,
+    /// A path that was named could not be read.
     has_failed: bool,
+    /// Files that were found in a folder and could not be read.
+    unreadable: Vec<Unchecked>,
+    /// The configuration makes such a file an error.
+    is_denied: bool,
 }
 
 pub fn run(args: Args) -> Exit {
@@ -83,7 +88,12 @@ pub fn run(args: Args) -> Exit {
     if !patterns.is_empty() && old.build.kernels.is_empty() && new.build.kernels.is_empty() {
         return Err("no kernel of either build matches `--kernel`".into());
     }
-    Ok(ExitCode::from(u8::from(diff.failures() > 0)))
+    if let Some(Unchecked { file, reason, .. }) = blind_spot(&old, &new)
+        && !gate.triggers.is_empty()
+    {
+        return Err(format!("`--fail-on` cannot judge the kernels of {file}: {reason}"));
+    }
+    Ok(ExitCode::from(u8::from(diff.failures() > 0 || new.is_denied)))
 }
 
 fn read(args: &Args, path: &PathBuf, other: &Path) -> Result<Side, String> {
@@ -110,7 +120,7 @@ fn read_once(entry: &Entry, settings: &Settings) -> Side {
     let attempt = files.load(entry).and_then(|bytes| {
         if diff::is_saved_report(&decode(&bytes[..bytes.len().min(4096)])) {
             let build = diff::read_saved(&decode(&bytes)).map_err(Unread::Broken)?;
-            return Ok(Side { build, has_failed: false });
+            return Ok(Side { build, ..Side::default() });
         }
         let facts = Reader { settings, sources: &files }.read(&entry.name, &bytes)?;
         Ok(live(&engine::judge(facts, settings, &files), settings))
@@ -129,5 +139,21 @@ fn live(outcome: &Outcome, settings: &Settings) -> Side {
         kernels: listing.entries.par_iter().map(wire::Kernel::from).collect(),
         unchecked: outcome.unchecked.iter().map(wire::Unchecked::from).collect(),
     };
-    Side { build, has_failed: outcome.could_not_check() }
+    let unreadable = outcome.unchecked.iter().filter(|entry| entry.gravity == Gravity::Unreadable);
+    let mut errors = outcome.diagnostics.iter().filter(|found| found.severity == Severity::Error);
+    Side {
+        build,
+        has_failed: outcome.could_not_check(),
+        unreadable: unreadable.cloned().collect(),
+        is_denied: errors.any(|found| found.rule == "unchecked"),
+    }
+}
+
+/// A file that gave the old build kernels and cannot be read in the new one hides what got worse.
+fn blind_spot<'a>(old: &Side, new: &'a Side) -> Option<&'a Unchecked> {
+    let is_named_alike = |a: &str, b: &str| Path::new(a).file_name() == Path::new(b).file_name();
+    new.unreadable.iter().find(|entry| {
+        old.build.kernels.iter().any(|kernel| is_named_alike(&kernel.file, &entry.file))
+            && !old.build.unchecked.iter().any(|known| is_named_alike(&known.file, &entry.file))
+    })
 }

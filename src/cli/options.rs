@@ -12,7 +12,8 @@ use crate::rules::policy::{GivenLaunch, Pattern};
 use crate::settings::{ConfigChoice, Exact, Layer, Overrides, Settings, paths, values};
 use crate::target::Driver;
 use crate::text::listed;
-use crate::workspace::{Files, config};
+use crate::workspace::Files;
+use crate::workspace::config::{self, Project};
 
 const TARGETS: &str = "Where the code must run";
 const LAUNCH: &str = "The launch to check the kernels against";
@@ -183,8 +184,10 @@ impl Options {
         let mut overrides = self.overrides()?;
         adjust(&mut overrides);
         let projects = config::projects(paths, &overrides)?;
-        output
-            .spare(projects.iter().flat_map(|project| &project.settings.read_from).chain(paths))?;
+        for Project { settings, .. } in &projects {
+            output
+                .spare(settings.read_from.iter().chain(&settings.compile_commands).chain(paths))?;
+        }
         let files = Files::default();
         let progress = Progress::new("files");
         let mut outcome =

@@ -72,6 +72,7 @@ fn holds_an_input(path: &Path) -> bool {
     !head.is_empty()
         && (INPUT_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
             || path.ends_with(config::FILE_NAME)
+            || path.ends_with("compile_commands.json")
             || binaries::is_binary(&head)
             || baseline::is_baseline(&decode(&head)))
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::diagnostic::title;
-use super::style::{Tone, printable, sentence};
+use super::style::{Tone, sentence};
 use super::{Listing, View, place, summary};
 use crate::engine::Outcome;
 use crate::model::{Diagnostic, Gravity};
@@ -37,7 +37,7 @@ pub fn write_kernels(out: &mut dyn Write, listing: &Listing, view: View) -> io::
         let arch = kernel.arch.map(|arch| format!(" ({arch})")).unwrap_or_default();
         let line =
             format!("{}: {}{arch}: {}", kernel.location, kernel.short_name(), entry.in_brief());
-        writeln!(out, "{}", printable(&line))?;
+        writeln!(out, "{}", place::leading(&line))?;
     }
     summary::skipped(listing.outcome)
         .try_for_each(|entry| writeln!(out, "{}", summary::unchecked_line(entry, view)))

@@ -77,8 +77,8 @@ fn figure(figure: Figure) -> [String; 2] {
     let sureness = match figure.guess() {
         _ if figure.is_unknown() => return [String::new(), "unknown".to_owned()],
         Some(_) if figure.is_exact() => "exact",
-        Some(_) => "estimate",
-        None => "minimum",
+        Some(guess) if guess > figure.at_least() || guess == 0 => "estimate",
+        _ => "minimum",
     };
     [figure.guess_or_least().to_string(), sureness.to_owned()]
 }

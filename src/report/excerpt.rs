@@ -72,6 +72,7 @@ impl Excerpt {
                 excerpt.add(&marks[index], index == 0, frame, room);
             }
         }
+        excerpt.part_underlines();
         excerpt
     }
 
@@ -97,6 +98,16 @@ impl Excerpt {
         self.add_label(span, mark.text.clone(), is_primary);
     }
 
+    /// miette garbles an underline that lies inside another, so each ends where the next starts.
+    fn part_underlines(&mut self) {
+        let starts: Vec<usize> = self.labels.iter().map(LabeledSpan::offset).collect();
+        for label in &mut self.labels {
+            let (start, end) = (label.offset(), label.offset() + label.len());
+            let end = starts.iter().copied().filter(|&next| next > start).fold(end, usize::min);
+            *label = labelled(start..end, label.label().map(str::to_owned), label.primary());
+        }
+    }
+
     /// Texts for one place share an underline.
     fn add_label(&mut self, span: Range<usize>, text: Option<String>, is_primary: bool) {
         if let Some(same) = self.labels.iter_mut().find(|label| label.offset() == span.start) {
@@ -104,10 +115,8 @@ impl Excerpt {
             texts.dedup();
             let joined = (!texts.is_empty()).then(|| texts.join("\n"));
             same.set_label(joined);
-        } else if is_primary {
-            self.labels.push(LabeledSpan::new_primary_with_span(text, span));
         } else {
-            self.labels.push(LabeledSpan::new_with_span(text, span));
+            self.labels.push(labelled(span, text, is_primary));
         }
     }
 
@@ -129,6 +138,13 @@ impl Excerpt {
         let drawn = start..self.text.len();
         self.text.push('\n');
         self.rows.push(Row { file: file.clone(), line, window, drawn, content_start, frame });
+    }
+}
+
+fn labelled(span: Range<usize>, text: Option<String>, is_primary: bool) -> LabeledSpan {
+    match is_primary {
+        true => LabeledSpan::new_primary_with_span(text, span),
+        false => LabeledSpan::new_with_span(text, span),
     }
 }
 

@@ -18,7 +18,13 @@ pub fn shown(location: &Location) -> Location {
 
 /// [`shown`], as `file:line:column`.
 pub fn written(location: &Location) -> String {
-    printable(&shown(location).to_string()).into_owned()
+    leading(&shown(location).to_string())
+}
+
+/// A line that starts with a path. GitHub Actions would obey one that started with `::`.
+pub fn leading(line: &str) -> String {
+    let folder = if line.trim_start().starts_with("::") { "./" } else { "" };
+    format!("{folder}{}", printable(line))
 }
 
 /// The compiled input and its architectures, unless the lines shown are that input's own.

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use rustc_hash::FxHashSet;
 
 use super::View;
-use super::style::{Tone, printable, sentence};
+use super::style::{Tone, sentence};
 use super::table::{Cell, Column, Table};
 use crate::engine::Outcome;
 use crate::model::{Gravity, Severity, Unchecked};
@@ -81,7 +81,7 @@ pub fn without_finding(outcome: &Outcome) -> impl Iterator<Item = &Unchecked> {
 /// A file, with the image inside it if there is one.
 pub fn place(file: &str, image: Option<&str>) -> String {
     let place = image.map_or_else(|| file.to_owned(), |image| format!("{file} ({image})"));
-    printable(&place).into_owned()
+    super::place::leading(&place)
 }
 
 pub fn unchecked_line(entry: &Unchecked, view: View) -> String {

@@ -94,6 +94,8 @@ fn output_replaces_a_report_but_never_an_input() {
     {
         assert_refused(run(&folder, line), "would overwrite");
     }
+    write(&folder, "compile_commands.json", "[]");
+    assert_refused(run(&folder, "k.ptx -o compile_commands.json"), "would overwrite");
     assert_eq!([read(&folder, "k.ptx"), read(&folder, "dump.txt")], [faulty(), clean()]);
     assert_eq!(std::fs::read_dir(folder.path().join("out")).unwrap().count(), 1);
 }

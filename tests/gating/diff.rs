@@ -113,3 +113,16 @@ fn markdown_keeps_names_as_text_and_fits_a_comment() {
     assert!(comment.len() < 65_536 && comment.ends_with(" more.\n"));
     assert!(!comment.contains("<b>") && !comment.contains("@team"));
 }
+
+#[test]
+fn a_file_that_can_no_longer_be_read_does_not_pass_the_gate() {
+    let folder = builds();
+    write(&folder, "new/k.ptx", b"\0\0\x01");
+    write(&folder, "new/other.ptx", clean());
+    assert_eq!(run(&folder, "diff old new").status, 0);
+    assert_eq!(run(&folder, "diff old new --deny unchecked").status, 1);
+    assert_refused(
+        run(&folder, "diff old new --fail-on any"),
+        "cannot judge the kernels of new/k.ptx",
+    );
+}

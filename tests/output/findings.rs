@@ -98,3 +98,20 @@ fn a_binary_has_a_place_but_no_snippet() {
     assert!(shown.contains("[register-spill] in adopted.cubin (sm_80)\n"), "{shown}");
     assert!(!shown.contains('╭'));
 }
+
+#[test]
+fn an_underline_ends_where_the_next_starts() {
+    let source = "__global__ void k() {}\nint main() {\nk<<<1, dim3(1, 1, 100)>>>();\n}\n";
+    let shown = run(folder_with(&[("k.cu", source)]).path(), &[]).stdout;
+    assert!(shown.contains("· ───────────────────┬─\n"), "{shown}");
+}
+
+#[test]
+#[cfg(unix)]
+fn no_line_starts_as_a_workflow_command() {
+    let folder = folder_with(&[("::error::k.ptx", module(&[("k", TOO_DEEP)]))]);
+    for command in ["check", "report"] {
+        let shown = run(folder.path(), &[command, "--format", "concise"]).stdout;
+        assert!(shown.starts_with("./::error::k.ptx:4:"), "{shown}");
+    }
+}

@@ -52,14 +52,14 @@ impl Change {
         (new.guess_or_least() > 0).then_some(Self { resource, old, new })
     }
 
-    /// It rests on no estimate: the bounds do not overlap, or what moved is the proven least.
+    /// It rests on no estimate: the bounds do not overlap, or the larger is its proven least.
     pub fn is_proven(&self) -> bool {
         let is_below =
             |low: Figure, high: Figure| low.at_most().is_some_and(|most| most < high.at_least());
         let is_least = |figure: Figure| figure.guess_or_least() == figure.at_least();
         let (old, new) = (self.old, self.new);
-        self.is_comparable()
-            && (is_below(old, new) || is_below(new, old) || (is_least(old) && is_least(new)))
+        let larger = std::cmp::max_by_key(old, new, |figure| figure.guess_or_least());
+        self.is_comparable() && (is_below(old, new) || is_below(new, old) || is_least(larger))
     }
 
     /// An estimate's error says nothing of the change, unless the other side was read the same way.
@@ -220,6 +220,7 @@ mod tests {
         assert!(!stack(false, Figure::estimate(8, Ptx), Figure::estimate(80, Ptx)));
         assert!(stack(true, Figure::estimate(8, Ptx), Figure::estimate(80, Ptx)));
         assert!(stack(false, Figure::exact(8, Ptx), Figure::no_less_than(80, Ptx)));
+        assert!(stack(false, Figure::estimate(8, Ptx), Figure::no_less_than(80, Ptx)));
         assert!(stack(false, Figure::no_less_than(8, Ptx), Figure::no_less_than(80, Ptx)));
     }
 }
