@@ -55,7 +55,7 @@ pub struct Segment {
     pub arguments: Option<Vec<Argument>>,
 }
 
-/// `a::b<T>::c`.
+/// `a::b<T>::c`. In `::c` the qualifier has no name.
 #[derive(Clone, Debug)]
 pub struct Path {
     pub qualifiers: Vec<Segment>,
@@ -245,6 +245,8 @@ pub enum ExprKind {
     Conditional(Box<[Expr; 3]>),
     Sequence(Vec<Expr>),
     Cast(Box<Type>, Box<Expr>),
+    /// Of a pointer.
+    DynamicCast(Box<Type>, Box<Expr>),
     SizeOf(Box<Type>),
     AlignOf(Box<Type>),
     New(Box<New>),
@@ -285,6 +287,8 @@ pub struct Lambda {
     pub function: Arc<Function>,
     /// Names that are not listed are copied, as under `[=]`.
     pub copies_by_default: bool,
+    /// `[*this]`.
+    pub copies_this: bool,
     /// Each with whether it is by reference, and the value that it is given.
     pub captures: Vec<(Name, bool, Option<Expr>)>,
 }
@@ -294,12 +298,19 @@ pub enum Stmt {
     Expr(Expr),
     Declare(Item),
     /// `auto [a, b] = value;`
-    Unpack(Vec<Name>, Expr),
+    Unpack {
+        names: Vec<Name>,
+        is_reference: bool,
+        value: Expr,
+    },
     Block(Vec<Stmt>),
     If {
         condition: Expr,
         then: Box<Stmt>,
         otherwise: Option<Box<Stmt>>,
+        /// The text of `then` and of `otherwise`.
+        sides: [Span; 2],
+        is_constexpr: bool,
     },
     Loop(Box<Loop>),
     Switch {
@@ -379,6 +390,8 @@ pub enum Qualifier {
     Virtual,
     /// `= default`.
     Defaulted,
+    /// `__attribute__((cleanup(f)))`.
+    Cleanup,
 }
 
 #[derive(Clone, Debug, Default)]

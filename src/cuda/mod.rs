@@ -22,8 +22,12 @@ pub struct Unit {
     pub name: Arc<str>,
     pub included: Vec<Arc<str>>,
     pub faults: Vec<Fault>,
-    parts: Vec<Arc<OnceLock<Part>>>,
+    parts: Parts,
+    /// What the device's pass sees, if that may differ.
+    device_parts: Parts,
 }
+
+type Parts = Vec<Arc<OnceLock<Part>>>;
 
 /// What nvcc defines for the host's pass.
 const PREDEFINED: &str = "#define __CUDACC__ 1\n#define __NVCC__ 1\n#define __cplusplus 201703L\n\
@@ -45,18 +49,31 @@ impl Unit {
         let options = preprocess::Options::new(sources, include_dirs, defines);
         let options = options.with_prelude(PREDEFINED).following(|name| !is_library_header(name));
         let (expanded, faults) = preprocess::expand(file, options);
+        let has_two_faces = expanded.files().any(|file| file.text().contains("__CUDA_ARCH__"));
+        let on_device = format!("{PREDEFINED}#define __CUDA_ARCH__ 900\n");
+        let on_device =
+            has_two_faces.then(|| preprocess::expand(file, options.with_prelude(&on_device)).0);
         let names = expanded.files().map(|file| file.name().clone());
         Self {
             name: file.name().clone(),
             included: names.filter(|name| name != file.name()).collect(),
             faults,
-            parts: expanded.parts().collect::<Vec<_>>().into_par_iter().map(shared_part).collect(),
+            parts: shared_parts(&expanded),
+            device_parts: on_device.as_ref().map_or_else(Vec::new, shared_parts),
         }
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &Part> {
         self.parts.iter().filter_map(|part| part.get())
     }
+
+    pub fn device_parts(&self) -> impl Iterator<Item = &Part> {
+        self.device_parts.iter().filter_map(|part| part.get())
+    }
+}
+
+fn shared_parts(text: &Expanded) -> Parts {
+    text.parts().collect::<Vec<_>>().into_par_iter().map(shared_part).collect()
 }
 
 fn shared_part(text: Expanded) -> Arc<OnceLock<Part>> {

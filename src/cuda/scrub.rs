@@ -20,6 +20,9 @@ pub enum Mark {
 /// By the offset of what was blanked.
 pub type Marks = BTreeMap<u32, Mark>;
 
+/// Stands for the first digit of a number that is to be parsed as a name.
+pub const DISGUISED_DIGIT: u8 = b'$';
+
 const NOISE: [&str; 13] = [
     "__forceinline__",
     "__noinline__",
@@ -76,6 +79,7 @@ pub fn scrub(text: &str) -> (Vec<u8>, Marks) {
                 last = group();
                 (index..last.unwrap_or(index)).find_map(|at| match word(at) {
                     "packed" | "__packed__" => Some(Mark::Flag(Qualifier::Packed)),
+                    "cleanup" | "__cleanup__" => Some(Mark::Flag(Qualifier::Cleanup)),
                     "aligned" | "align" if word(at + 3) == ")" => Some(Mark::Alignment(Span {
                         start: tokens[at + 1].start,
                         end: tokens[at + 3].end,
@@ -86,21 +90,37 @@ pub fn scrub(text: &str) -> (Vec<u8>, Marks) {
             "(" => {
                 // The grammar takes `(n) * 4`, which macros leave everywhere, for a cast.
                 let is_operand = index > 0 && is_before_operand(word(index - 1));
-                let is_value =
-                    || !types.contains(word(index + 1)) && is_plain_name(word(index + 1));
+                let mut name = index + 1;
+                while [word(name + 1), word(name + 2)] == [":", ":"] {
+                    name += 3;
+                }
+                let is_value = || !types.contains(word(name)) && is_plain_name(word(name));
                 if is_operand
-                    && word(index + 2) == ")"
-                    && matches!(word(index + 3), "*" | "+" | "-" | "&")
+                    && word(name + 1) == ")"
+                    && matches!(word(name + 2), "*" | "+" | "-" | "&")
                     && is_value()
                 {
                     bytes[token.start as usize] = b' ';
-                    bytes[tokens[index + 2].start as usize] = b' ';
+                    bytes[tokens[name + 1].start as usize] = b' ';
                 }
                 last = None;
                 None
             }
-            "typeid" => {
-                // The grammar has no `typeid(T)`, and its value is of no interest.
+            ")" => {
+                // The grammar takes `sizeof(int)-1` for a cast of -1, so the number becomes a name.
+                let number = word(index + 2);
+                if matches!(word(index + 1), "+" | "-")
+                    && number.starts_with(|first: char| first.is_ascii_digit())
+                    && number.bytes().all(|byte| byte.is_ascii_alphanumeric())
+                    && tokens[index + 1].end == tokens[index + 2].start
+                {
+                    bytes[tokens[index + 2].start as usize] = DISGUISED_DIGIT;
+                }
+                last = None;
+                None
+            }
+            "typeid" | "va_arg" => {
+                // The grammar has no place for their types, and their values are not followed.
                 let whole = group().map(|close| token.start as usize..tokens[close].end as usize);
                 if let Some(whole) = whole.map(|range| &mut bytes[range]).filter(|it| it.len() > 7)
                 {

@@ -118,6 +118,13 @@ int cudaOccupancyMaxPotentialBlockSize(int *grid, int *block, K kernel, size_t s
     return 0;
 }
 
+template <class K>
+int cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, K kernel, int threads, size_t shared) {
+    if (__is_constant(threads) && threads > 1024) *blocks = 0;
+    else *blocks = __any();
+    return 0;
+}
+
 namespace cooperative_groups {
 struct thread_block {
     void sync() { __syncthreads(); }
@@ -155,6 +162,18 @@ template <class A, class B, class C> struct __tied_three {
 };
 template <class A, class B> __tied_two<A, B> tie(A &a, B &b) { return {a, b}; }
 template <class A, class B, class C> __tied_three<A, B, C> tie(A &a, B &b, C &c) { return {a, b, c}; }
+template <class T, T V> struct integral_constant { static constexpr T value = V; operator T() { return V; } };
+template <bool V> using bool_constant = integral_constant<bool, V>;
+typedef bool_constant<true> true_type;
+typedef bool_constant<false> false_type;
+template <class A, class B> struct is_same : false_type {};
+template <class A> struct is_same<A, A> : true_type {};
+template <class A, class B> constexpr bool is_same_v = is_same<A, B>::value;
+void *align(size_t alignment, size_t bytes, void *&start, size_t &room) {
+    __release(start);
+    room = __any();
+    return start = __any();
+}
 template <class T> struct numeric_limits { static T max() { return __largest(T()); } };
 template <class I, class F> void for_each(I first, I last, F f) {
     if (__is_on_host(first)) for (long i = 0; i < last - first; ++i) f(first[i]);
@@ -176,8 +195,8 @@ typedef unsigned char byte;
 
 template <class T, size_t N> struct array { T items[N]; SEQUENCE(T, items, N) };
 
-// Its elements are never destroyed, and count as still in use.
-template <class T> struct vector {
+// Its elements are never destroyed, and count as still in use. An allocator makes their space unknown.
+template <class T, class A = void> struct vector {
     T *items;
     size_t count;
     void *end_of_room;
@@ -202,7 +221,7 @@ template <class T> struct vector {
     SEQUENCE(T, items, count)
 };
 
-template <class T> using deque = vector<T>;
+template <class T, class A = void> using deque = vector<T, A>;
 
 struct string {
     char *items;
@@ -257,7 +276,7 @@ template <class T, class... A> shared_ptr<T> make_shared(A &&...a) { return shar
 }
 
 namespace thrust {
-template <class T> using host_vector = std::vector<T>;
+template <class T, class A = void> using host_vector = std::vector<T, A>;
 template <class T> struct device_ptr {
     T *held;
     device_ptr(T *p = nullptr) : held(p) {}

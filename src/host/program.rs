@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::domain::Candidate;
 use crate::cuda::Unit;
 use crate::cuda::ir::{
-    Expr, ExprKind, Function, Initializer, Item, Name, Qualifier, Type, Variable,
+    Expr, ExprKind, Function, Initializer, Item, Name, Part, Qualifier, Type, Variable,
 };
 use crate::source::{SourceFile, Sources};
 
@@ -39,12 +39,26 @@ pub struct Index<'a> {
     items: FxHashMap<Name, Vec<&'a Item>>,
     /// Every function with a body, in source order, each with the class that holds it.
     pub functions: Vec<&'a Arc<Function>>,
+    /// The bodies that `__CUDA_ARCH__` gives them on the device, by their addresses.
+    device_twins: FxHashMap<usize, &'a Arc<Function>>,
     classes: FxHashSet<Name>,
     pub has_main: bool,
 }
 
 impl<'a> Index<'a> {
     fn new(unit: &'a Unit) -> Self {
+        let mut index = Self::of_parts(unit, unit.parts());
+        let on_device = Self::of_parts(unit, unit.device_parts()).functions;
+        let place = |it: &Function| (it.head.name.clone(), it.head.source.locate(it.head.span));
+        let twins: FxHashMap<_, _> = on_device.into_iter().map(|it| (place(it), it)).collect();
+        let own = index.functions.iter().filter(|_| !twins.is_empty());
+        index.device_twins = own
+            .filter_map(|it| Some((Arc::as_ptr(it) as usize, *twins.get(&place(it))?)))
+            .collect();
+        index
+    }
+
+    fn of_parts(unit: &'a Unit, parts: impl Iterator<Item = &'a Part>) -> Self {
         let mut index = Self {
             unit,
             folders: Path::new(&*unit.name)
@@ -54,10 +68,11 @@ impl<'a> Index<'a> {
                 .collect(),
             items: FxHashMap::default(),
             functions: Vec::new(),
+            device_twins: FxHashMap::default(),
             classes: FxHashSet::default(),
             has_main: false,
         };
-        for item in unit.parts().flat_map(|part| &part.items) {
+        for item in parts.flat_map(|part| &part.items) {
             index.items.entry(item.head().name.clone()).or_default().push(item);
             index.gather(item);
         }
@@ -78,6 +93,10 @@ impl<'a> Index<'a> {
             }
             _ => {}
         }
+    }
+
+    pub fn device_twin(&self, function: &Arc<Function>) -> Option<&'a Arc<Function>> {
+        self.device_twins.get(&(Arc::as_ptr(function) as usize)).copied()
     }
 
     pub fn named(&self, name: &Name) -> &[&'a Item] {
@@ -103,6 +122,8 @@ pub struct Program<'a> {
     reaching: FxHashSet<Name>,
     /// Whether any code sets an attribute of a kernel.
     pub sets_attributes: bool,
+    /// Whether any code asks if the GPU can reach ordinary host memory.
+    pub asks_about_pageable: bool,
 }
 
 impl<'a> Program<'a> {
@@ -120,11 +141,14 @@ impl<'a> Program<'a> {
         let functions = units.iter().flat_map(|index| index.functions.iter().copied());
         let functions: Vec<_> =
             functions.filter(|function| seen.insert(Arc::as_ptr(function))).collect();
-        let sets_attributes =
-            functions.iter().flat_map(|it| &it.mentions).any(|name| name.ends_with("SetAttribute"));
+        let mentions = || functions.iter().flat_map(|it| &it.mentions);
+        let sets_attributes = mentions().any(|name| name.ends_with("SetAttribute"));
+        let asks_about_pageable = mentions().any(|name| {
+            name.ends_with("ageableMemoryAccess") || name.ends_with("PAGEABLE_MEMORY_ACCESS")
+        });
         let reaching = reaching(&functions);
         units.push(Index::new(&LIBRARY_UNIT));
-        Self { units, exported, reaching, sets_attributes }
+        Self { units, exported, reaching, sets_attributes, asks_about_pageable }
     }
 
     pub fn library(&self) -> usize {

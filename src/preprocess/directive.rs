@@ -115,6 +115,15 @@ impl Preprocessor<'_> {
             "pragma" if rest.first().is_some_and(|word| self.texts.of(word) == "once") => {
                 self.guards.insert(self.texts.files[head.file as usize].name().clone(), None);
             }
+            "pragma" if rest.first().is_some_and(|word| self.texts.of(word) == "pack") => {
+                let has = |word| rest.iter().any(|token| self.texts.of(token) == word);
+                let is_set = rest.iter().any(|token| token.kind == Kind::Number);
+                let is_packing = self.packing.last() == Some(&true);
+                if !has("push") {
+                    self.packing.pop();
+                }
+                self.packing.extend((!has("pop")).then_some(is_set || (has("push") && is_packing)));
+            }
             "error" => {
                 let message = format!("#error {}", text::clipped(&self.spell(rest), 200));
                 self.fault(FaultKind::Syntax, head, message);

@@ -92,6 +92,9 @@ impl Preprocessor<'_> {
                 ((self.counter - 1).to_string(), Kind::Number)
             }
             "__FILE__" => (quoted(self.texts.files[token.file as usize].name()), Kind::Literal),
+            word @ ("struct" | "class") if self.packing.last() == Some(&true) => {
+                (format!("{word} __attribute__((packed)) "), Kind::Literal)
+            }
             _ => return token,
         };
         self.texts.make(&text, kind, token)

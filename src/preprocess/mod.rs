@@ -142,6 +142,8 @@ struct Preprocessor<'a> {
     expanded_bytes: usize,
     included_bytes: usize,
     counter: u32,
+    /// The stack of `#pragma pack`: whether each level packs.
+    packing: Vec<bool>,
     is_stopped: bool,
     output: output::Writer,
     faults: Vec<Fault>,
@@ -164,6 +166,7 @@ impl<'a> Preprocessor<'a> {
             expanded_bytes: 0,
             included_bytes: 0,
             counter: 0,
+            packing: Vec::new(),
             is_stopped: false,
             output: output::Writer::default(),
             faults: Vec::new(),

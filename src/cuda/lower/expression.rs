@@ -4,6 +4,7 @@ use tree_sitter::Node;
 
 use super::{Fields, Lower, child_of_kind, named_children};
 use crate::cuda::ir::*;
+use crate::cuda::scrub::DISGUISED_DIGIT;
 
 fn operator(spelling: &str) -> Option<Op> {
     let spelling = match spelling {
@@ -38,6 +39,12 @@ impl Lower<'_> {
     fn expression_kind(&mut self, node: Node) -> Option<ExprKind> {
         let sign = || node.child_named("operator").map(|sign| sign.kind());
         Some(match node.kind() {
+            "identifier"
+                if self.text(node).starts_with(char::from(DISGUISED_DIGIT))
+                    && let Some(number) = self.number(node) =>
+            {
+                number
+            }
             "identifier" | "qualified_identifier" | "template_function" | "type_identifier" => {
                 ExprKind::Name(Box::new(self.path(node)?))
             }
@@ -61,11 +68,19 @@ impl Lower<'_> {
             "parenthesized_expression" => self.expression(node.named_child(0)?).kind,
             "compound_statement" => ExprKind::Block(self.statements(node)),
             "call_expression" => self.call(node)?,
-            "field_expression" => ExprKind::Member {
-                of: self.boxed(node, "argument")?,
-                member: Box::new(self.path(node.child_named("field")?)?.last),
-                is_arrow: sign()? == "->",
-            },
+            "field_expression" => {
+                let (of, path) =
+                    (self.boxed(node, "argument")?, self.path(node.child_named("field")?)?);
+                match (&of.kind, &path.qualifiers[..]) {
+                    (_, []) => ExprKind::Member {
+                        of,
+                        member: Box::new(path.last),
+                        is_arrow: sign()? == "->",
+                    },
+                    (ExprKind::This, _) => ExprKind::Name(Box::new(path)),
+                    _ => return None,
+                }
+            }
             "subscript_expression" => {
                 let index = node.child_named("indices")?.named_child(0)?;
                 ExprKind::Index(self.boxed(node, "argument")?, Box::new(self.expression(index)))
@@ -166,7 +181,11 @@ impl Lower<'_> {
             )
             && let Some([Argument::Type(ty)]) = path.last.arguments.as_deref()
         {
-            return Some(ExprKind::Cast(Box::new(ty.clone()), Box::new(arguments.pop()?)));
+            let (ty, operand) = (Box::new(ty.clone()), Box::new(arguments.pop()?));
+            return Some(match (&*path.last.name, ty.unqualified()) {
+                ("dynamic_cast", Type::Pointer(_)) => ExprKind::DynamicCast(ty, operand),
+                _ => ExprKind::Cast(ty, operand),
+            });
         }
         Some(ExprKind::Call(callee, arguments))
     }
@@ -219,6 +238,7 @@ impl Lower<'_> {
         let qualifiers = self.qualifiers(node, self.span(body).start);
         let head = self.head(Name::new("lambda"), self.span(list), qualifiers);
         let function = self.function(head, Type::Auto, node.child_named("declarator"), node);
-        Some(Lambda { function, copies_by_default, captures })
+        let copies_this = self.text(list).replace(' ', "").contains("*this");
+        Some(Lambda { function, copies_by_default, copies_this, captures })
     }
 }

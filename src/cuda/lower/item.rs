@@ -69,7 +69,7 @@ impl Lower<'_> {
                 let head =
                     Head { template, ..self.head(text, self.span(name), Qualifiers::default()) };
                 let ty = self.ty(node.child_named("type")?, items);
-                items.push(Item::Alias(Arc::new(Alias { head, ty })));
+                items.push(self.alias(head, ty));
             }
             "namespace_definition" => {
                 let outer = self.scope.len();
@@ -141,7 +141,8 @@ impl Lower<'_> {
             let Some(name) = declared.name else { continue };
             let Some(path) = self.path(name) else { continue };
             let mut head = self.head(path.last.name, self.span(name), qualifiers.clone());
-            head.scope.extend(path.qualifiers.into_iter().map(|segment| segment.name));
+            let outer = path.qualifiers.into_iter().map(|segment| segment.name);
+            head.scope.extend(outer.filter(|name| !name.is_empty()));
             (head.template, head.specializes) = (template.clone(), path.last.arguments);
             items.extend(self.entity(node, declarator, declared, head, is_local));
         }
@@ -158,7 +159,7 @@ impl Lower<'_> {
         let Declared { ty, name, function, .. } = declared;
         if node.kind() == "type_definition" {
             let ty = if function.is_some() { Type::Function } else { ty };
-            return Some(Item::Alias(Arc::new(Alias { head, ty })));
+            return Some(self.alias(head, ty));
         }
         if let Some(cast) = name.filter(|name| name.kind() == "operator_cast") {
             let base = self.base_type(cast, &mut Vec::new());
@@ -201,12 +202,15 @@ impl Lower<'_> {
     /// `node` holds the body, if there is one.
     pub(super) fn function(
         &mut self,
-        head: Head,
+        mut head: Head,
         result: Type,
         declarator: Option<Node>,
         node: Node,
     ) -> Arc<Function> {
         let outer = (take(&mut self.has_launch), take(&mut self.is_damaged));
+        if declarator.is_some_and(|it| child_of_kind(it, "virtual_specifier").is_some()) {
+            head.qualifiers.add(Qualifier::Virtual);
+        }
         let list = declarator.and_then(|declarator| declarator.child_named("parameters"));
         let nodes = list.map(named_children).unwrap_or_default();
         let mut parameters: Vec<_> =
@@ -250,7 +254,7 @@ impl Lower<'_> {
         if let Some(close) = body.child(body.child_count().saturating_sub(1)) {
             let end = self.span(body).end + (after.len() - after.trim_start().len()) as u32;
             let is_laid_out = self.marks.range(self.span(close).end..end).next().is_some();
-            if is_laid_out || body.has_error() {
+            if is_laid_out || body.has_error() || self.text(body).contains("no_unique_address") {
                 qualifiers.add(Qualifier::Packed);
             }
         }

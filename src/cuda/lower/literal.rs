@@ -10,7 +10,8 @@ use crate::preprocess::integer_literal;
 
 impl Lower<'_> {
     pub(super) fn number(&self, node: Node) -> Option<ExprKind> {
-        let text = self.text(node).to_ascii_lowercase().replace('\'', "");
+        let text =
+            self.source.text.get(self.span(node).range())?.to_ascii_lowercase().replace('\'', "");
         let digits = text.trim_start_matches(['-', '+']);
         let kind = if let Some(value) = integer_literal(digits) {
             let suffix = &digits[digits.trim_end_matches(['u', 'l', 'z']).len()..];

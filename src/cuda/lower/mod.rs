@@ -33,6 +33,7 @@ pub fn part(source: Arc<Expanded>) -> Part {
         shift: 0,
         marks,
         names: FxHashMap::default(),
+        references: FxHashSet::default(),
         scope: Vec::new(),
         template: Vec::new(),
         depth: 0,
@@ -55,6 +56,8 @@ struct Lower<'a> {
     shift: isize,
     marks: Marks,
     names: FxHashMap<&'a str, Name>,
+    /// Aliases of reference types, which resolving a type would lose.
+    references: FxHashSet<Name>,
     scope: Vec<Name>,
     /// The parameters of the `template` that the next declaration belongs to.
     template: Vec<TemplateParameter>,
@@ -196,6 +199,11 @@ impl<'a> Lower<'a> {
             specializes: None,
             qualifiers,
         }
+    }
+
+    fn alias(&mut self, head: Head, ty: Type) -> Item {
+        self.references.extend(matches!(ty, Type::Reference { .. }).then(|| head.name.clone()));
+        Item::Alias(Arc::new(Alias { head, ty }))
     }
 
     fn variable(&self, name: &Name, span: Span, ty: Type, value: Expr) -> Item {

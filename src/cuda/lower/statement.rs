@@ -62,7 +62,10 @@ impl Lower<'_> {
             "if_statement" => self.with_condition(field("condition")?, |lower, condition| {
                 let then = Box::new(lower.single(field("consequence")?));
                 let otherwise = field("alternative").and_then(|clause| clause.named_child(0));
+                let sides = [field("consequence"), otherwise];
                 Some(Stmt::If {
+                    sides: sides.map(|side| side.map_or(Span::default(), |it| lower.span(it))),
+                    is_constexpr: node.child(1).is_some_and(|word| word.kind() == "constexpr"),
                     condition,
                     then,
                     otherwise: otherwise.map(|it| Box::new(lower.single(it))),
@@ -104,18 +107,17 @@ impl Lower<'_> {
 
     fn unpacking(&mut self, node: Node) -> Option<Stmt> {
         let declarator = node.child_named("declarator")?;
-        let names = self.bound_names(declarator.child_named("declarator")?)?;
-        Some(Stmt::Unpack(names, self.field(declarator, "value")?))
+        let (names, is_reference) = self.bound_names(declarator.child_named("declarator")?)?;
+        Some(Stmt::Unpack { names, is_reference, value: self.field(declarator, "value")? })
     }
 
-    fn bound_names(&mut self, declarator: Node) -> Option<Vec<Name>> {
-        let inner = if declarator.kind() == "reference_declarator" {
-            declarator.named_child(0)?
-        } else {
-            declarator
-        };
-        (inner.kind() == "structured_binding_declarator")
-            .then(|| named_children(inner).into_iter().map(|name| self.name(name)).collect())
+    /// The names of a structured binding, and whether it is by reference.
+    fn bound_names(&mut self, declarator: Node) -> Option<(Vec<Name>, bool)> {
+        let is_reference = declarator.kind() == "reference_declarator";
+        let inner = if is_reference { declarator.named_child(0)? } else { declarator };
+        (inner.kind() == "structured_binding_declarator").then(|| {
+            (named_children(inner).into_iter().map(|it| self.name(it)).collect(), is_reference)
+        })
     }
 
     fn case(&mut self, node: Node) -> (Option<Expr>, Vec<Stmt>) {
@@ -187,7 +189,7 @@ impl Lower<'_> {
         let element = call("__element", vec![name(&range, span), name(&index, span)]);
         let declarator = node.child_named("declarator")?;
         let first = match self.bound_names(declarator) {
-            Some(names) => Stmt::Unpack(names, element),
+            Some((names, is_reference)) => Stmt::Unpack { names, is_reference, value: element },
             None => {
                 let base = self.base_type(node, &mut Vec::new());
                 let declared = self.declarator(Some(declarator), base);

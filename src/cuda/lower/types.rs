@@ -66,6 +66,9 @@ impl Lower<'_> {
         let has_body = node.child_named("body").is_some();
         Some(match node.kind() {
             "primitive_type" | "sized_type_specifier" => primitive(self.text(node))?,
+            "placeholder_type_specifier" if self.text(node).starts_with("decltype") => {
+                Type::Reference { to: Box::new(Type::Auto), is_rvalue: false }
+            }
             "placeholder_type_specifier" | "auto" => Type::Auto,
             "dependent_type" => self.ty(node.named_child(0)?, items),
             "decltype" => Type::Of(Box::new(self.expression(node.named_child(0)?))),
@@ -92,7 +95,14 @@ impl Lower<'_> {
             _ => {
                 let path = self.path(node)?;
                 let built_in = path.last.name.ends_with("_t").then(|| primitive(&path.last.name));
-                built_in.flatten().unwrap_or_else(|| Type::Named(Box::new(path)))
+                let is_reference = self.references.contains(&path.last.name)
+                    || matches!(&*path.last.name, "reference" | "const_reference");
+                let ty = built_in.flatten().unwrap_or_else(|| Type::Named(Box::new(path)));
+                if is_reference {
+                    Type::Reference { to: Box::new(ty), is_rvalue: false }
+                } else {
+                    ty
+                }
             }
         })
     }
@@ -148,9 +158,10 @@ impl Lower<'_> {
     pub(super) fn path(&mut self, mut node: Node) -> Option<Path> {
         let mut qualifiers = Vec::new();
         while node.kind() == "qualified_identifier" {
-            if let Some(scope) = node.child_named("scope") {
-                qualifiers.push(self.segment(scope)?);
-            }
+            qualifiers.push(match node.child_named("scope") {
+                Some(scope) => self.segment(scope)?,
+                None => Segment { name: Name::new(""), arguments: None },
+            });
             node = node.child_named("name")?;
         }
         Some(Path { qualifiers, last: self.segment(node)? })

@@ -7,8 +7,13 @@ use super::leaks::Allocated;
 use crate::cuda::ir::Name;
 use crate::host::domain::*;
 use crate::host::machine::Attribute;
+use crate::model::Setting;
 use crate::model::host::{Deallocator, Fault, FaultKind, Limit, Space};
 use crate::source::Span;
+use crate::target::limits::DEFAULT_HEAP_BYTES;
+
+/// By their numbers in both APIs.
+const LIMITS: [Limit; 3] = [Limit::Stack, Limit::PrintfBuffer, Limit::Heap];
 
 /// Without the suffixes that tell versions and stream modes apart.
 pub fn base_name(name: &str) -> &str {
@@ -236,10 +241,7 @@ impl Interpreter<'_> {
                 let bytes =
                     self.size_argument(name, bytes, span).and_then(|bytes| bytes.unsigned());
                 match self.load(limit).unsigned() {
-                    Some(index)
-                        if let Some(limit) = [Limit::Stack, Limit::PrintfBuffer, Limit::Heap]
-                            .get(index as usize) =>
-                    {
+                    Some(index) if let Some(limit) = LIMITS.get(index as usize) => {
                         let call = self.call_named(name, span);
                         let fault = self.state.machine.set_limit(*limit, bytes, &call);
                         self.report(fault);
@@ -247,6 +249,17 @@ impl Interpreter<'_> {
                     Some(_) => {}
                     None => self.state.machine.forget_limits(),
                 }
+            }
+            ("cudaDeviceGetLimit" | "cudaThreadGetLimit" | "cuCtxGetLimit", [out, limit]) => {
+                let limit =
+                    self.load(limit).unsigned().and_then(|index| LIMITS.get(index as usize));
+                let bytes = match limit.map(|it| (it, self.state.machine.limit(*it))) {
+                    // The driver may round it up.
+                    Some((_, &Setting::Set(bytes))) => Int::between(bytes.into(), u64::MAX.into()),
+                    Some((Limit::Heap, Setting::Unset)) => Int::of(DEFAULT_HEAP_BYTES),
+                    _ => return false,
+                };
+                self.write_out(out, Value::Int(bytes));
             }
             (
                 "cudaFuncSetAttribute" | "cuFuncSetAttribute" | "cuKernelSetAttribute",

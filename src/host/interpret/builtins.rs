@@ -185,7 +185,14 @@ impl Interpreter<'_> {
             {
                 Typed { form: Form::Moved, ..only.clone() }
             }
-            ("move" | "forward" | "ref" | "cref" | "raw_pointer_cast", [only])
+            ("ref", [only]) => {
+                // A copy of the wrapper may write to it.
+                if !only.ty.is_aggregate() {
+                    self.hand_over(only, true);
+                }
+                only.clone()
+            }
+            ("move" | "forward" | "cref" | "raw_pointer_cast", [only])
             | ("__builtin_expect", [only, _]) => only.clone(),
             (
                 "ceil" | "ceilf" | "floor" | "floorf" | "round" | "sqrt" | "sqrtf" | "log2"
@@ -452,12 +459,15 @@ impl Interpreter<'_> {
         }
         let container =
             self.frame().class.as_ref().filter(|_| self.in_library() && name == "malloc");
+        let has_allocator = container
+            .and_then(|class| class.arguments.get(1))
+            .is_some_and(|it| !matches!(it, Meaning::Type(Ty::Void)));
         let container = container.map(|class| format!("std::{}", class.record.head.name));
         let origin = self.call_named(container.as_deref().unwrap_or(name), span);
         // A size that overflowed is a finding of its own.
         let bytes = bytes.int().filter(|bytes| bytes.overflow == 0);
         let pointer = self.new_block(
-            Space::Pageable,
+            if has_allocator { Space::Unknown } else { Space::Pageable },
             bytes.and_then(Int::unsigned),
             Some(origin),
             Rest::Unset,

@@ -25,7 +25,12 @@ impl Interpreter<'_> {
                     self.frame_mut().at = span;
                     return self.make(ty, arguments);
                 }
-                Some(Meaning::Object(function)) => (function, self.this()),
+                Some(Meaning::Object(function)) => match self.virtual_receiver(path, &function) {
+                    Some(object) => {
+                        return self.eval_method_call(object, &path.last, written, span);
+                    }
+                    None => (function, self.this()),
+                },
                 _ if &*path.last.name == "assert" => return self.assertion(written),
                 _ => {
                     let qualifier = path.qualifiers.last().map(|segment| segment.name.clone());
@@ -35,11 +40,7 @@ impl Interpreter<'_> {
             },
             ExprKind::Member { of, member, is_arrow } => {
                 let object = self.object_of(of, *is_arrow);
-                let Some(method) = self.method(&object, member) else {
-                    let arguments = self.eval_all(written);
-                    return self.unknown_method(&object, &member.name, &arguments);
-                };
-                (method, Some(object))
+                return self.eval_method_call(object, member, written, span);
             }
             _ => (self.eval(callee), None),
         };
@@ -48,97 +49,6 @@ impl Interpreter<'_> {
             self.check_symbol_spelling(callee, first, written.get(1), span);
         }
         self.call(&function, object, arguments, span)
-    }
-
-    fn unknown_method(&mut self, object: &Typed, name: &str, arguments: &[Typed]) -> Typed {
-        let only_reads =
-            ["size", "length", "empty", "c_str", "count", "good", "is_open"].contains(&name);
-        let varies = self.device.is_some()
-            && (name.starts_with("thread_") || name.starts_with("meta_group_rank"));
-        if only_reads || self.device.is_some() && object.ty == Ty::Unknown {
-            return Typed::new(Ty::Unknown, Value::Unknown { varies });
-        }
-        Typed::new(Ty::Unknown, self.unknown_call(None, Some(object), arguments))
-    }
-
-    /// Follows a virtual call if the object's class is known.
-    fn method(&mut self, object: &Typed, member: &Segment) -> Option<Typed> {
-        let class = object.ty.class()?;
-        let Meaning::Object(method) = self.member(class, Some(object), member)? else {
-            return None;
-        };
-        let Value::Function(callee) = &method.value else { return Some(method) };
-        let is_virtual = |it: &Candidate| it.function.head.qualifiers.has(Qualifier::Virtual);
-        let made_as =
-            object.value.pointer().filter(|it| !it.is_blurred && it.offset.exact() == Some(0));
-        match (
-            &**callee,
-            made_as.and_then(|pointer| self.blocks.classes.get(&pointer.block.id)).cloned(),
-        ) {
-            (Callee::Overloads { candidates, .. }, made_as)
-                if candidates.iter().any(is_virtual) =>
-            {
-                match made_as {
-                    Some(actual)
-                        if let Some(Meaning::Object(found)) =
-                            self.member(&actual, Some(object), member) =>
-                    {
-                        Some(found)
-                    }
-                    _ => object
-                        .value
-                        .pointer()
-                        .filter(|it| it.block.space.is_plain_host() && it.block.bytes.is_some())
-                        .map(|_| method.clone()),
-                }
-            }
-            _ => Some(method),
-        }
-    }
-
-    pub(super) fn call_method(
-        &mut self,
-        object: &Typed,
-        name: &str,
-        arguments: Vec<Typed>,
-        span: Span,
-    ) -> Option<Typed> {
-        let method = self.method(object, &Segment { name: Name::new(name), arguments: None })?;
-        Some(self.call(&method, Some(object.clone()), arguments, span))
-    }
-
-    /// Runs a constructor, destructor or `operator=` of the class itself. False if the compiler's
-    /// own would run instead.
-    pub(super) fn call_special(
-        &mut self,
-        object: &Typed,
-        class: &Rc<Class>,
-        name: &Name,
-        arguments: &[Typed],
-        is_copy: bool,
-    ) -> bool {
-        let copies = |function: &Function| {
-            matches!(function.parameters.first().map(|it| &it.ty), Some(Type::Reference { to, .. }) if matches!(to.unqualified(), Type::Named(path) if path.last.name == class.record.head.name))
-                || matches!(function.parameters.first().map(|it| it.ty.unqualified()), Some(Type::Named(path)) if path.last.name == class.record.head.name)
-        };
-        let declared = class
-            .record
-            .members
-            .iter()
-            .filter_map(|item| if let Item::Function(it) = item { Some(it) } else { None });
-        let declared: Vec<_> = declared.filter(|function| function.head.name == *name).collect();
-        let mut candidates = self.program.with_definitions(class.unit, &declared);
-        candidates.retain(|it| copies(&it.function) == is_copy);
-        let callee = Callee::Overloads { candidates, arguments: None, class: Some(class.clone()) };
-        let chosen = self.choose_overload(&callee, Some(arguments));
-        let Some(instance) = chosen.filter(|it| {
-            let may_not_fit = is_copy || &**name == "operator=";
-            !it.has(Qualifier::Defaulted) && (!may_not_fit || self.fitness(it, arguments).is_some())
-        }) else {
-            return false;
-        };
-        self.run_instance(&instance, Some(object.clone()), arguments.to_vec(), self.frame().at);
-        true
     }
 
     pub(super) fn call(
@@ -173,7 +83,12 @@ impl Interpreter<'_> {
             }),
             _ => None,
         };
-        match (self.choose_overload(&callee, Some(&arguments)), &*callee) {
+        // A base may have another overload, which a `using` or a virtual call brings in.
+        let chosen = self.choose_overload(&callee, Some(&arguments)).filter(|it| {
+            it.class.as_ref().is_none_or(|class| class.record.bases.is_empty())
+                || self.fitness(it, &arguments).is_some()
+        });
+        match (chosen, &*callee) {
             (Some(instance), _) => self.run_instance(&instance, object, arguments, span),
             (None, Callee::Overloads { candidates, class: None, .. })
                 if let Some(first) = candidates.first() =>
@@ -190,7 +105,7 @@ impl Interpreter<'_> {
         }
     }
 
-    fn run_instance(
+    pub(super) fn run_instance(
         &mut self,
         instance: &Instance,
         object: Option<Typed>,
@@ -259,14 +174,17 @@ impl Interpreter<'_> {
         let function = &instance.function;
         self.add_defaults(instance, &mut arguments);
         let receiver = this.clone().unwrap_or(Value::UNKNOWN);
+        let twin = self.program.units[instance.unit].device_twin(function);
+        let seen = twin.filter(|_| self.device.is_some()).unwrap_or(function);
         let frame = Frame {
             this,
+            source: seen.head.source.clone(),
             function: Some(function.clone()),
             guards: self.state.guards.len(),
             ..instance.frame()
         };
         let allocations = self.history.allocations.len();
-        let result = self.rejoining(|it| it.within(frame, |it| it.run_body(function, arguments)));
+        let result = self.rejoining(|it| it.within(frame, |it| it.run_body(seen, arguments)));
         self.check_lost_allocations(allocations, &[&result.value, &receiver]);
         if result.form == Form::Temporary {
             self.blocks.temporaries.extend(Temporary::at(&result.value));
@@ -426,18 +344,15 @@ impl Interpreter<'_> {
             .clone()
             .unwrap_or_else(|| self.storage(ty, self.stack(), None));
         self.frame_mut().result_slot = Some(slot.clone());
-        let is_local = |local: &Local| {
-            local.is_owned
-                && super::unknown::object(local)
-                    .is_some_and(|it| it.value == value.value && it.ty == slot.ty)
-        };
-        let kept = value
-            .value
-            .pointer()
-            .filter(|_| self.frame().locals.iter().any(is_local))
-            .map(|it| it.block.id);
+        let mut owned =
+            self.frame().locals.iter().filter(|it| it.is_owned).filter_map(super::unknown::object);
+        let is_local = owned.any(|it| it.value == value.value && it.ty == value.ty);
+        let kept =
+            value.value.pointer().filter(|_| is_local && value.ty == slot.ty).map(|it| it.block.id);
         if kept.is_some() {
             self.copy_object(&slot, &value)
+        } else if is_local && value.form == Form::Place {
+            self.initialize(&slot, Typed { form: Form::Moved, ..value })
         } else {
             self.initialize(&slot, value)
         }

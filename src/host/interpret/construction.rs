@@ -13,6 +13,13 @@ const MAX_ELEMENTS: u64 = 8;
 /// What stands in braces, each with the member that it is designated for.
 type Items = Rc<[(Option<Name>, Typed)]>;
 
+fn takes_list(item: &Item) -> bool {
+    let Item::Function(function) = item else { return false };
+    let Some(first) = function.parameters.first() else { return false };
+    let ty = if let Type::Reference { to, .. } = &first.ty { to } else { &first.ty };
+    matches!(ty.unqualified(), Type::Named(path) if &*path.last.name == "initializer_list")
+}
+
 impl Interpreter<'_> {
     pub(super) fn construct(&mut self, object: &Typed, mut arguments: Vec<Typed>) {
         if !self.step() {
@@ -28,7 +35,7 @@ impl Interpreter<'_> {
             Ty::Array(..) if list.is_some() || arguments.is_empty() => {
                 self.construct_array(object, list)
             }
-            Ty::Array(..) => self.copy_object(object, &arguments[0]),
+            Ty::Array(..) => self.copy_array(object, &arguments[0]),
             _ if arguments.len() > 1 => drop(self.unknown_call(None, Some(object), &arguments)),
             _ => arguments.pop().into_iter().for_each(|only| self.initialize(object, only)),
         }
@@ -65,6 +72,18 @@ impl Interpreter<'_> {
         }
     }
 
+    fn copy_array(&mut self, array: &Typed, original: &Typed) {
+        self.copy_object(array, original);
+        match &array.ty {
+            _ if original.ty != array.ty || !self.has_behaviour(&array.ty) => {}
+            Ty::Array(_, Some(count @ ..=MAX_ELEMENTS)) => (0..*count).for_each(|index| {
+                let [to, from] = [array, original].map(|whole| self.element(whole, index));
+                self.construct(&to, vec![from]);
+            }),
+            _ => [array, original].into_iter().for_each(|whole| self.hand_over(whole, true)),
+        }
+    }
+
     fn construct_class(
         &mut self,
         object: &Typed,
@@ -76,16 +95,26 @@ impl Interpreter<'_> {
         let is_constructor =
             |item: &Item| matches!(item, Item::Function(it) if it.head.name == *name);
         let has_constructors = class.record.members.iter().any(is_constructor);
-        if let Some(whole) = object
-            .value
-            .pointer()
-            .filter(|it| it.offset.exact() == Some(0) && !class.record.bases.is_empty())
-        {
-            self.blocks.classes.entry(whole.block.id).or_insert_with(|| class.clone());
+        if let Some(start) = object.value.pointer().filter(|_| !class.record.bases.is_empty()) {
+            self.blocks.derived.insert(start.block.id);
+            if start.offset.exact() == Some(0) {
+                self.blocks.classes.entry(start.block.id).or_insert_with(|| class.clone());
+            }
         }
         let is_sequence = class.unit == self.program.library() && name.ends_with("vector");
         let arguments = match list {
             Some(items) if is_sequence => return self.construct_sequence(object, &items),
+            Some(items)
+                if !items.is_empty()
+                    && class
+                        .record
+                        .members
+                        .iter()
+                        .any(|it| is_constructor(it) && takes_list(it)) =>
+            {
+                let items: Vec<_> = items.iter().map(|item| item.1.clone()).collect();
+                return drop(self.unknown_call(None, Some(object), &items));
+            }
             Some(items)
                 if !has_constructors
                     && items
@@ -238,6 +267,7 @@ impl Interpreter<'_> {
     }
 
     /// Copies the object, and then lets `visit` redo each part that has code of its own for that.
+    /// With no `original` the parts are taken last first, as they are destroyed.
     fn each_member(
         &mut self,
         object: &Typed,
@@ -253,9 +283,14 @@ impl Interpreter<'_> {
             .iter()
             .filter(|it| !it.is_reference)
             .map(|field| (field.ty.clone(), field.offset));
-        for (ty, offset) in
-            bases.chain(fields).filter(|_| layout.has_behaviour && !class.record.is_union)
-        {
+        let mut parts: Vec<_> = bases
+            .chain(fields)
+            .filter(|_| layout.has_behaviour && !class.record.is_union)
+            .collect();
+        if original.is_none() {
+            parts.reverse();
+        }
+        for (ty, offset) in parts {
             if self.has_behaviour(&ty) || ty == Ty::Unknown && original.is_none() {
                 let [to, from] = [object, original.unwrap_or(object)].map(|whole| Typed {
                     ty: ty.clone(),
@@ -296,7 +331,7 @@ impl Interpreter<'_> {
             Ty::Unknown => self.lose(&object.value),
             _ if !self.has_behaviour(&object.ty.clone()) || !self.step() => {}
             Ty::Array(_, count) => {
-                for index in 0..count.unwrap_or(0).min(MAX_ELEMENTS) {
+                for index in (0..count.unwrap_or(0).min(MAX_ELEMENTS)).rev() {
                     let element = self.element(object, index);
                     self.destroy(&element);
                 }

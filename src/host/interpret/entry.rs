@@ -184,6 +184,7 @@ impl<'a> Interpreter<'a> {
             muted: 0,
             speculating: 0,
             repetition: Repetition::once(),
+            other_sides: Vec::new(),
         }
     }
 

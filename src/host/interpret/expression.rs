@@ -115,7 +115,7 @@ impl Interpreter<'_> {
                 self.address_of(operand)
             }
             ExprKind::Assign(op, left, right) => {
-                let (right, left) = (self.eval(right), self.eval(left));
+                let (right, left) = (self.eval(right), self.eval_target(left));
                 self.assign(*op, left, right, span)
             }
             ExprKind::Step { op, operand, is_prefix } => {
@@ -124,6 +124,7 @@ impl Interpreter<'_> {
             ExprKind::Conditional(parts) => self.conditional(parts),
             ExprKind::Sequence(all) => self.eval_all(all).pop().unwrap_or_else(Typed::unknown),
             ExprKind::Cast(ty, operand) => self.eval_cast(ty, operand),
+            ExprKind::DynamicCast(ty, operand) => self.dynamic_cast(ty, operand),
             ExprKind::SizeOf(ty) => self.size_of(ty),
             ExprKind::AlignOf(ty) => match self.resolve(ty) {
                 ty if self.exact_size(&ty).is_some() => Typed::int(Ty::SIZE, self.alignment(&ty)),
@@ -179,13 +180,26 @@ impl Interpreter<'_> {
     }
 
     fn conditional(&mut self, [condition, yes, no]: &[Expr; 3]) -> Typed {
+        let open = self.state.guards.len();
         self.choose(
             |this| this.test(condition),
             |this, holds| {
-                let side = this.evaluate(if holds { yes } else { no });
+                let is_decided = this.state.guards.len() == open;
+                let side = this.eval(if holds { yes } else { no });
+                let side = if is_decided { return side } else { this.rvalue(side) };
                 if side.form == Form::Value { side } else { Typed { form: Form::Place, ..side } }
             },
         )
+    }
+
+    /// What is about to be written. An undecided `c ? a : b` gives no place, so both are forgotten.
+    pub(super) fn eval_target(&mut self, expr: &Expr) -> Typed {
+        let target = self.eval(expr);
+        if let (ExprKind::Conditional(parts), Form::Value) = (&expr.kind, target.form) {
+            let sides = [&parts[1], &parts[2]].map(|side| self.unevaluated(|this| this.eval(side)));
+            sides.iter().for_each(|side| self.hand_over(side, true));
+        }
+        target
     }
 
     fn statement_expression(&mut self, statements: &[Stmt]) -> Typed {
@@ -300,6 +314,27 @@ impl Interpreter<'_> {
         Typed::new(Ty::Pointer(Rc::new(place.ty)), place.value)
     }
 
+    /// The class that an object was made as, if it starts its block and has bases.
+    pub(super) fn made_as(&self, address: &Value) -> Option<Rc<Class>> {
+        let start =
+            address.pointer().filter(|it| !it.is_blurred && it.offset.exact() == Some(0))?;
+        self.blocks.classes.get(&start.block.id).cloned()
+    }
+
+    fn dynamic_cast(&mut self, written: &Type, operand: &Expr) -> Typed {
+        let (ty, address) = (self.resolve(written), self.evaluate(operand).value);
+        let value = match (self.made_as(&address), ty.element().and_then(Ty::class)) {
+            (Some(actual), Some(wanted)) => self
+                .upcast(&Typed::place(Ty::Class(actual), address), wanted)
+                .map_or(Value::ZERO, |part| part.value),
+            _ => {
+                self.lose(&address);
+                self.any(&ty, address.varies())
+            }
+        };
+        Typed::new(ty, value)
+    }
+
     fn eval_cast(&mut self, written: &Type, operand: &Expr) -> Typed {
         let (ty, operand) = (self.resolve(written), self.eval(operand));
         match written {
@@ -307,50 +342,16 @@ impl Interpreter<'_> {
                 Typed { ty, form: if *is_rvalue { Form::Moved } else { Form::Place }, ..operand }
             }
             Type::Void => Typed::unknown(),
+            // `(a<b>::c) - d` was taken for a cast.
+            Type::Named(path)
+                if matches!(
+                    self.find(&path.qualifiers, &path.last, true),
+                    Some(Meaning::Object(_))
+                ) =>
+            {
+                Typed::unknown()
+            }
             _ => self.make(ty, vec![operand]),
         }
-    }
-
-    fn closure(&mut self, lambda: &Lambda) -> Typed {
-        let mut captures = Vec::new();
-        for local in self.frame().locals.clone() {
-            let listed = lambda.captures.iter().find(|capture| capture.0 == local.name);
-            let is_copied = listed.map_or(lambda.copies_by_default, |capture| !capture.1);
-            match &local.meaning {
-                Meaning::Object(object)
-                    if object.form != Form::Value
-                        && !lambda.function.mentions.contains(&local.name) => {}
-                Meaning::Object(object) if is_copied => {
-                    captures.push(self.capture(&local.name, object))
-                }
-                other => captures.push(Local::alias(&local.name, other.clone())),
-            }
-        }
-        for (name, is_reference, value) in &lambda.captures {
-            if let Some(value) = value.as_ref().map(|value| self.eval(value)) {
-                captures.push(if *is_reference {
-                    Local::alias(name, Meaning::Object(value))
-                } else {
-                    self.capture(name, &value)
-                });
-            }
-        }
-        let frame = self.frame();
-        let candidate = Candidate { function: lambda.function.clone(), unit: frame.unit };
-        let closure =
-            Closure { candidate, captures, class: frame.class.clone(), this: frame.this.clone() };
-        Typed::new(Ty::Function, Value::Function(Rc::new(Callee::Closure(closure))))
-    }
-
-    /// The copy goes wherever the lambda goes, so it is in no particular space.
-    fn capture(&mut self, name: &Name, object: &Typed) -> Local {
-        let mut copy = object.clone();
-        if object.form != Form::Value {
-            let bytes = self.size(&object.ty).map(|size| size.0);
-            copy.value = Value::Pointer(self.new_block(Space::Unknown, bytes, None, Rest::Unset));
-            self.copy_contents(&copy.value, &object.value, bytes);
-            copy.form = Form::ConstPlace;
-        }
-        Local::alias(name, Meaning::Object(copy))
     }
 }

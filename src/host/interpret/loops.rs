@@ -3,7 +3,7 @@
 use super::Interpreter;
 use super::condition::Test;
 use super::state::State;
-use crate::cuda::ir::{Expr, ExprKind, Loop, Op};
+use crate::cuda::ir::{Expr, ExprKind, Initializer, Item, Loop, Op, Stmt};
 use crate::host::domain::{Int, Typed, Value};
 use crate::source::Location;
 
@@ -101,6 +101,7 @@ impl Interpreter<'_> {
     /// Leaves no path in hand, and gives those that left by the condition.
     fn rounds(&mut self, repeated: &Loop) -> Option<State> {
         let (fuel, calls, open) = (self.fuel, self.history.calls, self.state.guards.len());
+        let is_padded = self.has_barriers() && self.is_padded(repeated);
         let (mut exits, mut previous, mut counter) = (None, None, None);
         for round in 0..MAX_ROUNDS {
             if self.state.is_dead {
@@ -125,13 +126,13 @@ impl Interpreter<'_> {
             }
             let is_guess = u32::from(is_open && counter.is_none());
             self.speculating += is_guess;
-            self.enter(repeated, &mut exits, false);
+            self.enter(repeated, &mut exits, is_padded);
             self.round(repeated);
             self.speculating -= is_guess;
         }
         let is_certain = self.state.guards.len() == open;
         let follows_last = self.history.calls > calls || self.is_probing();
-        self.remaining_rounds(repeated, counter, is_certain && follows_last, &mut exits);
+        self.remaining_rounds(repeated, counter, is_certain && follows_last, is_padded, &mut exits);
         exits
     }
 
@@ -140,9 +141,11 @@ impl Interpreter<'_> {
         repeated: &Loop,
         counter: Option<Counter>,
         runs_last: bool,
+        is_padded: bool,
         exits: &mut Option<State>,
     ) {
-        let is_uniform = counter.as_ref().is_some_and(|it| it.rounds_left[0] == it.rounds_left[1]);
+        let is_uniform =
+            is_padded || counter.as_ref().is_some_and(|it| it.rounds_left[0] == it.rounds_left[1]);
         let (times, departures) =
             (std::mem::take(&mut self.repetition.times), self.history.departures);
         let mut head = self.state.clone();
@@ -187,6 +190,32 @@ impl Interpreter<'_> {
         });
         self.state.machine.hold_heap(held);
         self.repetition.times = times;
+    }
+
+    /// Whether the bound is written as a multiple of the step, so that all threads go round alike.
+    fn is_padded(&self, repeated: &Loop) -> bool {
+        let kinds =
+            [&repeated.condition, &repeated.update].map(|it| it.as_ref().map(|it| &it.kind));
+        let [
+            Some(ExprKind::Binary(Op::Less, _, bound)),
+            Some(ExprKind::Assign(Some(Op::Add), _, step)),
+        ] = kinds
+        else {
+            return false;
+        };
+        let body = self.frame().function.iter().flat_map(|function| function.body.iter().flatten());
+        let declared = body.filter_map(|statement| match (statement, &bound.kind) {
+            (Stmt::Declare(Item::Variable(it)), ExprKind::Name(path))
+                if it.head.name == path.last.name =>
+            {
+                if let Initializer::Value(value) = &it.initializer { Some(value) } else { None }
+            }
+            _ => None,
+        });
+        let text = |expr: &Expr| self.frame().source.text.get(expr.span.range());
+        declared.chain([&**bound]).any(|value| {
+            matches!(&value.kind, ExprKind::Binary(Op::Mul, a, b) if [text(a), text(b)].contains(&text(step)))
+        })
     }
 
     /// The variable, comparison and bound of a condition such as `i < n`.

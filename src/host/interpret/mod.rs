@@ -7,10 +7,12 @@ mod access;
 mod api;
 mod builtins;
 mod call;
+mod closure;
 mod condition;
 mod construction;
 mod copies;
 mod device;
+mod dispatch;
 mod entry;
 mod expression;
 mod kernel_access;
@@ -18,6 +20,7 @@ mod launch;
 mod layout;
 mod leaks;
 mod loops;
+mod methods;
 mod names;
 mod objects;
 mod operators;
@@ -114,6 +117,8 @@ struct Blocks {
     texts: FxHashMap<u64, Arc<Text>>,
     /// The class that each object was made as, for virtual calls.
     classes: FxHashMap<u64, Rc<Class>>,
+    /// The blocks in which an object of a derived class was made, at any offset.
+    derived: FxHashSet<u64>,
     /// How pointers to each block of the device heap reached the host.
     routes: FxHashMap<u64, Vec<Label>>,
     temporaries: Vec<objects::Temporary>,
@@ -140,6 +145,8 @@ struct Interpreter<'a> {
     /// Above zero, code is run that the program may never reach in this state.
     speculating: u32,
     repetition: loops::Repetition,
+    /// For each open `if` whose condition is not understood, the text of the side not being run.
+    other_sides: Vec<(Arc<Expanded>, Span)>,
 }
 
 impl Interpreter<'_> {
@@ -231,6 +238,9 @@ impl Interpreter<'_> {
         else {
             return;
         };
+        if self.is_provided_for(&fault.kind) {
+            return;
+        }
         fault.is_certain &= self.speculating == 0;
         if let FaultKind::HeapAccess(pointer) = &fault.kind {
             fault.is_certain &= !self.history.doubtful.contains(&pointer.block.id);

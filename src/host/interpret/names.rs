@@ -38,6 +38,9 @@ impl Interpreter<'_> {
         let Some((inner, outer)) = qualifiers.split_last() else {
             return self.find_plain(last, wants_type);
         };
+        if inner.name.is_empty() {
+            return self.find_global(Some(&inner.name), last, wants_type);
+        }
         match self.find(outer, inner, true) {
             Some(Meaning::Type(Ty::Class(class))) => {
                 let this = self.this().and_then(|this| self.upcast(&this, &class));
@@ -94,7 +97,11 @@ impl Interpreter<'_> {
             let index = &program.units[unit];
             let is_visible = |item: &&Item| {
                 let scope = &item.head().scope;
-                let is_inside = qualifier.as_ref().is_none_or(|name| scope.contains(name))
+                let is_in = |name: &Name| match name.is_empty() {
+                    true => scope.iter().all(|outer| outer.is_empty()),
+                    false => scope.contains(name),
+                };
+                let is_inside = qualifier.as_ref().is_none_or(is_in)
                     && (!index.is_member(scope) || scope.last() == qualifier.as_ref());
                 is_inside && (!wants_type || !matches!(item, Item::Function(_)))
             };
@@ -203,7 +210,9 @@ impl Interpreter<'_> {
             &Int::of(field.offset),
             !layout.is_exact && field.offset > 0,
         );
-        if field.is_reference {
+        if field.variable.is_bit_field {
+            return Typed::place(field.ty.clone(), Value::Unknown { varies: address.varies() });
+        } else if field.is_reference {
             let referent = self.load(&Typed::place(field.ty.clone().pointer(), address));
             return Typed::place(field.ty.clone(), referent);
         }
@@ -274,7 +283,12 @@ impl Interpreter<'_> {
             matches!(local.meaning, Meaning::Type(_))
                 || template.iter().any(|parameter| parameter.name == local.name)
         };
-        bindings.iter().filter(is_argument).map(|local| format!("{},", local.meaning)).collect()
+        let parameters = function.iter().flat_map(|function| &function.parameters);
+        let generic = parameters.filter(|it| super::objects::has_auto(&it.ty)).filter_map(|it| {
+            super::unknown::object(bindings.iter().find(|local| local.name == it.name)?)
+        });
+        let arguments = bindings.iter().filter(is_argument).map(|it| format!("{},", it.meaning));
+        arguments.chain(generic.map(|object| format!("{},", object.ty))).collect()
     }
 
     fn first_value(&mut self, variable: &Variable, is_declaration: bool) -> Typed {

@@ -112,6 +112,11 @@ impl Interpreter<'_> {
         let (head, written) = (&variable.head, &variable.ty);
         let mut arguments = match &variable.initializer {
             Initializer::None => Vec::new(),
+            Initializer::Value(value)
+                if matches!(written, Type::Reference { .. }) && !written.is_const() =>
+            {
+                vec![self.eval_target(value)]
+            }
             Initializer::Value(value) => vec![self.eval(value)],
             Initializer::Arguments(arguments) => self.eval_all(arguments),
         };

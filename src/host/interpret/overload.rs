@@ -1,5 +1,6 @@
 //! Chooses among functions of one name.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -163,11 +164,12 @@ impl Interpreter<'_> {
         let mut scored: Vec<_> = scored.collect();
         scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
         match &scored[..] {
-            // A pair that differs only in `const` does the same.
+            // A pair that differs only in `const`, and names the same things, does the same.
             [(best, first), (next, second), ..]
                 if best == next
                     && !(first.class.is_some()
-                        && is_same_signature(&first.function, &second.function)) =>
+                        && is_same_signature(&first.function, &second.function)
+                        && names_used(&first.function) == names_used(&second.function)) =>
             {
                 None
             }
@@ -234,6 +236,11 @@ fn takes(function: &Function, prototype: Option<&Function>, count: usize) -> boo
         function.takes_more || function.parameters.last().is_some_and(|last| last.is_pack);
     count >= required(function).min(prototype.map_or(usize::MAX, required))
         && (is_open || count <= function.parameters.len())
+}
+
+fn names_used(function: &Function) -> BTreeSet<&str> {
+    let names = function.mentions.iter().map(|name| name.trim_start_matches("const_"));
+    names.filter(|name| !matches!(*name, "const" | "constexpr" | "noexcept" | "this")).collect()
 }
 
 fn is_same_signature(a: &Function, b: &Function) -> bool {

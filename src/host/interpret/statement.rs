@@ -52,7 +52,8 @@ impl Interpreter<'_> {
             {
                 self.destroy(&object.clone());
             }
-            self.state.memory.remove(id);
+            let held = self.state.memory.remove(id).filter(|_| self.blocks.lost.contains(&id));
+            held.iter().flat_map(|contents| contents.values()).for_each(|value| self.lose(value));
         }
     }
 
@@ -72,16 +73,11 @@ impl Interpreter<'_> {
         match statement {
             Stmt::Expr(expr) => self.discard(expr),
             Stmt::Declare(item) => self.declare(item),
-            Stmt::Unpack(names, value) => self.unpack(names, value),
+            Stmt::Unpack { names, is_reference, value } => self.unpack(names, *is_reference, value),
             Stmt::Block(statements) => self.block(statements),
-            Stmt::If { condition, then, otherwise } => drop(self.choose(
-                |this| this.test(condition),
-                |this, holds| {
-                    if holds { Some(then) } else { otherwise.as_ref() }
-                        .inspect(|side| this.exec(side));
-                    Typed::unknown()
-                },
-            )),
+            Stmt::If { condition, then, otherwise, sides, is_constexpr } => {
+                self.branch(condition, [Some(then), otherwise.as_deref()], sides, *is_constexpr)
+            }
             Stmt::Loop(repeated) => self.run_loop(repeated),
             Stmt::Switch { value, cases } => self.switch(value, cases),
             Stmt::Return(value) => self.leave_function(value.as_ref()),
@@ -187,22 +183,35 @@ impl Interpreter<'_> {
         } else {
             let (object, is_owned) = self.define(variable, self.stack());
             self.note_local_array(variable, &object);
+            if has(Qualifier::Cleanup) {
+                self.lose(&object.value);
+            }
             return Local { name: head.name.clone(), meaning: Meaning::Object(object), is_owned };
         };
         Local::alias(&head.name, Meaning::Object(object))
     }
 
-    fn unpack(&mut self, names: &[Name], value: &Expr) {
+    fn unpack(&mut self, names: &[Name], is_reference: bool, value: &Expr) {
         let whole = self.eval(value);
-        self.adopt(&whole);
+        // Its destructor is not run, so what it holds counts as handed on.
+        if self.adopt(&whole) {
+            self.lose(&whole.value);
+        }
         let layout = whole.ty.class().cloned().map(|class| self.layout(&class));
+        if layout.as_ref().is_none_or(|layout| layout.fields.len() < names.len()) {
+            self.unknown_call(None, is_reference.then_some(&whole), &[]);
+            self.lose(&whole.value);
+        }
         for (index, name) in names.iter().enumerate() {
             let part = layout
                 .as_ref()
                 .and_then(|layout| Some(self.field(&whole, layout.fields.get(index)?, layout)));
-            // It may be a copy or a reference, so a write to it can only be forgotten.
-            let part = part.map_or_else(Typed::unknown, |part| self.rvalue(part));
-            let local = self.bind(name, &Type::Auto, part);
+            let local = match part {
+                Some(part) if is_reference || whole.form == Form::Temporary => {
+                    Local::alias(name, Meaning::Object(part))
+                }
+                part => self.bind(name, &Type::Auto, part.unwrap_or_else(Typed::unknown)),
+            };
             self.frame_mut().locals.push(local);
         }
     }

@@ -115,7 +115,7 @@ impl Interpreter<'_> {
     }
 
     /// Unseen code gets the argument, and may write to it if `by_reference`.
-    fn hand_over(&mut self, argument: &Typed, by_reference: bool) {
+    pub(super) fn hand_over(&mut self, argument: &Typed, by_reference: bool) {
         if let Ty::List(List(items)) = &argument.ty {
             return items.iter().for_each(|item| self.hand_over(&item.1, false));
         }
