@@ -119,6 +119,11 @@ pub fn scrub(text: &str) -> (Vec<u8>, Marks) {
                 last = None;
                 None
             }
+            "__typeof__" => {
+                bytes[token.range()].copy_from_slice(b"decltype  ");
+                last = None;
+                None
+            }
             "typeid" | "va_arg" => {
                 // The grammar has no place for their types, and their values are not followed.
                 let whole = group().map(|close| token.start as usize..tokens[close].end as usize);

@@ -186,9 +186,9 @@ impl Interpreter<'_> {
         span: Span,
     ) {
         let bytes = bytes.and_then(|bytes| self.size_argument(name, bytes, span));
-        // For no bytes it gives a null pointer.
+        // For no bytes it gives a null pointer, which must not pass for an allocation left out.
         if bytes.is_some_and(|bytes| bytes.exact() == Some(0)) {
-            return self.write_out(out, Value::ZERO);
+            return self.write_out(out, Value::UNKNOWN);
         }
         let call =
             self.call_named(if self.in_library() { "thrust::device_vector" } else { name }, span);

@@ -118,6 +118,9 @@ impl Interpreter<'_> {
             return self.call_external(&function.head.name, None, arguments, span);
         } else if function.body.is_none() {
             self.note_unseen(Some(&function.head.name));
+        } else if self.device.is_none() && instance.has(Qualifier::Global) {
+            // Without a launch, the runtime refuses the call and the body never runs.
+            return Typed::unknown();
         } else if self.may_enter(instance, span) {
             let this = object.as_ref().map(|object| object.value.clone());
             if self.device.is_some() || !is_own {

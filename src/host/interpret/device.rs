@@ -201,7 +201,8 @@ impl Interpreter<'_> {
     pub(super) fn trap(&mut self) {
         let is_certain = self.state.guards.is_empty();
         self.note(|seen| seen.has_crashed |= is_certain);
-        self.die();
+        // The whole kernel ends, so the threads that go on have parted from no others.
+        self.state.is_dead = true;
     }
 
     fn barrier(&mut self, span: Span) {

@@ -95,7 +95,10 @@ impl Interpreter<'_> {
         let width = self.exact_size(&place.ty).unwrap_or(1);
         let end = self.calculate(Op::Add, &pointer.offset, &Int::of(width));
         let least = u64::try_from(end.least).unwrap_or(0).max(width);
-        if given
+        // An unsigned index has gone below zero, under a test that could not be decided.
+        if least > u32::MAX.into() && !self.state.guards.is_empty() {
+            return;
+        } else if given
             .unsigned()
             .is_some_and(|given| given < least && (given == 0 || end.exact().is_some()))
         {

@@ -8,6 +8,8 @@ use crate::host::domain::{Class, Field, Layout, Ty};
 
 /// Room for a member of unknown type, and for the made-up offsets of its own members.
 pub const UNKNOWN_BYTES: u64 = 1 << 12;
+/// Room for an array of unknown length. More would outgrow the strides that tell members apart.
+const OPEN_ARRAY_BYTES: u64 = 1 << 22;
 const MAX_BYTES: u64 = 1 << 48;
 
 impl Interpreter<'_> {
@@ -153,7 +155,7 @@ impl Interpreter<'_> {
 
     /// Adds a member, and gives its offset.
     fn place(&mut self, layout: &mut Layout, ty: &Ty, wanted: u64, overlaps: bool) -> u64 {
-        let (bytes, is_exact) = self.size(ty).unwrap_or((1 << 32, false));
+        let (bytes, is_exact) = self.size(ty).unwrap_or((OPEN_ARRAY_BYTES, false));
         let alignment = self.alignment(ty).max(wanted);
         let offset = if overlaps { 0 } else { layout.bytes.next_multiple_of(alignment) };
         layout.bytes = layout.bytes.max(offset + bytes).min(MAX_BYTES);
