@@ -49,7 +49,8 @@ impl Lower<'_> {
                 return None;
             }
             "expression_statement" => {
-                out.extend(node.named_child(0).map(|value| Stmt::Expr(self.expression(value))));
+                let value = node.named_child(0).map(|value| self.expression(value));
+                out.extend(value.map(|it| self.pointer_to_rows(&it).unwrap_or(Stmt::Expr(it))));
                 return Some(());
             }
             "compound_statement" => Stmt::Block(self.statements(node)),
@@ -103,6 +104,21 @@ impl Lower<'_> {
         };
         out.push(statement);
         Some(())
+    }
+
+    /// The grammar takes the declaration `float (*rows)[32] = p;` for an assignment.
+    fn pointer_to_rows(&self, statement: &Expr) -> Option<Stmt> {
+        let ExprKind::Assign(None, left, value) = &statement.kind else { return None };
+        let ExprKind::Index(cast, length) = &left.kind else { return None };
+        let ExprKind::Cast(element, inner) = &cast.kind else { return None };
+        let ExprKind::Dereference(name) = &inner.kind else { return None };
+        let (Type::Int { .. } | Type::Float { .. }, ExprKind::Name(path)) =
+            (&**element, &name.kind)
+        else {
+            return None;
+        };
+        let ty = Type::Pointer(Box::new(Type::Array(element.clone(), Some(length.clone()))));
+        Some(Stmt::Declare(self.variable(&path.last.name, name.span, ty, Expr::clone(value))))
     }
 
     fn unpacking(&mut self, node: Node) -> Option<Stmt> {

@@ -18,6 +18,8 @@ pub struct Int {
     pub term: Option<Term>,
     /// It differs between the threads of a block.
     pub varies: bool,
+    /// If not 0, the threads of a block differ only in this many of its lowest bits.
+    pub granule: u8,
     /// A test has narrowed it, so a difference between two paths is no difference of value.
     pub is_narrowed: bool,
     /// One more than the index of the overflow that it comes from, or 0.
@@ -43,6 +45,7 @@ impl Int {
             phase: 0,
             term: None,
             varies: false,
+            granule: 0,
             is_narrowed: false,
             overflow: 0,
         }
@@ -95,6 +98,10 @@ impl Int {
         let ((ours, our_phase), (theirs, their_phase)) = (self.congruence(), other.congruence());
         Self {
             varies: self.varies || other.varies,
+            granule: match [self, other].iter().any(|side| side.varies && side.granule == 0) {
+                true => 0,
+                false => self.granule.max(other.granule),
+            },
             is_narrowed: self.is_narrowed || other.is_narrowed,
             ..Self::between(self.least.min(other.least), self.most.max(other.most))
         }
@@ -115,11 +122,38 @@ impl Int {
         };
         // A hash or a random number overflows on purpose, and is then cut down.
         let keeps_overflow = matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Shl);
+        let is_cut = match op {
+            Op::Div => self.is_within(other),
+            Op::Shr => self.granule > 0 && !other.varies && other.least >= self.granule.into(),
+            _ => false,
+        };
+        let varies = (self.varies || other.varies) && result.exact().is_none() && !is_cut;
+        let granule = match op {
+            Op::Add | Op::Sub if varies && self.is_within(other) => self.granule,
+            Op::Add if varies && other.is_within(self) => other.granule,
+            _ => 0,
+        };
         Self {
-            varies: (self.varies || other.varies) && result.exact().is_none(),
+            varies,
+            granule,
             overflow: if keeps_overflow { self.overflow.max(other.overflow) } else { 0 },
             ..result
         }
+    }
+
+    /// Whether `whole` is the same for the block, and has none of the bits in which this varies.
+    fn is_within(&self, whole: &Self) -> bool {
+        self.granule > 0 && !whole.varies && whole.remainder(1 << self.granule) == Some(0)
+    }
+
+    /// Whether the comparison may come out differently for the threads of one block.
+    pub fn parts_threads(&self, op: Op, other: &Self) -> bool {
+        let is_aligned = match op {
+            Op::Less | Op::GreaterEqual => self.is_within(other),
+            Op::Greater | Op::LessEqual => other.is_within(self),
+            _ => false,
+        };
+        (self.varies || other.varies) && !is_aligned
     }
 
     fn roughly(&self, op: Op, other: &Self) -> Self {

@@ -268,7 +268,9 @@ impl Joiner<'_> {
             return joined;
         }
         let is_same = a.term.is_some() && a.term == b.term;
-        joined.varies |= self.varies && !is_same && !joined.is_narrowed;
+        if self.varies && !is_same && !joined.is_narrowed {
+            (joined.varies, joined.granule) = (true, 0);
+        }
         joined.term = if is_same {
             a.term
         } else if self.condition.is_some() {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Interpreter;
+use super::{Interpreter, Start};
 use crate::cuda::ir::{Expr, Name, Op, Text};
 use crate::host::domain::*;
 use crate::host::program::is_api;
@@ -71,7 +71,8 @@ impl Interpreter<'_> {
         span: Span,
     ) -> Typed {
         if let Some(result) = self
-            .pure_builtin(name, &arguments)
+            .math_builtin(name, &arguments, span)
+            .or_else(|| self.pure_builtin(name, &arguments))
             .or_else(|| self.memory_builtin(name, &arguments, span))
         {
             return result;
@@ -83,10 +84,14 @@ impl Interpreter<'_> {
         let is_status = |argument: &Typed| {
             argument.span == self.history.last_call && argument.form == Form::Value
         };
+        self.findings.reads_arguments |= name.starts_with("getopt");
         match &**name {
             "exit" | "_exit" | "abort" | "quick_exit" | "terminate" => {
                 self.check_leaks_at_exit();
                 self.die();
+            }
+            "getopt" | "getopt_long" if self.start == Start::MainWithoutArguments => {
+                return Typed::int(Ty::INT, -1);
             }
             "omp_get_thread_num" | "rand" => {
                 return Typed::new(Ty::INT, Value::Int(Int::between(0, i32::MAX.into())));
@@ -163,16 +168,6 @@ impl Interpreter<'_> {
 
     fn pure_builtin(&mut self, name: &str, arguments: &[Typed]) -> Option<Typed> {
         Some(match (name, arguments) {
-            ("min" | "MIN" | "umin" | "fminf" | "fmin", [_, _]) => {
-                self.extreme(Op::Less, arguments)
-            }
-            ("max" | "MAX" | "umax" | "fmaxf" | "fmax", [_, _]) => {
-                self.extreme(Op::Greater, arguments)
-            }
-            ("min" | "max", [Typed { ty: Ty::List(List(items)), .. }]) => {
-                let items: Vec<_> = items.iter().map(|item| item.1.clone()).collect();
-                self.extreme(if name == "min" { Op::Less } else { Op::Greater }, &items)
-            }
             ("move", [only]) if only.form != Form::Value && only.form != Form::Temporary => {
                 Typed { form: Form::Moved, ..only.clone() }
             }
@@ -194,24 +189,6 @@ impl Interpreter<'_> {
             }
             ("move" | "forward" | "cref" | "raw_pointer_cast", [only])
             | ("__builtin_expect", [only, _]) => only.clone(),
-            (
-                "ceil" | "ceilf" | "floor" | "floorf" | "round" | "sqrt" | "sqrtf" | "log2"
-                | "log2f",
-                [only],
-            ) => {
-                let apply = match name.trim_end_matches('f') {
-                    "ceil" => f64::ceil,
-                    "floor" => f64::floor,
-                    "round" => f64::round,
-                    "sqrt" => f64::sqrt,
-                    _ => f64::log2,
-                };
-                self.real_function(name, only, |value| Some(apply(value)))
-            }
-            ("pow" | "powf", [base, power]) => {
-                let power = super::operators::real(&self.load(power)).constant;
-                self.real_function(name, base, |base| Some(base.powf(power?)))
-            }
             ("__any", []) => Typed::unknown(),
             ("__is_constant", [only]) => Typed::int(Ty::Bool, self.load(only).unsigned().is_some()),
             ("__property", []) => Typed::new(
@@ -292,77 +269,6 @@ impl Interpreter<'_> {
     pub(super) fn literal_at(&self, address: &Value) -> Option<&Arc<Text>> {
         let start = address.pointer().filter(|it| !it.is_blurred && it.offset.exact() == Some(0));
         self.blocks.texts.get(&start?.block.id)
-    }
-
-    fn real_function(
-        &mut self,
-        name: &str,
-        argument: &Typed,
-        apply: impl Fn(f64) -> Option<f64>,
-    ) -> Typed {
-        let ty = Ty::Float {
-            bytes: if name.ends_with('f') || argument.ty == (Ty::Float { bytes: 4 }) {
-                4
-            } else {
-                8
-            },
-        };
-        let value =
-            if name.ends_with('f') { self.convert(argument, &ty) } else { self.load(argument) };
-        let real = super::operators::real(&value);
-        Typed::new(
-            ty,
-            Value::Real(Real {
-                constant: real.constant.and_then(apply),
-                is_literal: false,
-                ..real
-            }),
-        )
-    }
-
-    /// The least or the greatest.
-    fn extreme(&mut self, op: Op, arguments: &[Typed]) -> Typed {
-        let values: Vec<_> =
-            arguments.iter().map(|argument| self.rvalue(argument.clone())).collect();
-        let pick = |a: Typed, b: Typed| {
-            let ty = match a.ty.common(&b.ty) {
-                Ty::Unknown
-                    if a.value.int().is_some() != b.value.int().is_some()
-                        && a.ty.range().or(b.ty.range()).is_some() =>
-                {
-                    Ty::LONG
-                }
-                common => common,
-            };
-            let (Value::Int(x), Value::Int(y)) = (self.convert(&a, &ty), self.convert(&b, &ty))
-            else {
-                let varies = a.value.varies() || b.value.varies();
-                let promoted =
-                    [&a, &b].iter().find_map(|side| super::operators::real(&side.value).promoted);
-                return Typed::new(
-                    ty.clone(),
-                    if matches!(ty, Ty::Float { .. }) {
-                        Value::Real(Real { varies, promoted, ..Real::default() })
-                    } else {
-                        Value::Unknown { varies }
-                    },
-                );
-            };
-            let mut result = match x.compare(op, &y) {
-                Some(holds) => return Typed::new(ty, Value::Int(if holds { x } else { y })),
-                None => x.hull(&y),
-            };
-            if op == Op::Less {
-                result.most = x.most.min(y.most)
-            } else {
-                result.least = x.least.max(y.least)
-            }
-            let (x, y) = (self.terms.of(&x), self.terms.of(&y));
-            let condition = self.terms.apply(op, x, y);
-            result.term = self.terms.select(condition, x, y);
-            Typed::new(ty, Value::Int(result))
-        };
-        values.into_iter().reduce(pick).unwrap_or_else(Typed::unknown)
     }
 
     fn memory_builtin(&mut self, name: &str, arguments: &[Typed], span: Span) -> Option<Typed> {

@@ -149,7 +149,7 @@ impl Interpreter<'_> {
 
     /// Recursion is followed only while it is certain to go on.
     fn may_enter(&mut self, instance: &Instance, span: Span) -> bool {
-        let is_same = |frame: &&Frame| {
+        let is_same = |frame: &Frame| {
             frame.function.as_ref().is_some_and(|it| Arc::ptr_eq(it, &instance.function))
                 && frame.class == instance.class
                 && (instance.arguments.is_empty()
@@ -158,12 +158,12 @@ impl Interpreter<'_> {
                         .map(Meaning::to_string)
                         .eq(instance.arguments.iter().map(Meaning::to_string)))
         };
-        let Some(earlier) = self.frames.iter().rev().find(is_same) else {
+        let Some(latest) = self.frames.iter().rposition(is_same) else {
             return self.frames.len() < MAX_CALLS || self.is_probing();
         };
-        let is_certain = earlier.guards >= self.state.guards.len();
+        let is_certain = self.frames[latest].guards >= self.state.guards.len();
         match self.device {
-            Some(_) => self.note_recursion(span, is_certain),
+            Some(_) => self.note_recursion(span, latest, is_certain),
             None => is_certain && self.frames.len() < MAX_CALLS,
         }
     }

@@ -93,8 +93,14 @@ impl Interpreter<'_> {
         match (&a, &b) {
             (Value::Int(a), Value::Int(b)) => {
                 let common = left.ty.common(&right.ty).range();
-                let [x, y] = [a, b]
-                    .map(|side| common.map_or(*side, |(least, most)| side.fitted(least, most)));
+                let [x, y] = [a, b].map(|side| match common {
+                    // A size that a kernel is given is not taken to be negative.
+                    Some((0, most)) if self.device.is_some() && side.term.is_some() => {
+                        side.refined(Op::GreaterEqual, &Int::of(0)).unwrap_or(*side).fitted(0, most)
+                    }
+                    Some((least, most)) => side.fitted(least, most),
+                    None => *side,
+                });
                 if let Some(holds) = x.compare(op, &y) {
                     return Test::Known(holds);
                 }
@@ -105,7 +111,7 @@ impl Interpreter<'_> {
                 self.findings.reads_arguments |= is_count(first) || is_count(second);
                 // What a conversion changed cannot be written back.
                 let keeps = [x == *a, y == *b];
-                self.split(term, x.varies || y.varies, span, |this, holds| {
+                self.split(term, x.parts_threads(op, &y), span, |this, holds| {
                     let op = if holds { op } else { op.negated().unwrap_or(op) };
                     let sides =
                         [(&left, x.refined(op, &y)), (&right, y.refined(op.mirrored(), &x))];

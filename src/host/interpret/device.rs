@@ -48,6 +48,8 @@ pub struct HeapUse {
     pub id: u64,
     pub site: Site,
     pub bytes: u64,
+    /// How many rounds of a loop it stands for.
+    pub times: u64,
     pub is_freed: bool,
 }
 
@@ -70,7 +72,11 @@ pub struct Seen {
     pub wants_probes: bool,
     /// It stores a pointer, or makes an access that may be misaligned.
     pub is_delicate: bool,
+    /// The first element of an array that would lie past the dynamic shared memory.
+    pub first_beyond: Option<u64>,
     pub has_crashed: bool,
+    /// The blocks and sizes of the arrays that are live at a function's call of itself.
+    pub recursive_arrays: Vec<(u64, u64)>,
     pub recursion: u64,
 }
 
@@ -156,6 +162,16 @@ impl Interpreter<'_> {
                 self.note(|seen| _ = seen.calls.printf.get_or_insert(site));
             }
             "__trap" | "__assert_fail" | "abort" => self.trap(),
+            // A butterfly of these leaves the same value in every thread.
+            "__shfl_xor_sync" if let Some(shared) = arguments.get(1) => {
+                self.narrow(shared, Value::UNKNOWN);
+                return Typed::new(shared.ty.clone(), Value::UNKNOWN);
+            }
+            "curand_uniform" | "curand_normal" => {
+                self.unknown_call(None, None, arguments);
+                let real = Real { varies: true, ..Real::default() };
+                return Typed::new(Ty::Float { bytes: 4 }, Value::Real(real));
+            }
             _ if name.starts_with("atomic")
                 && let Some(target) = arguments.first() =>
             {
@@ -238,15 +254,26 @@ impl Interpreter<'_> {
         });
     }
 
-    /// Says whether to follow the recursive call.
-    pub(super) fn note_recursion(&mut self, span: Span, is_certain: bool) -> bool {
+    /// Says whether to follow the recursive call. `latest` is the frame that it repeats.
+    pub(super) fn note_recursion(&mut self, span: Span, latest: usize, is_certain: bool) -> bool {
         // Compilers turn a tail call into a jump.
         let is_tail = self.history.tail_call == Some(span)
             || matches!(self.frame().function.as_ref().and_then(|it| it.body.as_ref()?.last()), Some(crate::cuda::ir::Stmt::Expr(last)) if last.span == span);
         let (call, is_probe) = (self.site(span), self.mode() == Some(Mode::Probe));
-        let depth = (self.frames.len() - self.device.as_ref().map_or(0, |run| run.depth)) as u64;
+        let address = |frame: &super::Frame| frame.function.as_ref().map(Arc::as_ptr);
+        let first = self.frames.iter().position(|it| address(it) == address(&self.frames[latest]));
+        let depth = (self.frames.len() + 1 - first.unwrap_or(latest)) as u64;
+        let is_direct = latest + 1 == self.frames.len();
+        let locals = self.frame().locals.iter().filter(|local| is_direct && local.is_owned);
+        let arrays =
+            locals.filter_map(super::unknown::object).filter(|it| matches!(it.ty, Ty::Array(..)));
+        let blocks = arrays.filter_map(|array| array.value.pointer()).map(|it| &it.block);
+        let arrays: Vec<_> = blocks.map(|block| (block.id, block.bytes.unwrap_or(0))).collect();
         self.note(|seen| {
             if !is_tail {
+                if seen.calls.recursion.is_none() {
+                    seen.recursive_arrays = arrays;
+                }
                 seen.calls
                     .recursion
                     .get_or_insert_with(|| Arc::new(Recursion { call, bytes_per_level: None }));
@@ -323,14 +350,12 @@ impl Interpreter<'_> {
             Rest::Unset,
         );
         let times = if self.state.guards.is_empty() { self.repetition.times } else { 0 };
-        let bytes = bytes
-            .int()
-            .map_or(0, |bytes| u64::try_from(bytes.least).unwrap_or(0))
-            .saturating_mul(times);
+        let bytes = bytes.int().filter(|_| times > 0);
+        let bytes = bytes.map_or(0, |bytes| u64::try_from(bytes.least).unwrap_or(0));
         let (id, may_be_null) = (pointer.block.id, !self.is_probing());
         self.note(|seen| {
             seen.calls.malloc.get_or_insert_with(|| Arc::new(site.clone()));
-            seen.heap.push(HeapUse { id, site, bytes, is_freed: false });
+            seen.heap.push(HeapUse { id, site, bytes, times, is_freed: false });
         });
         Value::Pointer(Ptr { may_be_null, ..pointer })
     }

@@ -1,4 +1,4 @@
-//! Branches whose outcome the program fixes, though the interpreter cannot tell it.
+//! Runs an `if`, whose outcome the program may fix though the interpreter cannot tell it.
 
 use super::Interpreter;
 use super::condition::Test;
@@ -37,11 +37,13 @@ impl Interpreter<'_> {
             is_split.set(matches!(test, Test::Split(_)));
             test
         };
+        let jumps = |this: &Self| this.history.departures - this.history.returns;
+        let (open, jumped) = (self.state.guards.len(), jumps(self));
         self.choose(test, |this, holds| {
             let is_opaque = is_split.get()
                 && this.device.is_none()
                 && this.state.guards.last().is_some_and(|guard| guard.term.is_none());
-            let open = this.other_sides.len();
+            let outer = this.other_sides.len();
             let other = is_opaque.then(|| (this.frame().source.clone(), sides[usize::from(holds)]));
             this.other_sides.extend(other);
             // One side of an `if constexpr` is never compiled.
@@ -49,9 +51,13 @@ impl Interpreter<'_> {
             this.muted += is_doubted;
             bodies[usize::from(!holds)].inspect(|body| this.exec(body));
             this.muted -= is_doubted;
-            this.other_sides.truncate(open);
+            this.other_sides.truncate(outer);
             Typed::unknown()
         });
+        // Threads that have left the kernel are waited for by no barrier.
+        if self.is_in_kernel_body() && jumps(self) == jumped {
+            self.state.guards.iter_mut().skip(open).for_each(|guard| guard.branch = None);
+        }
     }
 
     /// Whether a pointer is in the wrong space only for a case that the code treats apart, as in

@@ -2,6 +2,7 @@
 
 use super::Interpreter;
 use super::device::{HeapUse, Mode};
+use super::state::Guard;
 use crate::cuda::ir::Op;
 use crate::host::domain::{Form, Int, Ptr, Typed, Value};
 use crate::model::host::{Fault, FaultKind, Space};
@@ -68,15 +69,18 @@ impl Interpreter<'_> {
     }
 
     fn check_alignment(&mut self, pointer: &Ptr, place: &Typed) {
-        let is_based =
-            pointer.block.space.is_cuda_allocation() || pointer.block.space == Space::DynamicShared;
+        let is_based = pointer.block.space.is_cuda_allocation()
+            || matches!(
+                pointer.block.space,
+                Space::DynamicShared | Space::Shared | Space::Variable
+            );
         if !is_based || pointer.is_rough || self.exact_size(&place.ty).is_none() {
             return;
         }
         let alignment = self.alignment(&place.ty).min(16);
         match pointer.offset.remainder(alignment) {
             Some(0) => {}
-            Some(remainder) => {
+            Some(remainder) if !self.is_behind_data() => {
                 let (pointer, accessed) =
                     (self.describe(pointer, Span::default()), place.ty.to_string());
                 self.report_in_kernel(
@@ -85,7 +89,7 @@ impl Interpreter<'_> {
                     place.span,
                 );
             }
-            None => self.note(|seen| (seen.wants_probes, seen.is_delicate) = (true, true)),
+            _ => self.note(|seen| (seen.wants_probes, seen.is_delicate) = (true, true)),
         }
     }
 
@@ -95,9 +99,8 @@ impl Interpreter<'_> {
         let width = self.exact_size(&place.ty).unwrap_or(1);
         let end = self.calculate(Op::Add, &pointer.offset, &Int::of(width));
         let least = u64::try_from(end.least).unwrap_or(0).max(width);
-        // An unsigned index has gone below zero, under a test that could not be decided.
-        if least > u32::MAX.into() && !self.state.guards.is_empty() {
-            return;
+        // An unsigned index may have gone below zero, under a test that could not be decided.
+        if self.is_behind_data() || (least > u32::MAX.into() && !self.state.guards.is_empty()) {
         } else if given
             .unsigned()
             .is_some_and(|given| given < least && (given == 0 || end.exact().is_some()))
@@ -120,7 +123,20 @@ impl Interpreter<'_> {
             );
         }
         let is_comparable = given.exact().is_some() || given.term.is_some();
-        self.note(|seen| seen.wants_probes |= is_comparable && end.most > given.least);
+        if is_comparable && end.most > given.least {
+            let room = u64::try_from(given.least - pointer.offset.least.max(0)).unwrap_or(0);
+            self.note(|seen| {
+                seen.wants_probes = true;
+                seen.first_beyond.get_or_insert(room / width.max(1));
+            });
+        }
+    }
+
+    /// Whether a test of something in memory decides if this runs. It may be the very bound or flag
+    /// that keeps the access right.
+    fn is_behind_data(&self) -> bool {
+        let is_by_index = |guard: &Guard| guard.varies && !self.is_probing();
+        self.state.guards.iter().any(|guard| guard.term.is_none() && !is_by_index(guard))
     }
 
     /// At the launch, where the arguments are chosen.
@@ -140,6 +156,9 @@ impl Interpreter<'_> {
         // Some thread takes each way of a branch on its own index.
         let is_certain = self.state.guards.iter().all(|guard| guard.varies && !self.is_probing())
             && !matches!(kind, FaultKind::SharedTooSmall { needed, given: given @ 1.. } if needed <= given + SLACK_BYTES);
+        // Where a variable starts is the compiler's choice.
+        let is_certain = is_certain
+            && !matches!(&kind, FaultKind::Misaligned { pointer, .. } if matches!(pointer.block.space, Space::Shared | Space::Variable));
         let access = Some(self.locate(access));
         self.report(Fault {
             kernel: Some(launch.name.clone()),

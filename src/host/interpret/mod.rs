@@ -20,6 +20,7 @@ mod launch;
 mod layout;
 mod leaks;
 mod loops;
+mod math;
 mod methods;
 mod names;
 mod objects;

@@ -207,7 +207,13 @@ impl Interpreter<'_> {
         }
     }
 
-    fn real_arithmetic(&mut self, op: Op, left: &Typed, right: &Typed, span: Span) -> Real {
+    pub(super) fn real_arithmetic(
+        &mut self,
+        op: Op,
+        left: &Typed,
+        right: &Typed,
+        span: Span,
+    ) -> Real {
         let (a, b) = (real(&left.value), real(&right.value));
         let constant = a.constant.zip(b.constant).and_then(|(a, b)| match op {
             Op::Add => Some(a + b),

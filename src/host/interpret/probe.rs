@@ -8,7 +8,7 @@ use crate::cuda::ir::{Op, Type};
 use crate::host::domain::*;
 use crate::model::host::{Call, Fault, FaultKind, Limit, Space};
 use crate::model::{Hazards, Setting};
-use crate::target::limits::{DEFAULT_HEAP_BYTES, MAX_BLOCK, MAX_GRID};
+use crate::target::limits::{DEFAULT_HEAP_BYTES, MAX_BLOCK, MAX_GRID, WARP_SIZE};
 
 /// Even a small GPU runs this many threads at once.
 const RESIDENT_THREADS: u64 = 16_384;
@@ -26,6 +26,7 @@ impl Shape {
         let below = |count: Int, limit: u64, varies: bool| {
             let mut index = Int::between(0, count.most.clamp(1, limit.into()) - 1);
             index.varies = varies && index.most > 0;
+            index.granule = if index.varies { index.most.ilog2() as u8 + 1 } else { 0 };
             index
         };
         [
@@ -92,7 +93,7 @@ impl Interpreter<'_> {
                 Hazards::extend(divergent, &seen.hazards.divergent_barriers);
                 let after = std::mem::replace(&mut self.state, before);
                 if seen.wants_probes || seen.calls.recursion.is_some() {
-                    depth = self.probe_corners(&launched, seen.is_delicate);
+                    depth = self.probe_corners(&launched, &seen);
                 }
                 let held = seen.calls.malloc.as_ref().and_then(|_| self.check_heap(&launched));
                 self.state = after;
@@ -168,15 +169,25 @@ impl Interpreter<'_> {
         self.aside(|this| this.run_kernel(instance, arguments, shape, threads, mode, Some(call)).0)
     }
 
-    /// The last threads reach furthest, and the second shows a stride.
-    fn probe_corners(&mut self, launched: &Launched, has_strides: bool) -> Option<u64> {
+    /// The last threads reach furthest, and the second thread and warp show a stride.
+    fn probe_corners(&mut self, launched: &Launched, seen: &Seen) -> Option<u64> {
         let Shape { grid, block, .. } = launched.shape;
         let [last_thread, last_block] = [block, grid]
             .map(|extents| extents.map(|extent| self.calculate(Op::Sub, &extent, &Int::of(1))));
         let second = |extents: &[Int; 3]| extents.map(|extent| Int::of(extent.least > 1));
         let first = [Int::of(0); 3];
         let mut corners = vec![[last_thread, first], [first, last_block]];
-        corners.extend(has_strides.then(|| [second(block), second(grid)]));
+        corners.extend(seen.is_delicate.then(|| [second(block), second(grid)]));
+        // A guard may stop the last thread, and let others through.
+        let count = volume(block).unwrap_or(1).max(1);
+        let last_warp = (count - 1) / WARP_SIZE * WARP_SIZE;
+        let ranks = seen.first_beyond.into_iter().flat_map(|rank| [rank, last_warp]);
+        let ranks = ranks.chain(seen.is_delicate.then_some(WARP_SIZE));
+        corners.extend(
+            ranks
+                .filter(|rank| (1..count - 1).contains(rank))
+                .map(|rank| [nth(block, rank), first]),
+        );
         corners.dedup();
         corners
             .into_iter()
@@ -199,7 +210,7 @@ impl Interpreter<'_> {
         let kept = |heap: &[HeapUse]| {
             heap.iter()
                 .filter(|used| !used.is_freed)
-                .map(|used| used.bytes)
+                .map(|used| used.bytes.saturating_mul(used.times))
                 .fold(0, u64::saturating_add)
         };
         let is_kept = kept(&first.heap) > 0;

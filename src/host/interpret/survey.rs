@@ -223,6 +223,13 @@ impl Interpreter<'_> {
         if stack_bytes > 0 {
             kernel.resources.stack_bytes = Figure::estimate(stack_bytes, Origin::Source);
         }
+        if let Some(recursion) = &mut seen.calls.recursion {
+            let is_in_memory =
+                |(id, bytes): &&(u64, u64)| seen.indexed.contains(id) || *bytes >= 1024;
+            let bytes = seen.recursive_arrays.iter().filter(is_in_memory).map(|array| array.1);
+            let bytes = bytes.fold(0, u64::saturating_add);
+            Arc::make_mut(recursion).bytes_per_level = (bytes > 0).then_some(bytes);
+        }
         // A kernel that declares a `double` has chosen its precision.
         if seen.has_double {
             seen.hazards.promotions.clear();
