@@ -9,4 +9,4 @@ for source in src/*.cu; do
   nvcc -ptx -arch=sm_80 "$source" -o "ptx/$name.ptx"
   nvcc -ptx -arch=sm_80 '-DCAP=__maxnreg__(40)' "$source" -o "ptx/${name}_r40.ptx"
 done
-python3 ../../tools/label.py . sm_80 sm_90 sm_120
+python3 ../../benches/fit/label.py . sm_80 sm_90 sm_120

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::engine::{self, Reader};
+use crate::model::Unchecked;
 use crate::report::{self, CheckFormat, View};
 use crate::settings::{self, Settings};
 use crate::source::{SourceFile, Sources, decode};
@@ -37,6 +38,8 @@ pub fn lint(name: &str, bytes: &[u8]) -> bool {
         return false;
     };
     let outcome = engine::judge(facts, &settings, &NoFiles);
+    let has_panicked = outcome.unchecked.iter().any(|entry| entry.reason == Unchecked::BUG);
+    assert!(!has_panicked, "the host analysis caught a panic");
     let view = View { color: false, width: Some(80), sources: &NoFiles };
     report::write_check(&mut std::io::sink(), &outcome, CheckFormat::Human, view).is_ok()
 }

@@ -67,12 +67,11 @@ fn analyse_all(units: &[&Unit]) -> Analysis {
                     !visited.contains(&address(function)) && owners[&address(function)] == unit
                 };
                 let due = program.units[unit].functions.iter().copied().filter(is_due).collect();
-                let reason = "ptxlint failed on it; this is a bug, please report it";
                 let outcome =
                     catch_unwind(AssertUnwindSafe(|| stage(&program, unit, due, findings)));
                 outcome
                     .err()
-                    .map(|_| Unchecked::new(&units[unit].name, Gravity::Unreadable, reason))
+                    .map(|_| Unchecked::new(&units[unit].name, Gravity::Unreadable, Unchecked::BUG))
             });
         analysis.unchecked.par_extend(failed);
     }

@@ -142,6 +142,9 @@ pub enum Gravity {
 }
 
 impl Unchecked {
+    /// The reason given after a panic.
+    pub const BUG: &str = "ptxlint failed on it; this is a bug, please report it";
+
     pub fn new(file: &Arc<str>, gravity: Gravity, reason: impl Into<String>) -> Self {
         Self { file: file.clone(), image: None, reason: reason.into(), gravity }
     }

@@ -51,17 +51,19 @@ pub fn gather(paths: &[PathBuf], settings: &Settings, files: &Files, progress: P
 
 /// Reads one file. Whatever goes wrong, a panic included, becomes an entry in `unchecked`.
 pub fn read(entry: &Entry, settings: &Settings, files: &Files) -> Facts {
-    let attempt = || {
+    contain(entry, || {
         let settings = exact::settings_for(entry, settings);
         let reader = Reader { settings: &settings, sources: files };
         let bytes = files.load(entry)?;
         let mut facts = reader.read(&entry.name, &bytes)?;
         exact::refine(reader, entry, &bytes, &mut facts);
         Ok(facts)
-    };
-    let result = catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|_| {
-        Err(Unread::Broken("ptxlint failed on it; this is a bug, please report it".into()))
-    });
+    })
+}
+
+fn contain(entry: &Entry, attempt: impl FnOnce() -> Result<Facts, Unread>) -> Facts {
+    let result = catch_unwind(AssertUnwindSafe(attempt))
+        .unwrap_or_else(|_| Err(Unread::Broken(Unchecked::BUG.into())));
     let (gravity, reason) = match result {
         Ok(mut facts) => {
             let unreadable =
@@ -76,4 +78,18 @@ pub fn read(entry: &Entry, settings: &Settings, files: &Files) -> Facts {
         Err(Unread::Foreign(reason) | Unread::Broken(reason)) => (Gravity::Unreadable, reason),
     };
     Facts { unchecked: vec![Unchecked::new(&entry.name, gravity, reason)], ..Facts::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_leaves_its_file_unchecked() {
+        let path = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml"));
+        let (entries, _) = discover(&[path], &Settings::default());
+        let facts = contain(&entries[0], || panic!("on purpose"));
+        let expected = Unchecked::new(&entries[0].name, Gravity::Failed, Unchecked::BUG);
+        assert_eq!(facts.unchecked, [expected]);
+    }
 }

@@ -1,4 +1,5 @@
-//! The fitted constants. `tools/fit.rs` writes the block at the end; `figures.rs` gives the meanings.
+//! The fitted constants. `benches/fit/fit.rs` writes the block at the end; `figures.rs` gives the
+//! meanings.
 
 #![allow(clippy::approx_constant, reason = "a fit can land near any number")]
 

@@ -9,7 +9,7 @@ mod class;
 mod constants;
 mod figures;
 #[cfg(test)]
-#[path = "../../../tools/fit.rs"]
+#[path = "../../../benches/fit/fit.rs"]
 mod fit;
 mod frame;
 mod haste;

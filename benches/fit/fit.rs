@@ -6,7 +6,7 @@
 //! FIT_ON=folder:folder FIT_CHECK=folder cargo test --release --lib fit:: -- --ignored --nocapture
 //! ```
 //!
-//! Each folder has a `truth.tsv`, as `tools/label.py` writes it. The folders of `FIT_CHECK` are
+//! Each folder has a `truth.tsv`, as `benches/fit/label.py` writes it. The folders of `FIT_CHECK` are
 //! only scored. `FIT_WRITE=1` rewrites `constants.rs`; `FIT_ROWS=file` saves each row's prediction.
 
 use std::collections::{BTreeMap, BTreeSet};
