@@ -34,7 +34,7 @@ pub struct Contents {
 /// Without what does not tell offsets apart.
 fn plain(mut at: Int) -> Int {
     (at.term, at.varies, at.is_narrowed, at.overflow) = (None, false, false, 0);
-    at.granule = 0;
+    (at.granule, at.thread_axis) = (0, None);
     at.exact().map_or(at, Int::of)
 }
 

@@ -20,6 +20,8 @@ pub struct Int {
     pub varies: bool,
     /// If not 0, the threads of a block differ only in this many of its lowest bits.
     pub granule: u8,
+    /// It is `threadIdx` on this axis, plus something that is the same across the block.
+    pub thread_axis: Option<u8>,
     /// A test has narrowed it, so a difference between two paths is no difference of value.
     pub is_narrowed: bool,
     /// One more than the index of the overflow that it comes from, or 0.
@@ -46,6 +48,7 @@ impl Int {
             term: None,
             varies: false,
             granule: 0,
+            thread_axis: None,
             is_narrowed: false,
             overflow: 0,
         }
@@ -102,6 +105,7 @@ impl Int {
                 true => 0,
                 false => self.granule.max(other.granule),
             },
+            thread_axis: self.thread_axis.filter(|_| self.thread_axis == other.thread_axis),
             is_narrowed: self.is_narrowed || other.is_narrowed,
             ..Self::between(self.least.min(other.least), self.most.max(other.most))
         }
@@ -123,6 +127,7 @@ impl Int {
         // A hash or a random number overflows on purpose, and is then cut down.
         let keeps_overflow = matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Shl);
         let is_cut = match op {
+            Op::Sub => self.moves_with(other),
             Op::Div => self.is_within(other),
             Op::Shr => self.granule > 0 && !other.varies && other.least >= self.granule.into(),
             _ => false,
@@ -133,9 +138,15 @@ impl Int {
             Op::Add if varies && other.is_within(self) => other.granule,
             _ => 0,
         };
+        let thread_axis = match op {
+            Op::Add | Op::Sub if varies && !other.varies => self.thread_axis,
+            Op::Add if varies && !self.varies => other.thread_axis,
+            _ => None,
+        };
         Self {
             varies,
             granule,
+            thread_axis,
             overflow: if keeps_overflow { self.overflow.max(other.overflow) } else { 0 },
             ..result
         }
@@ -146,6 +157,11 @@ impl Int {
         self.granule > 0 && !whole.varies && whole.remainder(1 << self.granule) == Some(0)
     }
 
+    /// Whether the two are equally far apart in every thread of the block.
+    fn moves_with(&self, other: &Self) -> bool {
+        self.thread_axis.is_some() && self.thread_axis == other.thread_axis
+    }
+
     /// Whether the comparison may come out differently for the threads of one block.
     pub fn parts_threads(&self, op: Op, other: &Self) -> bool {
         let is_aligned = match op {
@@ -153,7 +169,7 @@ impl Int {
             Op::Greater | Op::LessEqual => other.is_within(self),
             _ => false,
         };
-        (self.varies || other.varies) && !is_aligned
+        (self.varies || other.varies) && !is_aligned && !self.moves_with(other)
     }
 
     fn roughly(&self, op: Op, other: &Self) -> Self {

@@ -211,7 +211,8 @@ impl Value {
         match &mut self {
             Self::Unknown { varies } | Self::Real(Real { varies, .. }) => *varies |= it_varies,
             Self::Int(int) | Self::Pointer(Ptr { offset: int, .. }) => {
-                int.varies |= it_varies && int.exact().is_none()
+                int.varies |= it_varies && int.exact().is_none();
+                int.thread_axis.take_if(|_| it_varies);
             }
             Self::Unset | Self::Function(_) => {}
         }
@@ -269,7 +270,7 @@ impl Joiner<'_> {
         }
         let is_same = a.term.is_some() && a.term == b.term;
         if self.varies && !is_same && !joined.is_narrowed {
-            (joined.varies, joined.granule) = (true, 0);
+            (joined.varies, joined.granule, joined.thread_axis) = (true, 0, None);
         }
         joined.term = if is_same {
             a.term

@@ -145,7 +145,7 @@ impl Interpreter<'_> {
             value
         };
         let width = self.width(&to.ty);
-        let varies = value.varies() || pointer.offset.varies;
+        let varies = pointer.offset.varies;
         let is_idle = pointer.offset.exact().is_none()
             && is_number
             && self.contents(pointer.block.id).is_none_or(|contents| contents.is_blank());

@@ -23,15 +23,16 @@ pub struct Shape {
 
 impl Shape {
     pub fn all_threads(&self) -> Threads {
-        let below = |count: Int, limit: u64, varies: bool| {
+        let below = |count: Int, limit: u64, thread_axis: Option<u8>| {
             let mut index = Int::between(0, count.most.clamp(1, limit.into()) - 1);
-            index.varies = varies && index.most > 0;
+            index.thread_axis = thread_axis.filter(|_| index.most > 0);
+            index.varies = index.thread_axis.is_some();
             index.granule = if index.varies { index.most.ilog2() as u8 + 1 } else { 0 };
             index
         };
         [
-            [0, 1, 2].map(|axis| below(self.block[axis], MAX_BLOCK[axis], true)),
-            [0, 1, 2].map(|axis| below(self.grid[axis], MAX_GRID[axis], false)),
+            [0, 1, 2].map(|axis| below(self.block[axis], MAX_BLOCK[axis], Some(axis as u8))),
+            [0, 1, 2].map(|axis| below(self.grid[axis], MAX_GRID[axis], None)),
         ]
     }
 }
