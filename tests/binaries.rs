@@ -333,4 +333,11 @@ fn sizes_are_totalled_and_duplicates_found() {
         .map(|row| row.split(' ').nth(1).unwrap().parse::<u64>().unwrap());
     assert_eq!(copies.sum::<u64>(), 5);
     assert_eq!(rows("features.sm_90.cubin", "duplicates"), [""; 0]);
+
+    let written = |format| {
+        let line = ["report", "--isolated", "scale.a", "--sizes", "arch", "--format", format];
+        common::run(&corpus(), &line).stdout
+    };
+    assert!(written("csv").contains(&format!("\nsm_90,3,{hopper},false,")));
+    assert!(written("markdown").contains("\n| sm\\_90 | 3 | "));
 }

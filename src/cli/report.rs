@@ -40,6 +40,11 @@ pub fn run(args: Args) -> Exit {
             given.detail = args.format.needs_detail();
         })?;
     let status = ExitCode::from(if outcome.could_not_check() { 2 } else { 0 });
+    if !args.format.lists_unchecked() {
+        let view = View { color: false, width: None, sources: &files };
+        // There is nowhere left to report a failure to write to standard error.
+        let _ = report::write_unchecked(&mut io::stderr(), &outcome, view);
+    }
     if let Some(key) = args.sizes {
         let (sizes, write) = (Sizes::new(&outcome, key, args.top), Sizes::writer(args.format)?);
         args.output.write(&files, |out, view| write(&sizes, out, view))?;
@@ -47,11 +52,6 @@ pub fn run(args: Args) -> Exit {
     }
     let mut listing = Listing::new(&outcome, &settings, args.sort);
     listing.entries.truncate(args.top.unwrap_or(usize::MAX));
-    if !args.format.lists_unchecked() {
-        let view = View { color: false, width: None, sources: &files };
-        // There is nowhere left to report a failure to write to standard error.
-        let _ = report::write_unchecked(&mut io::stderr(), &outcome, view);
-    }
     if args.format == ReportFormat::Dot && listing.entries.iter().all(|e| e.kernel.detail.is_none())
     {
         return Err("there is no kernel to draw; a graph needs PTX or machine code".into());

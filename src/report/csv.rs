@@ -25,13 +25,21 @@ const OCCUPANCY: [&str; 4] =
     ["occupancy_percent", "occupancy_percent_is", "threads_per_block", "limiter"];
 
 pub fn write(out: &mut dyn Write, listing: &Listing) -> io::Result<()> {
-    // The rows are gathered first because the csv crate's error would hide a closed pipe.
-    let mut table = csv::Writer::from_writer(Vec::new());
     let figures = FIGURES.iter().flat_map(|name| [name.to_string(), format!("{name}_is")]);
     let titles = NAMES.map(String::from).into_iter().chain(figures);
-    table.write_record(titles.chain(OCCUPANCY.map(String::from)))?;
     let rows: Vec<_> = listing.entries.par_iter().map(row).collect();
-    rows.iter().try_for_each(|row| table.write_record(row))?;
+    write_rows(out, titles.chain(OCCUPANCY.map(String::from)), rows)
+}
+
+pub(super) fn write_rows(
+    out: &mut dyn Write,
+    titles: impl IntoIterator<Item = String>,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> io::Result<()> {
+    // The rows are gathered first because the csv crate's error would hide a closed pipe.
+    let mut table = csv::Writer::from_writer(Vec::new());
+    table.write_record(titles)?;
+    rows.into_iter().try_for_each(|row| table.write_record(row))?;
     out.write_all(&table.into_inner().map_err(csv::IntoInnerError::into_error)?)
 }
 
@@ -84,7 +92,7 @@ fn figure(figure: Figure) -> [String; 2] {
 }
 
 /// A spreadsheet would run a cell that starts like a formula.
-fn text(text: &str) -> String {
+pub(super) fn text(text: &str) -> String {
     let text = printable(text);
     let is_formula = text.len() > 1 && text.trim_start().starts_with(['=', '+', '-', '@']);
     format!("{}{text}", if is_formula { "'" } else { "" })

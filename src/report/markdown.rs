@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use super::style::printable;
 use super::{Entry, Listing, summary};
+use crate::engine::Outcome;
 
 /// The table of kernels, and under it what was not checked.
 pub(super) fn write(out: &mut dyn Write, listing: &Listing) -> io::Result<()> {
@@ -18,10 +19,14 @@ pub(super) fn write(out: &mut dyn Write, listing: &Listing) -> io::Result<()> {
         writeln!(out, "\n{}\n", listing.legend().replace('~', "\\~"))?;
     }
     writeln!(out, "{}.", listing.extent())?;
-    if !listing.outcome.unchecked.is_empty() {
+    write_unchecked(out, listing.outcome)
+}
+
+pub(super) fn write_unchecked(out: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
+    if !outcome.unchecked.is_empty() {
         writeln!(out, "\nNot checked:\n")?;
     }
-    listing.outcome.unchecked.iter().try_for_each(|entry| {
+    outcome.unchecked.iter().try_for_each(|entry| {
         let place = summary::place(&entry.file, entry.image.as_deref());
         writeln!(out, "- {}: {}", escaped(&place), escaped(&entry.reason))
     })

@@ -1,20 +1,19 @@
 //! `report --sizes`: where the bytes of device code go.
 
+mod formats;
+
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::hash::Hash;
-use std::io::{self, Write};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::table::{Column, Table};
-use super::{ReportFormat, View, json, summary, wire};
+use super::summary;
 use crate::engine::Outcome;
 use crate::model::{Code, Image, Kernel, Placement, name};
 use crate::sass::decode::Encoding;
-use crate::text::{counted, grouped, size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum SizeKey {
@@ -74,8 +73,6 @@ fn has_code(image: &Image) -> bool {
     !image.is_ptx() || image.packing.placement == Placement::Loose
 }
 
-type Writer<'a> = fn(&Sizes<'a>, &mut dyn Write, View) -> io::Result<()>;
-
 pub struct Sizes<'a> {
     outcome: &'a Outcome,
     key: SizeKey,
@@ -104,90 +101,6 @@ impl<'a> Sizes<'a> {
     fn shown(&self) -> &[Row] {
         &self.rows[..self.top.min(self.rows.len())]
     }
-
-    pub fn writer(format: ReportFormat) -> Result<Writer<'a>, String> {
-        match format {
-            ReportFormat::Human | ReportFormat::Concise => Ok(Self::write_table),
-            ReportFormat::Json => Ok(|sizes, out, _| sizes.write_json(out)),
-            _ => Err("--sizes is written as `human`, `concise` or `json`".into()),
-        }
-    }
-
-    fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
-        write!(out, "{{\"schema\":{},\n\"sizes\":", wire::SCHEMA)?;
-        json::write_list(out, self.shown(), |row| row)?;
-        write!(out, ",\n\"unchecked\":")?;
-        json::write_list(out, &self.outcome.unchecked, wire::Unchecked::from)?;
-        writeln!(out, "}}")
-    }
-
-    fn write_table(&self, out: &mut dyn Write, view: View) -> io::Result<()> {
-        let (title, kernels, code) = match self.key {
-            SizeKey::Arch => ("architecture", "kernels", "code"),
-            SizeKey::File => ("file", "kernels", "code"),
-            SizeKey::Template => ("template", "kernels", "code"),
-            SizeKey::Duplicates => ("kernel", "extra copies", "extra code"),
-        };
-        let name = Column::left(title).shrinks_to(20);
-        let mut table = Table::new([
-            if self.key == SizeKey::File { name.keeping_end() } else { name },
-            Column::right(kernels),
-            Column::right(code),
-            Column::right("unpacked").optional(1),
-            Column::right("in file"),
-            Column::left("copies").shrinks_to(16).optional(2),
-        ]);
-        let total = self.total();
-        self.shown().iter().chain([&total]).for_each(|row| table.row(self.cells(row)));
-        if self.rows.is_empty() && self.key == SizeKey::Duplicates {
-            writeln!(out, "No kernel is there twice for one architecture.")?;
-        } else {
-            table.write(out, view)?;
-        }
-        summary::write_unchecked(out, self.outcome, view)
-    }
-
-    fn total(&self) -> Row {
-        let sum = |figure: fn(&Row) -> Option<u64>| {
-            self.rows.iter().filter_map(figure).reduce(u64::saturating_add)
-        };
-        Row {
-            name: format!("total of {}", grouped(self.rows.len() as u64)),
-            kernels: sum(|row| Some(row.kernels)).unwrap_or(0),
-            code_bytes: sum(|row| Some(row.code_bytes)).unwrap_or(0),
-            estimated: self.rows.iter().any(|row| row.estimated),
-            image_bytes: sum(|row| row.image_bytes),
-            stored_bytes: sum(|row| row.stored_bytes),
-            ..Row::default()
-        }
-    }
-
-    fn cells(&self, row: &Row) -> [String; 6] {
-        let shown =
-            |bytes: Option<u64>| bytes.filter(|&bytes| bytes > 0).map(size).unwrap_or_default();
-        let mark = if row.estimated && row.code_bytes > 0 { "~" } else { "" };
-        let copies = match row.same_code_as.first() {
-            Some(other) => {
-                let others = counted(row.same_code_as.len() as u64, "other kernel");
-                format!("same code as {others}: {}", name::short(other))
-            }
-            None => some_of(&row.places),
-        };
-        [
-            if self.key == SizeKey::Duplicates { name::short(&row.name) } else { row.name.clone() },
-            if row.kernels > 0 { grouped(row.kernels) } else { String::new() },
-            format!("{mark}{}", shown(Some(row.code_bytes))),
-            shown(row.image_bytes),
-            shown(row.stored_bytes),
-            copies,
-        ]
-    }
-}
-
-fn some_of(places: &BTreeSet<String>) -> String {
-    const SHOWN: usize = 2;
-    let first: Vec<&str> = places.iter().take(SHOWN).map(String::as_str).collect();
-    first.join(", ") + if places.len() > SHOWN { ", …" } else { "" }
 }
 
 fn groups<K: Eq + Hash, T>(items: impl Iterator<Item = (K, T)>) -> FxHashMap<K, Vec<T>> {
