@@ -150,6 +150,11 @@ fn a_saved_trace_replays_to_the_same_report() {
     let live = common::finish(&mut program(work.path(), &["--save-trace", "saved"], steps));
     assert_eq!(common::run(work.path(), &["run", "--replay", "saved"]).stderr, live.stderr);
     let saved = std::fs::read_to_string(work.path().join("saved")).unwrap();
+    let marked = format!("\u{feff}{}", saved.replace('\n', "\r\n"));
+    for bytes in [marked.encode_utf16().flat_map(u16::to_le_bytes).collect(), marked.into_bytes()] {
+        std::fs::write(work.path().join("copy"), bytes).unwrap();
+        assert_eq!(common::run(work.path(), &["run", "--replay", "copy"]).stderr, live.stderr);
+    }
     for (text, cause) in [
         (&saved[..saved.rfind("{\"ending").unwrap()], "cut short"),
         (&saved[..100], "is damaged"),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Cursor, Read, Seek, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::event::Event;
 use super::images::Store;
 use super::{Ending, Session};
+use crate::source::{MAX_TEXT_BYTES, decode};
 
 const SCHEMA: u32 = 1;
 const MAX_IMAGE_BYTES: usize = 64 << 20;
@@ -90,8 +91,19 @@ pub fn replay(path: &Path, session: &mut Session) -> Result<Ending, String> {
     if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return Err(FOREIGN.into());
     }
-    let file = File::open(path).map_err(|error| error.kind().to_string())?;
-    replay_from(BufReader::new(file), session)
+    let unreadable = |error: io::Error| error.kind().to_string();
+    let mut input = BufReader::new(File::open(path).map_err(unreadable)?);
+    let head = input.fill_buf().map_err(unreadable)?;
+    if head.starts_with(MAGIC.as_bytes()) || !decode(head).starts_with(MAGIC) {
+        return replay_from(input, session);
+    }
+    // It was saved again in another encoding.
+    let mut bytes = Vec::new();
+    input.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() > MAX_TEXT_BYTES {
+        return Err("a trace this large must be UTF-8 with no byte order mark".into());
+    }
+    replay_from(Cursor::new(decode(&bytes).as_bytes()), session)
 }
 
 /// It is read twice: images come after the events that need them.
