@@ -1,5 +1,6 @@
 //! Reads PTX. Parsing always gives a result, and a list of faults beside it.
 
+mod ahead;
 mod body;
 mod debug;
 mod declaration;

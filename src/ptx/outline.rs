@@ -7,6 +7,7 @@ use nom::character::complete::{char, u16};
 use nom::combinator::opt;
 use nom::sequence::{separated_pair, terminated};
 
+use super::ahead::Ahead;
 use super::declaration::{Linkage, declaration, linkage};
 use super::expression::count;
 use super::header::{header, pragma};
@@ -27,9 +28,21 @@ const BANNERS: [&str; 2] = ["Fatbin ", "member "];
 
 /// The modules of `text`, and what is wrong outside their bodies.
 pub fn parse(text: &str) -> (Vec<Module<'_>>, Vec<Fault>) {
+    parse_with(text, Ahead::of(text))
+}
+
+fn parse_with<'a>(text: &'a str, mut ahead: Ahead<'a>) -> (Vec<Module<'a>>, Vec<Fault>) {
     let mut outline = Outline { text, ..Outline::default() };
     let mut rest = skip(text);
     while !rest.is_empty() && outline.faults.len() < MAX_FAULTS {
+        if !outline.has_open_body
+            && let Some(kernel) = ahead.take(text.len() - rest.len())
+            && let Some(body) = kernel.body
+        {
+            outline.define(kernel);
+            rest = skip(&text[body.end as usize..]);
+            continue;
+        }
         rest = skip(match outline.statement(rest) {
             Ok((rest, ())) => rest,
             Err(error) => outline.recover(rest, Error::of(error)),
@@ -230,5 +243,30 @@ impl<'a> Outline<'a> {
         module.text = self.text;
         module.span.end = end as u32;
         self.modules.push(module);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reading_ahead_changes_nothing() {
+        let kernel = |name| format!("\n.visible .entry {name}(.param .u64 p)\n{{\n ret; // é\n}}");
+        let [a, b, c, hidden] = ["a", "b", "c", "hidden"].map(kernel);
+        let whole = format!(
+            ".version 8.0{a}/*{hidden}*/\n.visible .entry b();{b}{a}\n.version 8.1\r{c}\
+             \n.visible .entry broken({b}\n.visible .entry open() {{{a}"
+        );
+        let taken = Ahead::in_pieces(&whole, 64).take(".version 8.0\n".len());
+        assert_eq!(taken.map(|kernel| kernel.name), Some("a"));
+        for (end, _) in whole.char_indices() {
+            let text = &whole[..end];
+            let plain = format!("{:?}", parse(text));
+            for piece_bytes in [20, 64, 1000] {
+                let shared = parse_with(text, Ahead::in_pieces(text, piece_bytes));
+                assert_eq!(format!("{shared:?}"), plain);
+            }
+        }
     }
 }
