@@ -223,3 +223,56 @@ __global__ void pick(float *out, int count) {
     let (status, report) = exact(folder, &["check", "my src"], &path);
     assert_eq!((status, calls(folder)), (0, 0), "{report}");
 }
+
+/// A kernel that wants over 100 registers, launched with `BLOCK` threads.
+const HUNGRY: &str = "__global__ void k(float *o, int n) { float a[100];
+#pragma unroll
+  for (int i = 0; i < 100; i++) a[i] = o[i * n];
+  for (int j = 0; j < n; j++) {
+#pragma unroll
+    for (int i = 0; i < 100; i++) a[i] = a[i] * a[(i + 7) % 100] + j; }
+#pragma unroll
+  for (int i = 0; i < 100; i++) o[i * n] = a[i]; }
+void go(float *o) { k<<<1, BLOCK>>>(o, 2); }\n";
+
+/// A database that compiles `k.cu` with each of `options`.
+fn database(options: &[&str]) -> String {
+    let entry = |options| serde_json::json!({"directory": ".", "file": "k.cu", "command": format!("nvcc {options}")});
+    Value::from_iter(options.iter().map(entry)).to_string()
+}
+
+fn has_rule(report: &Value, rule: &str) -> bool {
+    list(report, "diagnostics").iter().any(|found| found["rule"] == rule)
+}
+
+#[test]
+fn real_nvcc_holds_each_launch_to_the_kernel_of_its_own_command() {
+    let Some(path) = path_with("nvcc") else { return };
+    let (small, capped) = ("-DBLOCK=128", "-DBLOCK=1024 -Xptxas -maxrregcount,64");
+    for (commands, fails) in [([small, capped], false), ([capped, "-DBLOCK=1024"], true)] {
+        let folder =
+            folder_with(&[("k.cu", HUNGRY), ("compile_commands.json", &database(&commands))]);
+        let (_, report) = exact(folder.path(), &["check", "k.cu"], &path);
+        assert_eq!(has_rule(&report, "registers-times-threads"), fails, "{report}");
+        assert!(list(&report, "unchecked").is_empty(), "{report}");
+    }
+}
+
+#[test]
+fn real_nvcc_compiles_for_the_virtual_architecture_and_finds_quoted_headers() {
+    let Some(path) = path_with("nvcc") else { return };
+    let source = "#include \"size.h\"
+__global__ void k(int *o) { __shared__ int s[SIZE]; s[o[0]] = 1; o[1] = s[o[2]]; }\n";
+    let options = "-gencode arch=compute_80,code=sm_86 -Xcompiler '-iquote,\"my headers\"'";
+    let folder = folder_with(&[
+        ("k.cu", source),
+        (
+            "my headers/size.h",
+            "#if __CUDA_ARCH__ == 800\n#define SIZE 80\n#else\n#define SIZE 1\n#endif\n",
+        ),
+        ("compile_commands.json", &database(&[options])),
+    ]);
+    let (_, report) = exact(folder.path(), &["report", "k.cu"], &path);
+    let [kernel] = list(&report, "kernels") else { panic!("{report}") };
+    assert_eq!((&kernel["arch"], &kernel["shared_bytes"]["min"]), (&"sm_86".into(), &320.into()));
+}

@@ -5,12 +5,12 @@ mod lower;
 mod repair;
 mod scrub;
 
-use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, Weak};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use crate::model::Compilation;
 use crate::preprocess::{self, Expanded, Fault};
 use crate::source::{SourceFile, Sources};
 use ir::Part;
@@ -40,13 +40,8 @@ static PARSED: LazyLock<Mutex<FxHashMap<u128, Weak<OnceLock<Part>>>>> =
     LazyLock::new(Mutex::default);
 
 impl Unit {
-    pub fn parse(
-        file: &SourceFile,
-        sources: &dyn Sources,
-        include_dirs: &[PathBuf],
-        defines: &[String],
-    ) -> Self {
-        let options = preprocess::Options::new(sources, include_dirs, defines);
+    pub fn parse(file: &SourceFile, sources: &dyn Sources, compilation: &Compilation) -> Self {
+        let options = preprocess::Options::new(sources, compilation);
         let options = options.with_prelude(PREDEFINED).following(|name| !is_library_header(name));
         let (expanded, faults) = preprocess::expand(file, options);
         let has_two_faces = expanded.files().any(|file| file.text().contains("__CUDA_ARCH__"));
@@ -61,6 +56,13 @@ impl Unit {
             parts: shared_parts(&expanded),
             device_parts: on_device.as_ref().map_or_else(Vec::new, shared_parts),
         }
+    }
+
+    /// Whether both came out of the preprocessor alike.
+    pub fn is_same_code(&self, other: &Self) -> bool {
+        let addresses = |parts: &Parts| parts.iter().map(Arc::as_ptr).collect::<Vec<_>>();
+        addresses(&self.parts) == addresses(&other.parts)
+            && addresses(&self.device_parts) == addresses(&other.device_parts)
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &Part> {

@@ -11,6 +11,9 @@ pub struct Facts {
     pub images: Vec<Image>,
     /// Source files, whose host code is analysed once all inputs are in view.
     pub units: Vec<sources::Unit>,
+    /// The units and images of files that the build compiles in several ways: here is each such
+    /// file's second command, then its third. Each set is analysed apart from the others.
+    pub further_commands: Vec<Facts>,
     pub suppressions: Vec<gate::Suppression>,
     pub syntax_errors: Vec<SyntaxError>,
     pub unchecked: Vec<Unchecked>,
@@ -21,6 +24,11 @@ impl Facts {
         self.files += other.files;
         self.images.extend(other.images);
         self.units.extend(other.units);
+        let count = self.further_commands.len().max(other.further_commands.len());
+        self.further_commands.resize_with(count, Self::default);
+        for (own, other) in self.further_commands.iter_mut().zip(other.further_commands) {
+            own.append(other);
+        }
         self.suppressions.extend(other.suppressions);
         self.syntax_errors.extend(other.syntax_errors);
         self.unchecked.extend(other.unchecked);

@@ -44,8 +44,8 @@ pub fn read_compiled(reader: Reader, file: &SourceFile) -> Result<Facts, Unread>
 
 fn read_expanded(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
     let settings = reader.settings;
-    let options =
-        preprocess::Options::new(reader.sources, &settings.include_dirs, &settings.defines);
+    let compilation = settings.compilation();
+    let options = preprocess::Options::new(reader.sources, &compilation);
     let (expanded, faults) = preprocess::expand(file, options);
     if let Some(reason) = preprocess::limit_reached(&faults) {
         return Err(Unread::Broken(reason));

@@ -47,7 +47,7 @@ pub fn lint(name: &str, bytes: &[u8]) -> bool {
 /// Says whether the macros could be expanded without a fault.
 pub fn expand(bytes: &[u8]) -> bool {
     let file = SourceFile::new("input.cu", decode(bytes));
-    preprocess::expand(&file, preprocess::Options::new(&NoFiles, &[], &[])).1.is_empty()
+    preprocess::expand(&file, preprocess::Options::new(&NoFiles, &Default::default())).1.is_empty()
 }
 
 /// Says whether `bytes` are a baseline, a saved report or a configuration.

@@ -155,7 +155,8 @@ fn first_line(image: &Image) -> Option<u32> {
 fn ptx_text(file: &SourceFile, image: &Image, settings: &Settings, files: &Files) -> String {
     let is_directive = |line: &str| line.trim_start().starts_with('#');
     if file.text().lines().any(is_directive) {
-        let options = preprocess::Options::new(files, &settings.include_dirs, &settings.defines);
+        let compilation = settings.compilation();
+        let options = preprocess::Options::new(files, &compilation);
         return preprocess::expand(file, options).0.text;
     }
     module_at(file.text(), first_line(image).unwrap_or(1) as usize)

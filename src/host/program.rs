@@ -23,7 +23,11 @@ static LIBRARY_UNIT: LazyLock<Unit> = LazyLock::new(|| {
             None
         }
     }
-    Unit::parse(&SourceFile::new(LIBRARY, include_str!("library.inc")), &Nothing, &[], &[])
+    Unit::parse(
+        &SourceFile::new(LIBRARY, include_str!("library.inc")),
+        &Nothing,
+        &Default::default(),
+    )
 });
 
 /// Whether a name is of the runtime or driver API.

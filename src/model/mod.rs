@@ -1,5 +1,6 @@
 //! What the readers find and the rules judge. Data only.
 
+mod compilation;
 mod detail;
 mod diagnostic;
 mod evidence;
@@ -9,6 +10,7 @@ mod kernel;
 mod launch;
 pub mod name;
 
+pub use compilation::*;
 pub use detail::*;
 pub use diagnostic::*;
 pub use evidence::*;

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::lexer::{Kind, Token, token_at};
-use super::{FaultKind, MAX_INCLUDE_DEPTH, MAX_INCLUDED_BYTES, Preprocessor};
-use crate::source::SourceFile;
+use super::{Fault, FaultKind, MAX_INCLUDE_DEPTH, MAX_INCLUDED_BYTES, Preprocessor};
+use crate::source::{Location, SourceFile};
 use crate::text;
 
 pub struct Macro {
@@ -212,6 +212,20 @@ impl Preprocessor<'_> {
         }
     }
 
+    /// Makes `header` the next file to be read, as `-include` does for `main`.
+    pub(super) fn force_include(&mut self, header: &Path, main: &SourceFile) {
+        let name = tidy(header);
+        if let Some(file) = self.options.sources.open(&name) {
+            self.enter(file);
+        } else if (self.options.follows)(&name) {
+            self.faults.push(Fault {
+                kind: FaultKind::MissingInclude,
+                location: Location::whole(main.name().clone()),
+                message: format!("`{name}`, which the build includes first, was not found"),
+            });
+        }
+    }
+
     /// The name, and whether it is in quotes.
     pub(super) fn header_name(&self, line: &[Token]) -> Option<(String, bool)> {
         let spelled = self.spell(line).replace('\\', "/");
@@ -239,7 +253,7 @@ impl Preprocessor<'_> {
         is_quoted
             .then(|| here.to_owned())
             .into_iter()
-            .chain(self.options.include_dirs.iter().cloned())
+            .chain(self.options.compilation.search_path(is_quoted).cloned())
             .chain(usual)
             .find_map(|folder| self.options.sources.open(&tidy(&folder.join(name))))
     }

@@ -10,7 +10,6 @@ mod output;
 #[cfg(test)]
 mod tests;
 
-use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -20,6 +19,7 @@ pub use condition::integer_literal;
 pub use lexer::words;
 pub use output::Expanded;
 
+use crate::model::{Compilation, MacroOption};
 use crate::source::{Location, SourceFile, Sources, Span};
 use directive::{Macro, Open};
 use lexer::Token;
@@ -37,20 +37,14 @@ const MAX_MADE_BYTES: usize = 16 << 20;
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
     sources: &'a dyn Sources,
-    include_dirs: &'a [PathBuf],
-    defines: &'a [String],
+    compilation: &'a Compilation,
     prelude: &'a str,
     follows: fn(&str) -> bool,
 }
 
 impl<'a> Options<'a> {
-    /// `defines` are `NAME` or `NAME=VALUE`, as after `-D`.
-    pub fn new(
-        sources: &'a dyn Sources,
-        include_dirs: &'a [PathBuf],
-        defines: &'a [String],
-    ) -> Self {
-        Self { sources, include_dirs, defines, prelude: "", follows: |_| true }
+    pub fn new(sources: &'a dyn Sources, compilation: &'a Compilation) -> Self {
+        Self { sources, compilation, prelude: "", follows: |_| true }
     }
 
     /// Directives to run first.
@@ -91,10 +85,10 @@ pub fn limit_reached(faults: &[Fault]) -> Option<String> {
 pub fn expand(file: &SourceFile, options: Options) -> (Expanded, Vec<Fault>) {
     let mut state = Preprocessor::new(options);
     state.enter(Arc::new(SourceFile::new(file.name().clone(), file.text().to_owned())));
-    let defines = options.defines.iter().map(|define| {
-        let (name, value) = define.split_once('=').unwrap_or((define, "1"));
-        format!("#define {name} {}\n", value.replace('\n', " "))
-    });
+    for header in options.compilation.forced_includes.iter().rev() {
+        state.force_include(header, file);
+    }
+    let defines = options.compilation.macros.iter().map(MacroOption::directive);
     let prelude: String = [format!("{}\n", options.prelude)].into_iter().chain(defines).collect();
     state.enter(Arc::new(SourceFile::new(file.name().clone(), prelude)));
     while let Some(token) = state.next_expanded() {

@@ -17,8 +17,10 @@ const HEADERS: Folder = Folder(&[
 ]);
 
 fn run(text: &str) -> (Expanded, Vec<Fault>) {
-    let (folders, defines) = (["lib".into()], ["ON".into(), "SIZE=4".into()]);
-    expand(&SourceFile::new("src/a.cu", text), Options::new(&HEADERS, &folders, &defines))
+    let macros = ["ON", "SIZE=4"].map(MacroOption::define).into();
+    let compilation =
+        Compilation { include_dirs: vec!["lib".into()], macros, ..Default::default() };
+    expand(&SourceFile::new("src/a.cu", text), Options::new(&HEADERS, &compilation))
 }
 
 #[test]

@@ -17,7 +17,7 @@ pub use arguments::*;
 pub use invalid::{Invalid, unknown};
 pub use layer::{ConfigChoice, Layer, Overrides, Selector};
 
-use crate::model::{Kernel, Launch};
+use crate::model::{Compilation, Kernel, Launch, MacroOption};
 use crate::rules;
 use crate::rules::policy::{Names, Pattern};
 
@@ -29,6 +29,8 @@ pub struct Settings {
     pub defines: Vec<String>,
     /// A `compile_commands.json` or its folder; `None` to search for one.
     pub compile_commands: Option<PathBuf>,
+    /// What the build's command says about the file that is being read.
+    command: Compilation,
     /// `Some` under `--exact`.
     pub exact: Option<Exact>,
     /// Keep each kernel's graph and pressure curve.
@@ -58,6 +60,20 @@ pub struct Exact {
 }
 
 impl Settings {
+    /// The settings for a file that the build compiles with `command`.
+    pub fn with_command(&self, command: Compilation) -> Self {
+        Self { command, ..self.clone() }
+    }
+
+    /// How to preprocess the file. The user's folders come first and their macros last, so both
+    /// win over the build's.
+    pub fn compilation(&self) -> Compilation {
+        let mut compilation = self.command.clone();
+        compilation.include_dirs.splice(..0, self.include_dirs.iter().cloned());
+        compilation.macros.extend(self.defines.iter().map(|define| MacroOption::define(define)));
+        compilation
+    }
+
     /// Whether `--kernel` lets this kernel through.
     pub fn selects(&self, kernel: &Kernel) -> bool {
         let names = Names::of(&kernel.name);

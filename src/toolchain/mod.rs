@@ -9,9 +9,9 @@ mod nvcc;
 mod process;
 mod ptxas;
 
-pub use commands::build_flags;
+pub use commands::Database;
 pub use failure::Failure;
 pub use find::Tool;
-pub use flags::BuildFlags;
+pub use flags::{BuildFlags, CodeTarget};
 pub use nvcc::compile;
 pub use ptxas::{Assembled, assemble};

@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use super::cache::hash;
 use super::{BuildFlags, Failure, Tool};
+use crate::model::{Compilation, MacroOption};
 use crate::target::Arch;
 
 const OUTPUT: &str = "output.ptx";
@@ -63,8 +64,10 @@ pub fn compile(
     if let Ok(rule) = read(DEPENDENCIES) {
         let mut included = prerequisites(&rule);
         included.retain(|path| path.is_absolute() && !path.starts_with(scratch.path()));
-        let searched: Vec<&Path> =
-            [folder].into_iter().chain(flags.include_dirs.iter().map(|dir| &**dir)).collect();
+        let searched: Vec<&Path> = [folder]
+            .into_iter()
+            .chain(flags.compilation.search_path(true).map(|dir| &**dir))
+            .collect();
         if let Ok(headers) = serde_json::to_string(&headers(&included, &searched)) {
             nvcc.cache.store(&key, &headers, ptx.as_bytes());
         }
@@ -83,20 +86,37 @@ fn arguments(arch: Option<Arch>, flags: &BuildFlags) -> Result<(Vec<String>, Str
     arguments.extend((!flags.is_debug()).then(|| "-lineinfo".to_owned()));
     arguments.extend(arch.map(|arch| format!("-arch={arch}")));
     arguments.extend_from_slice(&flags.nvcc);
-    for folder in &flags.include_dirs {
+    let Compilation { quote_dirs, include_dirs, system_dirs, forced_includes, macros, .. } =
+        &flags.compilation;
+    for folder in quote_dirs {
+        arguments.push(format!("-Xcompiler=-iquote,\"{}\"", listed_path(folder)?));
+    }
+    for folder in include_dirs {
         arguments.push(format!("-I{}", listed_path(folder)?));
     }
-    for header in &flags.forced_includes {
-        arguments.extend(["-include".to_owned(), listed_path(header)?]);
+    for folder in system_dirs {
+        arguments.push(format!("-isystem={}", listed_path(folder)?));
     }
+    for header in forced_includes {
+        // One that was not found may be among the compiler's own.
+        let name = if header.is_file() { listed_path(header)? } else { listed(header)? };
+        arguments.push(format!("-include={name}"));
+    }
+    let is_plain = |text: &str| {
+        text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.+-".contains(&byte))
+    };
     let mut header = String::new();
-    for define in &flags.defines {
-        let (name, value) = define.split_once('=').unwrap_or((define, "1"));
-        if define.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_=.+-".contains(&byte)) {
-            arguments.push(format!("-D{define}"));
-        } else {
-            header += &format!("#define {name} {value}").replace(['\n', '\r'], " ");
-            header.push('\n');
+    for (index, option) in macros.iter().enumerate() {
+        // Only the last for each name counts, so the order of the two kinds does not matter.
+        if macros[index + 1..].iter().any(|later| later.name() == option.name()) {
+            continue;
+        }
+        match option {
+            MacroOption::Define { name, value } if is_plain(name) && is_plain(value) => {
+                arguments.push(format!("-D{name}={value}"));
+            }
+            MacroOption::Undefine { name } if is_plain(name) => arguments.push(format!("-U{name}")),
+            _ => header += &option.directive(),
         }
     }
     Ok((arguments, header))
@@ -109,11 +129,14 @@ fn shell_safe(path: &Path) -> Result<&Path, Failure> {
     special.map_or(Ok(path), |special| Err(Failure::UnsafePath(path.to_owned(), special)))
 }
 
-/// A path for an option that takes a list.
+/// A path for an option that takes a list, as seen from any folder.
 fn listed_path(path: &Path) -> Result<String, Failure> {
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let text = shell_safe(&path)?.to_string_lossy().into_owned();
-    if text.contains(',') { Err(Failure::UnsafePath(path, ',')) } else { Ok(text) }
+    listed(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()))
+}
+
+fn listed(path: &Path) -> Result<String, Failure> {
+    let text = shell_safe(path)?.to_string_lossy().into_owned();
+    if text.contains(',') { Err(Failure::UnsafePath(path.to_owned(), ',')) } else { Ok(text) }
 }
 
 /// The files after the colon of a Make rule, which nvcc writes one to a line.
@@ -150,12 +173,13 @@ mod tests {
 
     #[test]
     fn nothing_that_a_shell_would_expand_becomes_an_argument() {
-        let defines = ["N=4", "CALL(x)=$(x)", "LIST=1,2"].map(String::from).to_vec();
+        let macros = ["N=4,", "N=4", "CALL(x)=$(x)", "LIST=1,2"].map(MacroOption::define).to_vec();
+        let with = |compilation| BuildFlags { compilation, ..Default::default() };
         let (listed, header) =
-            arguments(None, &BuildFlags { defines, ..Default::default() }).unwrap();
+            arguments(None, &with(Compilation { macros, ..Default::default() })).unwrap();
         assert_eq!(listed.last().unwrap(), "-DN=4");
         assert_eq!(header, "#define CALL(x) $(x)\n#define LIST 1,2\n");
-        let flags = BuildFlags { include_dirs: vec!["/a/`b`".into()], ..Default::default() };
+        let flags = with(Compilation { include_dirs: vec!["/a/`b`".into()], ..Default::default() });
         assert!(matches!(arguments(None, &flags), Err(Failure::UnsafePath(_, '`'))));
     }
 }

@@ -1,7 +1,8 @@
 //! Finds and reads the inputs, in parallel.
 
+mod commands;
 pub mod config;
-pub mod exact;
+mod exact;
 mod files;
 mod load;
 mod walk;
@@ -52,12 +53,7 @@ pub fn gather(paths: &[PathBuf], settings: &Settings, files: &Files, progress: P
 /// Reads one file. Whatever goes wrong, a panic included, becomes an entry in `unchecked`.
 pub fn read(entry: &Entry, settings: &Settings, files: &Files) -> Facts {
     contain(entry, || {
-        let settings = exact::settings_for(entry, settings);
-        let reader = Reader { settings: &settings, sources: files };
-        let bytes = files.load(entry)?;
-        let mut facts = reader.read(&entry.name, &bytes)?;
-        exact::refine(reader, entry, &bytes, &mut facts);
-        Ok(facts)
+        commands::read(Reader { settings, sources: files }, entry, &files.load(entry)?)
     })
 }
 

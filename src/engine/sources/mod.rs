@@ -4,7 +4,6 @@ mod embedded;
 mod join;
 
 use std::path::Path;
-use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
@@ -33,6 +32,10 @@ pub fn has_source_extension(name: &str) -> bool {
     has_extension(name, &CUDA_EXTENSIONS) || has_extension(name, &C_EXTENSIONS)
 }
 
+pub fn is_header(name: &str) -> bool {
+    !has_extension(name, &["cu", "c", "cc", "cpp", "cxx", "c++"])
+}
+
 /// By its extension, or in a stream by what only CUDA C++ has.
 pub fn is_source(file: &SourceFile) -> bool {
     let (name, text) = (file.name(), file.text());
@@ -58,16 +61,19 @@ fn uses_cuda(text: &str) -> bool {
 }
 
 pub fn read(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
-    let (name, settings) = (file.name(), reader.settings);
+    let (name, compilation) = (file.name(), reader.settings.compilation());
     if file.text().contains('\0') {
         return Err(Unread::Foreign("it is binary data, not source code".into()));
-    } else if has_extension(name, &C_EXTENSIONS) && !uses_cuda(file.text()) {
+    } else if has_extension(name, &C_EXTENSIONS)
+        && compilation.is_cuda != Some(true)
+        && !uses_cuda(file.text())
+    {
         return Err(Unread::Foreign("it does not use CUDA".into()));
     } else if file.text().len() > MAX_SOURCE_BYTES {
         let limit = text::size(MAX_SOURCE_BYTES as u64);
         return Err(Unread::Broken(format!("it is over the limit of {limit} for a source file")));
     }
-    let unit = Unit::parse(file, reader.sources, &settings.include_dirs, &settings.defines);
+    let unit = Unit::parse(file, reader.sources, &compilation);
     if let Some(reason) = limit_reached(&unit.faults) {
         return Err(Unread::Broken(reason));
     }
@@ -86,11 +92,23 @@ pub fn read(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
 
 /// Runs the host code of `facts.units`. It may add to the images and to what is unchecked.
 pub fn analyse(facts: &mut Facts, settings: &Settings) -> HostFacts {
+    let mut host = analyse_together(facts, settings);
+    // A launch must not meet a kernel that another command compiled.
+    for mut further in std::mem::take(&mut facts.further_commands) {
+        let HostFacts { launches, faults, definitions } = analyse_together(&mut further, settings);
+        host.launches.extend(launches);
+        host.faults.extend(faults);
+        host.definitions.extend(definitions);
+        facts.append(further);
+    }
+    host
+}
+
+fn analyse_together(facts: &mut Facts, settings: &Settings) -> HostFacts {
     if facts.units.is_empty() {
         return HostFacts::default();
     }
     // A header is checked where it is included, with the macros that it has there.
-    let is_header = |name: &Arc<str>| !has_extension(name, &["cu", "c", "cc", "cpp", "cxx", "c++"]);
     let includers = facts.units.iter().filter(|unit| !is_header(&unit.name));
     let included: FxHashSet<&str> =
         includers.flat_map(|unit| &unit.included).map(|name| &**name).collect();
