@@ -341,3 +341,12 @@ fn sizes_are_totalled_and_duplicates_found() {
     assert!(written("csv").contains(&format!("\nsm_90,3,{hopper},false,")));
     assert!(written("markdown").contains("\n| sm\\_90 | 3 | "));
 }
+
+#[test]
+fn a_cubin_records_that_its_grid_counts_clusters() {
+    assert_eq!(kernels("clusters.cubin").len(), 1);
+    assert_eq!(
+        findings("cluster-grid-mismatch", &["clusters.cubin", "--grid=3"]),
+        [] as [Value; 0]
+    );
+}

@@ -27,6 +27,7 @@ assemble "$PTXAS_12" features sm_80 "$work/old.ptx"
 assemble "$PTXAS_12" features sm_60 "$work/old.ptx"
 nvcc -cubin -arch=sm_80 -rdc=true -o relocatable.cubin src/features.cu
 nvcc -cubin -arch=sm_90a -o dynamic.cubin src/dynamic.cu
+ptxas -arch=sm_90 -o clusters.cubin ../../rules/cluster-grid-mismatch/good-grid-of-clusters.ptx
 
 # Listings.
 nvdisasm -g features.sm_90.cubin >nvdisasm.sass

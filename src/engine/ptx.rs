@@ -21,7 +21,7 @@ pub fn read(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
     }
     let claims_ptx = file.name().to_ascii_lowercase().ends_with(".ptx");
     let is_ptx = ptx::is_ptx(file.text()) || (claims_ptx && ptx::has_version(file.text()));
-    if (is_ptx || claims_ptx) && needs_preprocessor(file.text()) {
+    if (is_ptx || claims_ptx) && ptx::needs_preprocessor(file.text()) {
         return read_expanded(reader, file);
     } else if !is_ptx {
         return Err(Unread::Foreign(what_it_is(file.text())));
@@ -197,16 +197,6 @@ fn add_faults(
         image: None,
         message: fault.message,
     }));
-}
-
-/// Whether a line starts with a directive that ptxas leaves to the C preprocessor.
-fn needs_preprocessor(text: &str) -> bool {
-    memchr::memchr_iter(b'#', text.as_bytes()).any(|at| {
-        let before = text[..at].trim_end_matches([' ', '\t']);
-        let after = text[at + 1..].trim_start_matches([' ', '\t']);
-        (before.is_empty() || before.ends_with('\n'))
-            && ["define", "include", "if"].iter().any(|word| after.starts_with(word))
-    })
 }
 
 /// Julia's listings may carry terminal colours.

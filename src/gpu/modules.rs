@@ -153,8 +153,7 @@ fn first_line(image: &Image) -> Option<u32> {
 
 /// One module of a text, without what a dump has around it, and with its macros expanded.
 fn ptx_text(file: &SourceFile, image: &Image, settings: &Settings, files: &Files) -> String {
-    let is_directive = |line: &str| line.trim_start().starts_with('#');
-    if file.text().lines().any(is_directive) {
+    if crate::ptx::needs_preprocessor(file.text()) {
         let compilation = settings.compilation();
         let options = preprocess::Options::new(files, &compilation);
         return preprocess::expand(file, options).0.text;

@@ -69,9 +69,11 @@ fn sized(kernel: &Kernel, given: &GivenLaunch) -> Attempt {
     let shared = given.shared.unwrap_or_else(|| spare_shared(kernel));
     let launch = GivenLaunch { shared: Some(shared), ..given.clone() }.launch().unwrap_or_default();
     let is_large = bounds.cluster.is_some_and(|cluster| volume(cluster) > MAX_PORTABLE_CLUSTER);
+    let one_cluster =
+        if bounds.grid_counts_clusters { None } else { cluster.or(bounds.cluster.map(widened)) };
     Attempt {
         kernel: kernel.name.to_string(),
-        grid: given.grid.or(cluster).or(bounds.cluster.map(widened)).unwrap_or([1; 3]),
+        grid: given.grid.or(one_cluster).unwrap_or([1; 3]),
         block: given.block.or(bounds.required_threads.map(widened)).unwrap_or([threads, 1, 1]),
         cluster,
         shared,

@@ -101,6 +101,8 @@ pub struct Bounds {
     pub max_cluster_blocks: Option<u32>,
     /// The launch must give a cluster size.
     pub explicit_cluster: bool,
+    /// `.blocksareclusters`: the launch's grid counts clusters, not blocks.
+    pub grid_counts_clusters: bool,
     /// Where they are declared.
     pub location: Option<Location>,
 }

@@ -129,6 +129,7 @@ impl<'a> BodyParser<'a, '_> {
                 self.body.lines.push(LineEntry { first_instruction, at, inlined_at });
                 Ok((rest, ()))
             }
+            "loc_intermediate" => debug::place.map(drop).parse(rest),
             "file" => debug::file.map(drop).parse(rest),
             "pragma" => {
                 let (rest, strings) = pragma(rest)?;

@@ -13,8 +13,19 @@ use crate::model::Bounds;
 use crate::source::Span;
 
 /// Directives that start the next declaration after a prototype with no semicolon.
-const OPENERS: [&str; 10] =
-    ["visible", "extern", "weak", "common", "entry", "func", "file", "section", "alias", "version"];
+const OPENERS: [&str; 11] = [
+    "visible",
+    "extern",
+    "weak",
+    "common",
+    "entry",
+    "func",
+    "file",
+    "section",
+    "alias",
+    "version",
+    "nv_intermediate_source_section",
+];
 
 /// What follows `.entry` or `.func`.
 pub fn header<'a>(text: &'a str, input: &'a str, is_kernel: bool) -> Parsed<'a, Function<'a>> {
@@ -54,6 +65,9 @@ fn tuning<'a>(text: &'a str, mut input: &'a str, function: &mut Function<'a>) ->
             function.pragmas.extend(strings);
             input = rest;
             continue;
+        } else if word == "language" {
+            (input, _) = comma_list(string.map(drop).or(small_count.map(drop))).parse(rest)?;
+            continue;
         }
         let (rest, numbers) = separated_list0(mark(b','), small_count).parse(rest)?;
         function.never_returns |= word == "noreturn";
@@ -79,6 +93,7 @@ fn bound(word: &str, numbers: &[u32], bounds: &mut Bounds) -> bool {
         "reqnctapercluster" => bounds.cluster = extents,
         "maxclusterrank" => bounds.max_cluster_blocks = first,
         "explicitcluster" => bounds.explicit_cluster = true,
+        "blocksareclusters" => bounds.grid_counts_clusters = true,
         _ => return false,
     }
     true

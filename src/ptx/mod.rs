@@ -16,6 +16,7 @@ mod scan;
 mod scope;
 mod token;
 
+pub use debug::needs_preprocessor;
 pub use ir::*;
 pub use mnemonic::{Flag, Mnemonic, Op, Space, Type};
 pub use module::{Fault, Function, Module, Signature, Variable};

@@ -112,6 +112,8 @@ impl<'a> Outline<'a> {
             "address_size" => count.map(drop).parse(rest),
             "pragma" => pragma.map(drop).parse(rest),
             "loc" => debug::loc.map(drop).parse(rest),
+            "loc_intermediate" => debug::place.map(drop).parse(rest),
+            "nv_intermediate_source_section" => debug::intermediate_sources(rest),
             "file" => debug::file
                 .map(|(index, path)| _ = self.module.files.insert(index, path))
                 .parse(rest),

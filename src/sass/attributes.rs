@@ -24,6 +24,7 @@ const LARGE_PARAM: u8 = 0x45;
 const SYSTEM_CALLS: u8 = 0x46;
 const BARRIERS: u8 = 0x4c;
 const ANNOTATIONS: u8 = 0x55;
+const BLOCKS_ARE_CLUSTERS: u8 = 0x5b;
 
 const SPILL_ANNOTATION: u32 = 1;
 
@@ -81,6 +82,7 @@ impl Record<'_> {
             (REQUIRED_THREADS, _) => bounds.required_threads = self.extents(),
             (CLUSTER, _) => bounds.cluster = self.extents(),
             (EXPLICIT_CLUSTER, _) => bounds.explicit_cluster = true,
+            (BLOCKS_ARE_CLUSTERS, _) => bounds.grid_counts_clusters = true,
             (MAX_CLUSTER_RANK, _) => bounds.max_cluster_blocks = self.word(0),
             (MAX_REGISTERS, _) if u64::from(self.value) < MAX_REGISTERS_PER_THREAD => {
                 bounds.max_registers = Some(self.value.into());

@@ -6,6 +6,9 @@ use crate::text::grouped;
 pub const RULE: Rule = Rule { launch: Some(check), ..rule!("cluster-grid-mismatch") };
 
 fn check(kernel: &Kernel, launch: &Launch, context: &mut Context) {
+    if kernel.bounds.grid_counts_clusters {
+        return;
+    }
     let Some(cluster) = cluster_of(kernel, launch) else { return };
     for ((axis, extent), side) in AXES.into_iter().zip(&launch.grid).zip(&cluster) {
         let (Some(blocks), Some(step @ 1..)) = (extent.value, side.value) else { continue };
