@@ -12,6 +12,7 @@ fn findings(file: &str, is_exact: bool) -> Vec<Value> {
     let mut args = vec!["check", "--isolated", "--device", "H200", "--driver", "580", file];
     args.extend(is_exact.then_some("--exact"));
     let report = common::json(&common::repo("corpus/cases"), &args);
+    assert!(common::list(&report, "unchecked").is_empty(), "{file}: {}", report["unchecked"]);
     let counts =
         |d: &&Value| d["severity"] != "note" && !ADVICE.iter().any(|rule| d["rule"] == *rule);
     common::list(&report, "diagnostics").iter().filter(counts).cloned().collect()

@@ -32,7 +32,7 @@ fn failures(pair: &str) -> Vec<String> {
         [true, false].into_iter().filter(|is_faulty| !is_faulty || pair.contains("// expect"));
     let each = sides.filter_map(|is_faulty| {
         let folder = common::folder_with(&files(pair, is_faulty));
-        let failure = common::check_sample(&folder.path().join("main.cu")).err()?;
+        let failure = common::sample::check(&folder.path().join("main.cu")).err()?;
         Some(format!(
             "{name} ({}):{}",
             if is_faulty { "faulty" } else { "correct" },

@@ -5,6 +5,7 @@ mod common;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use serde_json::json;
 
 fn children(folder: &Path) -> Vec<PathBuf> {
     std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
@@ -26,7 +27,7 @@ fn faults_of(folder: &Path) -> Vec<String> {
             faults.push(format!("{rule} has no {prefix} sample"));
         }
         for sample in samples {
-            match common::check_sample(&sample) {
+            match common::sample::check(&sample) {
                 Ok(expected) if expected.contains(&rule) == fires => {}
                 Ok(_) => {
                     faults.push(format!("{} is not a {prefix} sample of {rule}", sample.display()))
@@ -45,4 +46,37 @@ fn samples_get_the_findings_that_they_expect() {
     let faults: Vec<String> =
         folders.par_iter().flat_map_iter(|folder| faults_of(folder)).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// What the harness says of `text` as `a.cu`, given findings on its line 1 and unchecked reasons.
+fn verdict(text: &str, findings: &[(&str, &str)], unchecked: &[&str]) -> Result<(), String> {
+    let finding = |(file, severity): &(&str, &str)| json!({"file": file, "line": 1, "severity": severity, "rule": "r", "message": "m"});
+    let entry = |reason: &&str| json!({"file": "a.cu", "reason": reason});
+    let report = json!({
+        "diagnostics": Vec::from_iter(findings.iter().map(finding)),
+        "unchecked": Vec::from_iter(unchecked.iter().map(entry)),
+    });
+    common::sample::compare("a.cu", text, &report).map(drop).map_err(|faults| faults.join("\n"))
+}
+
+#[test]
+fn an_expectation_answers_for_one_finding_in_its_own_file() {
+    for severity in ["error", "note"] {
+        let (once, found) = (format!("// expect: {severity} r "), ("a.cu", severity));
+        assert_eq!(verdict(&once, &[found], &[]), Ok(()));
+        assert_eq!(verdict(&once.repeat(2), &[found; 2], &[]), Ok(()));
+        assert!(verdict(&once, &[found; 2], &[]).unwrap_err().contains("unexpected"));
+        assert!(verdict(&once.repeat(2), &[found], &[]).unwrap_err().contains("missing"));
+        assert!(verdict(&once, &[("b.h", severity)], &[]).unwrap_err().contains("missing"));
+    }
+    assert_eq!(verdict("\n// expect-in: b.h:1 error r", &[("b.h", "error")], &[]), Ok(()));
+    assert_eq!(verdict("", &[("a.cu", "note")], &[]), Ok(()));
+}
+
+#[test]
+fn what_is_not_checked_must_be_expected() {
+    let expecting = "// expect-unchecked: \"parsed\"";
+    assert!(verdict("", &[], &["not parsed"]).unwrap_err().contains("not checked"));
+    assert_eq!(verdict(expecting, &[], &["not parsed"]), Ok(()));
+    assert!(verdict(expecting, &[], &[]).unwrap_err().contains("missing"));
 }

@@ -106,3 +106,60 @@ fn the_slowest_input_that_fuzzing_found_ends() {
     let ran = common::run(&common::repo("tests/fuzz/finds"), &["--isolated", "slow_source.cu"]);
     assert!(ran.stdout.contains("takes more steps than are allowed"), "{}", ran.stdout);
 }
+
+#[test]
+fn a_name_is_looked_up_in_all_of_its_namespaces() {
+    let main =
+        "__global__ void k() {}\nint main() { k<<<1, dim3(scan::detail::block() / 4, 4)>>>(); }\n";
+    let declared = "namespace scan { namespace detail { int block(); } }\n";
+    let body = "block() { cudaDeviceSynchronize(); return 4096; }";
+    let wrong = ["block-thread-limit scan.cu:3"];
+    for (other, expected) in [
+        (format!("namespace disk {{ namespace detail {{ int {body} }} }}"), &[][..]),
+        (format!("{declared}namespace detail {{ int {body} }}"), &[]),
+        (
+            format!(
+                "{declared}namespace disk::detail {{ int block(); }}\nint disk::detail::{body}"
+            ),
+            &[],
+        ),
+        (format!("namespace scan::detail {{ int {body} }}"), &wrong),
+        (format!("{declared}using namespace scan;\nint detail::{body}"), &wrong),
+    ] {
+        let files = [("scan.cu", &*format!("{declared}{main}")), ("other.cu", &other)];
+        assert_eq!(found(&check(&files, &[])), expected, "{other}");
+    }
+    let both = format!(
+        "namespace disk::detail {{ int {body} }}\nnamespace scan::detail {{ int block() {{ return 64; }} }}\n{main}"
+    );
+    assert_eq!(found(&check(&[("a.cu", &both)], &[])), [""; 0]);
+}
+
+#[test]
+fn a_launch_makes_a_file_cuda_whatever_its_extension() {
+    for (name, launch) in [("go.cpp", "k<<<0, 1>>>()"), ("go.txx", "k << <0, 1 >> > ()")] {
+        let text = format!("#include \"k.h\"\nvoid go() {{ {launch}; }}\n");
+        let report = check(&[("k.h", "__global__ void k() {}"), (name, &text)], &[]);
+        assert_eq!(found(&report), [format!("zero-launch-dim {name}:2")]);
+    }
+    let stream = "template <> S& operator<<<V<P<int>>>(S& s, V<P<int>> v);";
+    assert_eq!(check(&[("a.cu", "int a;"), ("b.cpp", stream)], &[])["summary"]["files"], 1);
+}
+
+#[test]
+fn a_kernel_that_only_some_architectures_see_is_listed() {
+    let kernel = "__global__ void k() {}\n#endif\n";
+    for (guard, is_listed) in [
+        ("#if __CUDA_ARCH__ >= 900", true),
+        ("#ifdef __CUDA_ARCH_FEAT_SM100_ALL", true),
+        ("#ifndef __CUDA_ARCH__\n#else", true),
+        ("#if 0\n#elif __CUDA_ARCH__ == 750", true),
+        ("#define IS_NEW (__CUDA_ARCH__ > 900)\n#if IS_NEW", true),
+        ("#if __CUDA_ARCH__ > 900\n#define IS_NEW\n#endif\n#ifdef IS_NEW", true),
+        ("#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900", false),
+        ("#if 0", false),
+    ] {
+        let reasons = reasons(&check(&[("a.cu", &format!("{guard}\n{kernel}"))], &[]));
+        assert_eq!(reasons.contains("`__CUDA_ARCH__`"), is_listed, "{guard}: {reasons}");
+    }
+}

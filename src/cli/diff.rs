@@ -111,7 +111,7 @@ fn read(args: &Args, path: &PathBuf, other: &Path) -> Result<Side, String> {
     }
     let checked =
         args.options.check(slice::from_ref(path), &args.output, |given| *given = overrides)?;
-    Ok(live(&checked.outcome, &checked.settings))
+    Ok(live(checked.outcome, &checked.settings))
 }
 
 /// Reads what may be a saved report and may be a pipe, so that its start cannot be read twice.
@@ -123,18 +123,19 @@ fn read_once(entry: &Entry, settings: &Settings) -> Side {
             return Ok(Side { build, ..Side::default() });
         }
         let facts = Reader { settings, sources: &files }.read(&entry.name, &bytes)?;
-        Ok(live(&engine::judge(facts, settings, &files), settings))
+        Ok(live(engine::judge(facts, settings, &files), settings))
     });
     attempt.unwrap_or_else(|(Unread::Foreign(reason) | Unread::Broken(reason))| {
         let unchecked = vec![Unchecked::new(&entry.name, Gravity::Failed, reason)];
         let outcome = Outcome { unchecked, ..Outcome::default() };
         options::report_failures(&outcome);
-        live(&outcome, settings)
+        live(outcome, settings)
     })
 }
 
-fn live(outcome: &Outcome, settings: &Settings) -> Side {
-    let listing = Listing::new(outcome, settings, SortKey::File);
+fn live(mut outcome: Outcome, settings: &Settings) -> Side {
+    outcome.drop_unjudged();
+    let listing = Listing::new(&outcome, settings, SortKey::File);
     let build = Build {
         kernels: listing.entries.par_iter().map(wire::Kernel::from).collect(),
         unchecked: outcome.unchecked.iter().map(wire::Unchecked::from).collect(),

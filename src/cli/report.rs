@@ -35,10 +35,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Exit {
-    let Checked { outcome, files, settings } =
+    let Checked { mut outcome, files, settings } =
         args.options.check(&args.paths, &args.output, |given| {
             given.detail = args.format.needs_detail();
         })?;
+    outcome.drop_unjudged();
     let status = ExitCode::from(if outcome.could_not_check() { 2 } else { 0 });
     if !args.format.lists_unchecked() {
         let view = View { color: false, width: None, sources: &files };

@@ -362,6 +362,8 @@ pub struct Head {
     pub source: Arc<Expanded>,
     /// The namespaces and classes around it, outermost first.
     pub scope: Vec<Name>,
+    /// The last of `scope` were written before the name, and may lean on a `using`.
+    pub is_qualified: bool,
     pub template: Vec<TemplateParameter>,
     /// The arguments that it is a specialization for.
     pub specializes: Option<Vec<Argument>>,

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rayon::prelude::*;
 
-use super::{Facts, gate, origins, repairs, selection, sources};
+use super::{Facts, gate, origins, repairs, selection, sources, unjudged};
 use crate::model::host::HostFacts;
 use crate::model::{Diagnostic, Gravity, Image, Kernel, Launch, Severity, Unchecked};
 use crate::rules::{Context, Options};
@@ -39,6 +39,11 @@ impl Outcome {
     pub fn could_not_check(&self) -> bool {
         self.unchecked.iter().any(|entry| entry.gravity == Gravity::Failed)
     }
+
+    /// For a command that shows figures, and so judges no budget or rule.
+    pub fn drop_unjudged(&mut self) {
+        self.unchecked.retain(|entry| entry.gravity != Gravity::Unjudged);
+    }
 }
 
 pub fn judge(facts: Facts, settings: &Settings, files: &dyn Sources) -> Outcome {
@@ -55,6 +60,7 @@ pub fn judge_adjusted(
     let mut host = sources::analyse(&mut facts, settings);
     host.launches.retain(|site| settings.selects(&site.kernel));
     facts.images.par_iter_mut().for_each(|image| image.kernels.retain(|k| settings.selects(k)));
+    facts.unchecked.extend(unjudged::list(&facts.images, &settings.rules));
     facts.unchecked.sort();
     facts.unchecked.dedup();
 

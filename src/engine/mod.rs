@@ -3,6 +3,7 @@
 pub mod binaries;
 mod facts;
 pub mod gate;
+pub mod impostor;
 mod judge;
 pub mod logs;
 pub mod origins;
@@ -11,6 +12,7 @@ mod read;
 mod repairs;
 pub mod selection;
 pub mod sources;
+mod unjudged;
 
 pub use facts::Facts;
 pub use judge::{Outcome, judge, judge_adjusted, judge_host, judge_kernel};

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Facts, binaries, gate, logs, ptx, sources};
+use super::{Facts, binaries, gate, impostor, logs, ptx, sources};
+use crate::model::{Gravity, Unchecked};
 use crate::settings::Settings;
 use crate::source::{self, MAX_TEXT_BYTES, SourceFile, Sources};
 use crate::text;
@@ -25,20 +26,27 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     pub fn read(self, name: &Arc<str>, bytes: &[u8]) -> Result<Facts, Unread> {
-        let facts = if binaries::is_binary(bytes) {
-            binaries::read(self, name, bytes)?
-        } else if bytes.len() > MAX_TEXT_BYTES {
+        if binaries::is_binary(bytes) {
+            return Ok(Facts { files: 1, ..binaries::read(self, name, bytes)? });
+        }
+        if bytes.len() > MAX_TEXT_BYTES {
             let limit = text::size(MAX_TEXT_BYTES as u64);
             return Err(Unread::Broken(format!("it is over the limit of {limit} for a text file")));
-        } else {
-            self.read_text(&SourceFile::new(name.clone(), source::decode(bytes)))?
-        };
-        Ok(Facts { files: 1, ..facts })
+        }
+        let file = SourceFile::new(name.clone(), source::decode(bytes));
+        // Builds keep empty files to make a target link, so it is no failure, and no input either.
+        if sources::has_cuda_extension(name) && file.text().trim().is_empty() {
+            let unchecked = vec![Unchecked::new(name, Gravity::Listed, "it is empty")];
+            return Ok(Facts { unchecked, ..Facts::default() });
+        }
+        Ok(Facts { files: 1, ..self.read_text(&file)? })
     }
 
     fn read_text(self, file: &SourceFile) -> Result<Facts, Unread> {
         let mut facts = if sources::is_source(file) {
-            sources::read(self, file)?
+            self.read_source(file)?
+        } else if impostor::is_lfs_pointer(file.text()) {
+            return Err(Unread::Foreign(impostor::LFS_POINTER.into()));
         } else if binaries::is_listing(file) {
             binaries::read_listing(self, file)?
         } else if logs::is_log(file) {
@@ -49,4 +57,31 @@ impl Reader<'_> {
         facts.suppressions.extend(gate::suppressions(file));
         Ok(facts)
     }
+
+    fn read_source(self, file: &SourceFile) -> Result<Facts, Unread> {
+        // Whether it would have used CUDA cannot be told, so even a `.h` is not passed over.
+        if let Some(reason) = impostor::non_code(file.text()) {
+            return Err(Unread::Broken(reason.into()));
+        }
+        if impostor::is_prose(file.text()) {
+            return Err(Unread::Foreign("it is text, but not source code".into()));
+        }
+        let mut facts = sources::read(self, file)?;
+        facts.unchecked.extend(stray_nul(file));
+        let included = facts.units.iter().flat_map(|unit| &unit.included);
+        for header in included.filter_map(|name| self.sources.open(name)) {
+            facts.unchecked.extend(match impostor::non_code(header.text()) {
+                Some(reason) => Some(Unchecked::new(header.name(), Gravity::Unreadable, reason)),
+                None => stray_nul(&header),
+            });
+        }
+        Ok(facts)
+    }
+}
+
+/// A NUL is read as a space, as compilers do, but may stand where a crash wiped out code.
+fn stray_nul(file: &SourceFile) -> Option<Unchecked> {
+    let line = file.position(memchr::memchr(0, file.text().as_bytes())?).line;
+    let reason = format!("line {line}: it has NUL bytes, which were read as spaces");
+    Some(Unchecked::new(file.name(), Gravity::Listed, reason))
 }

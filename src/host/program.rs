@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::domain::Candidate;
 use crate::cuda::Unit;
 use crate::cuda::ir::{
-    Expr, ExprKind, Function, Initializer, Item, Name, Part, Qualifier, Type, Variable,
+    Expr, ExprKind, Function, Head, Initializer, Item, Name, Part, Qualifier, Type, Variable,
 };
 use crate::source::{SourceFile, Sources};
 
@@ -46,6 +46,8 @@ pub struct Index<'a> {
     /// The bodies that `__CUDA_ARCH__` gives them on the device, by their addresses.
     device_twins: FxHashMap<usize, &'a Arc<Function>>,
     classes: FxHashSet<Name>,
+    /// The namespaces and classes that something is declared inside.
+    scopes: FxHashSet<&'a [Name]>,
     pub has_main: bool,
 }
 
@@ -74,6 +76,7 @@ impl<'a> Index<'a> {
             functions: Vec::new(),
             device_twins: FxHashMap::default(),
             classes: FxHashSet::default(),
+            scopes: FxHashSet::default(),
             has_main: false,
         };
         for item in parts.flat_map(|part| &part.items) {
@@ -85,6 +88,9 @@ impl<'a> Index<'a> {
     }
 
     fn gather(&mut self, item: &'a Item) {
+        if !item.head().is_qualified {
+            self.scopes.insert(&item.head().scope);
+        }
         match item {
             Item::Function(function) if function.body.is_some() => self.functions.push(function),
             Item::Alias(alias) => {
@@ -105,6 +111,14 @@ impl<'a> Index<'a> {
 
     pub fn named(&self, name: &Name) -> &[&'a Item] {
         self.items.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether one of this unit's definitions is in `scope`.
+    fn is_in(&self, head: &Head, scope: &[Name]) -> bool {
+        if self.scopes.contains(&head.scope[..]) {
+            return head.scope == scope;
+        }
+        head.scope == scope || (head.scope.last() == scope.last() && self.scopes.contains(scope))
     }
 
     /// Whether the innermost of `scope` is a class.
@@ -201,7 +215,7 @@ impl<'a> Program<'a> {
         let mut found: Vec<_> = all
             .filter(|(unit, item)| {
                 *unit != from
-                    && item.head().scope.last() == scope.last()
+                    && self.units[*unit].is_in(item.head(), scope)
                     && !(here.has_main && self.units[*unit].has_main)
             })
             .collect();
@@ -231,7 +245,7 @@ impl<'a> Program<'a> {
         for (unit, item) in own.chain(self.linked(unit, name, scope)) {
             if let Item::Function(function) = item
                 && function.body.is_some()
-                && function.head.scope.last() == scope.last()
+                && self.units[unit].is_in(&function.head, scope)
                 && !all.iter().any(|known| Arc::ptr_eq(&known.function, function))
             {
                 all.push(candidate(function, unit));

@@ -133,6 +133,8 @@ pub struct Unchecked {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gravity {
+    /// The code was read, but does not show what a budget or denied rule asks: listed by `check`.
+    Unjudged,
     /// A known limit, such as LTO-IR: only listed and counted.
     Listed,
     /// A file found in a folder could not be read: the warning `unchecked`.

@@ -33,6 +33,8 @@ struct Condition {
     is_live: bool,
     /// No later branch can be live.
     is_settled: bool,
+    /// Another architecture might take a branch that is not live here.
+    is_per_arch: bool,
 }
 
 impl Preprocessor<'_> {
@@ -62,9 +64,29 @@ impl Preprocessor<'_> {
                 self.directive(&line, is_first);
             } else if open.conditions.last().is_none_or(|condition| condition.is_live) {
                 return Some(token);
+            } else if self.is_under_arch_condition() && self.declares_kernel(&token) {
+                let message =
+                    "a kernel under a condition on `__CUDA_ARCH__` was not read as source";
+                self.fault(FaultKind::DeviceOnlyKernel, &token, message);
             }
         }
         None
+    }
+
+    fn is_under_arch_condition(&self) -> bool {
+        let innermost = self.open.last().and_then(|open| open.conditions.last());
+        innermost.is_some_and(|condition| condition.is_per_arch)
+    }
+
+    fn declares_kernel(&self, token: &Token) -> bool {
+        let is_global = |token: &Token| self.texts.of(token) == "__global__";
+        let definition = self.macros.get(self.texts.of(token));
+        is_global(token) || definition.is_some_and(|it| it.body.iter().any(|(it, _)| is_global(it)))
+    }
+
+    fn names_arch(&self, line: &[Token]) -> bool {
+        let mut names = line.iter().map(|token| self.texts.of(token));
+        names.any(|name| name.starts_with("__CUDA_ARCH") || self.per_arch.contains(name))
     }
 
     fn leave(&mut self) {
@@ -101,15 +123,25 @@ impl Preprocessor<'_> {
                     open.guard = rest.first().map(|guard| self.texts.of(guard).into());
                 }
                 let holds = is_live && self.holds(&name, head, rest);
+                let is_per_arch =
+                    if is_live { self.names_arch(rest) } else { self.is_under_arch_condition() };
+                let is_settled = holds || !is_live;
                 let condition =
-                    Condition { opening: *head, is_live: holds, is_settled: holds || !is_live };
+                    Condition { opening: *head, is_live: holds, is_settled, is_per_arch };
                 if let Some(open) = self.open.last_mut() {
                     open.conditions.push(condition);
                 }
             }
             "elif" | "elifdef" | "elifndef" | "else" | "endif" => self.branch(&name, head, rest),
+            "define" => {
+                if self.is_under_arch_condition() || self.names_arch(rest) {
+                    self.per_arch.extend(rest.first().map(|name| self.texts.of(name).into()));
+                }
+                if is_live {
+                    self.define(head, rest);
+                }
+            }
             _ if !is_live => {}
-            "define" => self.define(head, rest),
             "undef" => drop(rest.first().map(|name| self.macros.remove(self.texts.of(name)))),
             "include" | "import" => self.include(head, rest),
             "pragma" if rest.first().is_some_and(|word| self.texts.of(word) == "once") => {
@@ -137,7 +169,7 @@ impl Preprocessor<'_> {
         match open.conditions.pop() {
             None => self.fault(FaultKind::Syntax, head, format!("this `#{name}` has no `#if`")),
             Some(_) if name == "endif" => {}
-            Some(Condition { opening, is_settled, .. }) => {
+            Some(Condition { opening, is_settled, is_per_arch, .. }) => {
                 if open.conditions.is_empty() {
                     open.guard = None;
                 }
@@ -146,6 +178,7 @@ impl Preprocessor<'_> {
                     opening,
                     is_live,
                     is_settled: is_settled || is_live,
+                    is_per_arch: is_per_arch || (!is_settled && self.names_arch(rest)),
                 });
             }
         }

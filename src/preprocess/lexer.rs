@@ -73,7 +73,7 @@ fn skip_blank(bytes: &[u8], mut at: usize) -> (usize, bool) {
                 has_newline = true;
                 at + 1
             }
-            [b' ' | b'\t' | b'\r' | 0x0b | 0x0c, ..] => at + 1,
+            [b' ' | b'\t' | b'\r' | 0x0b | 0x0c | 0, ..] => at + 1,
             // A no-break space, as in code copied from a web page.
             [0xc2, 0xa0, ..] => at + 2,
             [b'\\', rest @ ..] => match rest.iter().position(|byte| !b" \t\r".contains(byte)) {

@@ -71,6 +71,8 @@ pub enum FaultKind {
     MissingInclude,
     /// A malformed directive or call of a macro, or an `#error`.
     Syntax,
+    /// A kernel stands in a branch that only some architecture's pass would take.
+    DeviceOnlyKernel,
     /// A limit was reached, and the text ends there.
     Limit,
 }
@@ -129,6 +131,8 @@ struct Preprocessor<'a> {
     /// Files that `#pragma once` or an include guard protects, with the guard's name.
     guards: FxHashMap<Arc<str>, Option<Box<str>>>,
     missing: FxHashSet<String>,
+    /// Macros whose definitions depend on the architecture.
+    per_arch: FxHashSet<Box<str>>,
     /// Tokens to read before the file's own, the next one last.
     pending: Vec<expand::Pending>,
     nesting: usize,
@@ -154,6 +158,7 @@ impl<'a> Preprocessor<'a> {
             macros: FxHashMap::default(),
             guards: FxHashMap::default(),
             missing: FxHashSet::default(),
+            per_arch: FxHashSet::default(),
             pending: Vec::new(),
             nesting: 0,
             expanded_tokens: 0,

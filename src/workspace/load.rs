@@ -60,7 +60,7 @@ fn read_all(mut input: impl Read, size: u64, entry: &Entry) -> Result<Vec<u8>, U
     let mut bytes = Vec::with_capacity(HEAD_BYTES as usize);
     input.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes).map_err(broken)?;
     let is_binary = binaries::is_binary(&bytes);
-    if !is_binary && !entry.is_named && !entry.promises_device_code() && !looks_like_text(&bytes) {
+    if !is_binary && !entry.is_named && !entry.promises_text() && !looks_like_text(&bytes) {
         return Err(Unread::Foreign("it is no known format".into()));
     }
     let limit = if is_binary { MAX_BINARY_BYTES } else { MAX_TEXT_BYTES as u64 };

@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 use walkdir::{DirEntry, WalkDir};
 
 use super::load::describe;
+use crate::engine::sources;
 use crate::model::{Gravity, Unchecked};
 use crate::settings::Settings;
 
@@ -38,6 +39,13 @@ impl Entry {
 
     pub(super) fn promises_device_code(&self) -> bool {
         DEVICE_EXTENSIONS.contains(&self.extension().as_str())
+    }
+
+    /// Whether its name is reason to read on past a NUL.
+    pub(super) fn promises_text(&self) -> bool {
+        self.promises_device_code()
+            || sources::has_source_extension(&self.name)
+            || self.extension() == "log"
     }
 }
 

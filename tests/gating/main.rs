@@ -8,6 +8,8 @@ mod configuration;
 mod diff;
 mod story;
 mod suppressions;
+mod unjudged;
+mod unread;
 
 use std::path::Path;
 
@@ -69,6 +71,23 @@ fn findings(folder: impl AsRef<Path>, line: &str, rule: &str, fields: &[&str]) -
     found
         .map(|found| fields.iter().map(|&key| text(&found[key])).collect::<Vec<_>>().join(" "))
         .collect()
+}
+
+/// What was not checked, each as `file: reason`.
+fn unchecked(folder: impl AsRef<Path>, line: &str) -> Vec<String> {
+    let report = json(folder, line);
+    let text = |entry: &serde_json::Value| {
+        format!("{}: {}", entry["file"].as_str().unwrap(), entry["reason"].as_str().unwrap())
+    };
+    common::list(&report, "unchecked").iter().map(text).collect()
+}
+
+/// Fails unless one thing alone was not checked: `file`, for a reason that holds `cause`.
+#[track_caller]
+fn assert_unchecked(folder: impl AsRef<Path>, line: &str, file: &str, cause: &str) {
+    let entries = unchecked(folder, line);
+    let is_it = |entry: &String| entry.starts_with(&format!("{file}: ")) && entry.contains(cause);
+    assert!(entries.len() == 1 && is_it(&entries[0]), "`{line}` for {file}, {cause}: {entries:?}");
 }
 
 fn write(folder: impl AsRef<Path>, name: &str, content: impl AsRef<[u8]>) {

@@ -141,6 +141,7 @@ impl Lower<'_> {
             let Some(name) = declared.name else { continue };
             let Some(path) = self.path(name) else { continue };
             let mut head = self.head(path.last.name, self.span(name), qualifiers.clone());
+            head.is_qualified = !path.qualifiers.is_empty();
             let outer = path.qualifiers.into_iter().map(|segment| segment.name);
             head.scope.extend(outer.filter(|name| !name.is_empty()));
             (head.template, head.specializes) = (template.clone(), path.last.arguments);

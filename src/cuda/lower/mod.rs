@@ -195,6 +195,7 @@ impl<'a> Lower<'a> {
             span,
             source: self.source.clone(),
             scope: self.scope.clone(),
+            is_qualified: false,
             template: Vec::new(),
             specializes: None,
             qualifiers,

@@ -25,9 +25,11 @@ pub fn apply(
     sources: &dyn Sources,
 ) {
     let used = suppress::apply(outcome, suppressions, settings, sources);
-    let stale = unused::find(outcome, suppressions, &used, settings);
-    if !stale.is_empty() {
-        outcome.diagnostics.extend(stale);
+    let unused = unused::find(outcome, suppressions, &used, settings);
+    outcome.unchecked.extend(unused.unjudged);
+    outcome.unchecked.sort();
+    if !unused.findings.is_empty() {
+        outcome.diagnostics.extend(unused.findings);
         let place =
             |found: &crate::model::Diagnostic| (found.location.file.clone(), found.location.range);
         outcome.diagnostics.sort_by_key(place);

@@ -9,7 +9,7 @@ use super::Suppression;
 use super::definitions::source_name;
 use super::suppress::Used;
 use crate::engine::Outcome;
-use crate::model::{Code, Diagnostic, Input, Kernel};
+use crate::model::{Code, Diagnostic, Gravity, Input, Kernel, Unchecked};
 use crate::rules::Rule;
 use crate::rules::policy::unused_suppression::{self, Evidence};
 use crate::rules::policy::{Names, Section, unmatched_kernel};
@@ -20,14 +20,21 @@ const NEED_EXACT_FIGURES: [&str; 4] =
     ["register-spill", "low-occupancy", "registers-times-threads", "budget-exceeded"];
 const TRANSLATION_UNITS: [&str; 5] = ["cu", "c", "cc", "cpp", "cxx"];
 
+#[derive(Default)]
+pub struct Unused {
+    pub findings: Vec<Diagnostic>,
+    /// Budgets and launches whose kernels may be in a part of the project that the run did not see.
+    pub unjudged: Vec<Unchecked>,
+}
+
 pub fn find(
     outcome: &Outcome,
     comments: &[Suppression],
     used: &Used,
     settings: &Settings,
-) -> Vec<Diagnostic> {
+) -> Unused {
     if comments.is_empty() && settings.rules.sections.is_empty() {
-        return Vec::new();
+        return Unused::default();
     }
     let run = Run::new(outcome, settings);
     let is_waiver =
@@ -39,13 +46,14 @@ pub fn find(
         .filter(|c| !used.contains(&c.location) && !waived.contains(&(&c.location.file, &c.lines)));
     let mut found: Vec<Diagnostic> =
         stale.filter_map(|comment| run.judge_comment(comment, &mut known)).collect();
-    found.extend(run.judge_sections(used));
+    let sections = run.kernels_by_section();
+    found.extend(sections.iter().flat_map(|(it, kernels)| run.judge_section(it, kernels, used)));
     found.retain_mut(|found| {
         let rule = Rule::named(found.rule).filter(|rule| settings.rules.is_enabled(rule));
         rule.inspect(|rule| found.severity = settings.rules.severity(rule, found.severity))
             .is_some()
     });
-    found
+    Unused { findings: found, unjudged: Vec::from_iter(run.unjudged(&sections)) }
 }
 
 /// The evidence by rule, file and kernel, which takes a pass over the file's kernels to find.
@@ -126,7 +134,8 @@ impl<'a> Run<'a> {
         file: &str,
         defined: Option<&String>,
     ) -> Option<Evidence> {
-        if !self.runs(rule) || self.outcome.unchecked.iter().any(|entry| &*entry.file == file) {
+        let is_gap = |entry: &Unchecked| &*entry.file == file && entry.gravity != Gravity::Unjudged;
+        if !self.runs(rule) || self.outcome.unchecked.iter().any(is_gap) {
             return None;
         }
         if let Some(kernels) = self.compiled_files.get(file) {
@@ -152,7 +161,7 @@ impl<'a> Run<'a> {
         is_unit || file == "-" || self.settings.covers_project
     }
 
-    fn judge_sections(&self, used: &Used) -> Vec<Diagnostic> {
+    fn kernels_by_section(&self) -> Vec<(&'a Section, Vec<&'a Kernel>)> {
         let sections = &self.settings.rules.sections;
         let mut matched = vec![Vec::new(); sections.len()];
         let launched = self.outcome.host.launches.iter().map(|site| -> &Kernel { &site.kernel });
@@ -162,8 +171,29 @@ impl<'a> Run<'a> {
                 kernels.extend(section.pattern.matches(&names).then_some(kernel));
             }
         }
-        let judged = sections.iter().zip(&matched);
-        judged.flat_map(|(section, kernels)| self.judge_section(section, kernels, used)).collect()
+        sections.iter().zip(matched).collect()
+    }
+
+    fn is_whole(&self) -> bool {
+        self.settings.covers_project && self.settings.kernels.is_empty()
+    }
+
+    /// Whether a section that matches nothing here matches nothing at all.
+    fn has_every_kernel(&self) -> bool {
+        self.is_whole() && self.compiled_files.values().any(|all| !all.is_empty())
+    }
+
+    /// One entry for the sections that ask for a check, match nothing and get no finding for it.
+    fn unjudged(&self, sections: &[(&Section, Vec<&Kernel>)]) -> Option<Unchecked> {
+        if self.has_every_kernel() || self.outcome.files == 0 || !self.runs(&unmatched_kernel::RULE)
+        {
+            return None;
+        }
+        let unmatched = sections.iter().filter(|(_, kernels)| kernels.is_empty());
+        let unmatched: Vec<&Section> =
+            unmatched.map(|(section, _)| *section).filter(|it| it.asks_for_a_check()).collect();
+        let file = &unmatched.first()?.location.file;
+        Some(Unchecked::new(file, Gravity::Unjudged, unmatched_kernel::reason(&unmatched)))
     }
 
     fn judge_section(
@@ -173,17 +203,15 @@ impl<'a> Run<'a> {
         used: &Used,
     ) -> Vec<Diagnostic> {
         let pattern = &section.pattern.text;
-        let is_whole = self.settings.covers_project && self.settings.kernels.is_empty();
         if kernels.is_empty() {
-            let has_compiled_code = self.compiled_files.values().any(|all| !all.is_empty());
             let unmatched = || match section.allow.is_empty() {
                 true => unmatched_kernel::finding(section),
                 false => unused_suppression::unmatched(section),
             };
-            return Vec::from_iter((is_whole && has_compiled_code).then(unmatched));
+            return Vec::from_iter(self.has_every_kernel().then(unmatched));
         }
         // The kernel that needs the section may be in another part of the project.
-        if !is_whole && pattern.contains(['*', '?']) {
+        if !self.is_whole() && pattern.contains(['*', '?']) {
             return Vec::new();
         }
         let unused = section.allow.iter().filter(|(_, place)| !used.contains(place));

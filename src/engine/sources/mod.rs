@@ -20,16 +20,22 @@ pub use crate::cuda::Unit;
 /// Larger files are generated data.
 const MAX_SOURCE_BYTES: usize = 16 << 20;
 const CUDA_EXTENSIONS: [&str; 2] = ["cu", "cuh"];
-const C_EXTENSIONS: [&str; 13] =
-    ["c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "inl", "ipp", "tcc", "tpp"];
+const C_EXTENSIONS: [&str; 17] = [
+    "c", "cc", "cpp", "cxx", "c++", "cppm", "ixx", "h", "hh", "hpp", "hxx", "h++", "inl", "ipp",
+    "tcc", "tpp", "txx",
+];
 
 fn has_extension(name: &str, extensions: &[&str]) -> bool {
     let extension = Path::new(name).extension().unwrap_or_default();
     extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
+pub fn has_cuda_extension(name: &str) -> bool {
+    has_extension(name, &CUDA_EXTENSIONS)
+}
+
 pub fn has_source_extension(name: &str) -> bool {
-    has_extension(name, &CUDA_EXTENSIONS) || has_extension(name, &C_EXTENSIONS)
+    has_cuda_extension(name) || has_extension(name, &C_EXTENSIONS)
 }
 
 pub fn is_header(name: &str) -> bool {
@@ -47,7 +53,7 @@ pub fn is_source(file: &SourceFile) -> bool {
     is_stream && marks.iter().any(|mark| text.contains(mark)) && !crate::ptx::is_ptx(text)
 }
 
-/// Whether it names the API, or includes a header that is CUDA source.
+/// Whether it names the API, launches a kernel, or includes a header that is CUDA source.
 fn uses_cuda(text: &str) -> bool {
     let may = |mark: &str| memchr::memmem::find(text.as_bytes(), mark.as_bytes()).is_some();
     let is_cuda = |word: &str| {
@@ -56,15 +62,24 @@ fn uses_cuda(text: &str) -> bool {
             || word.contains(".cuh")
             || word.contains(".entry")
     };
-    (may("cu") || may("__global__") || may("__device__") || may(".entry"))
-        && words(text).any(|word| is_cuda(&text[word.range()]))
+    let may_name = may("cu") || may("__global__") || may("__device__") || may(".entry");
+    (may_name && words(text).any(|word| is_cuda(&text[word.range()])))
+        || ((may("<<<") || may("<< <")) && has_launch(text))
+}
+
+/// Whether `<<<` is closed by `>>>(`, with any spaces between the marks, which formatters add.
+fn has_launch(text: &str) -> bool {
+    let tokens: Vec<&str> = words(text).map(|word| &text[word.range()]).collect();
+    tokens.split(|token| *token == ";").any(|statement| {
+        let mut fours = statement.windows(4);
+        fours.any(|four| four[0] != "operator" && four[1..] == ["<"; 3])
+            && fours.any(|four| four == [">", ">", ">", "("])
+    })
 }
 
 pub fn read(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
     let (name, compilation) = (file.name(), reader.settings.compilation());
-    if file.text().contains('\0') {
-        return Err(Unread::Foreign("it is binary data, not source code".into()));
-    } else if has_extension(name, &C_EXTENSIONS)
+    if has_extension(name, &C_EXTENSIONS)
         && compilation.is_cuda != Some(true)
         && !uses_cuda(file.text())
     {

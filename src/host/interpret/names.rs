@@ -39,7 +39,7 @@ impl Interpreter<'_> {
             return self.find_plain(last, wants_type);
         };
         if inner.name.is_empty() {
-            return self.find_global(Some(&inner.name), last, wants_type);
+            return self.find_global(qualifiers, last, wants_type);
         }
         match self.find(outer, inner, true) {
             Some(Meaning::Type(Ty::Class(class))) => {
@@ -48,9 +48,9 @@ impl Interpreter<'_> {
             }
             // An enumeration, which may be a class's or a function's own.
             Some(Meaning::Type(Ty::Int { .. })) => self
-                .find_global(Some(&inner.name), last, false)
+                .find_global(std::slice::from_ref(inner), last, false)
                 .or_else(|| self.find(outer, last, false)),
-            _ => self.find_global(Some(&inner.name), last, wants_type),
+            _ => self.find_global(qualifiers, last, wants_type),
         }
     }
 
@@ -75,7 +75,7 @@ impl Interpreter<'_> {
         }
         self.thread_variable(&segment.name)
             .map(Meaning::Object)
-            .or_else(|| self.find_global(None, segment, wants_type))
+            .or_else(|| self.find_global(&[], segment, wants_type))
     }
 
     pub(super) fn this(&self) -> Option<Typed> {
@@ -86,12 +86,13 @@ impl Interpreter<'_> {
     /// Every namespace counts as opened by a `using`; the nearest declaration wins.
     fn find_global(
         &mut self,
-        qualifier: Option<&Name>,
+        qualifiers: &[Segment],
         segment: &Segment,
         wants_type: bool,
     ) -> Option<Meaning> {
         let program = self.program;
-        let qualifier = qualifier.map(|name| self.namespace(name));
+        let mut outer: Vec<Name> = qualifiers.iter().map(|it| self.namespace(&it.name)).collect();
+        let qualifier = outer.pop();
         let user = self.own_frames().next().map(|frame| frame.unit).filter(|_| !self.in_library());
         for unit in user.into_iter().chain([program.library()]) {
             let index = &program.units[unit];
@@ -101,7 +102,10 @@ impl Interpreter<'_> {
                     true => scope.iter().all(|outer| outer.is_empty()),
                     false => scope.contains(name),
                 };
+                // The library's model is flatter than the namespaces that it stands for.
                 let is_inside = qualifier.as_ref().is_none_or(is_in)
+                    && (unit == program.library()
+                        || outer.iter().all(|it| it.is_empty() || is_in(it)))
                     && (!index.is_member(scope) || scope.last() == qualifier.as_ref());
                 is_inside && (!wants_type || !matches!(item, Item::Function(_)))
             };

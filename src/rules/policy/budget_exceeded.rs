@@ -12,9 +12,7 @@ const FULL_OCCUPANCY: u64 = 100;
 
 fn check(kernel: &Kernel, context: &mut Context) {
     let options = context.options;
-    let budgets = options.sections_of(&kernel.name).flat_map(|section| &section.budgets);
-    let latest: BTreeMap<_, _> = budgets.map(|budget| (budget.resource, budget)).collect();
-    for budget in latest.into_values() {
+    for budget in budgets(kernel, options) {
         if let Some(found) = judge(kernel, budget, options) {
             let key = budget.resource.key();
             context.report(found.subject(key).related(&budget.location, "the budget"));
@@ -22,13 +20,30 @@ fn check(kernel: &Kernel, context: &mut Context) {
     }
 }
 
-fn judge(kernel: &Kernel, budget: &Budget, options: &Options) -> Option<Diagnostic> {
+/// The kernel's last budget on each resource.
+pub fn budgets<'a>(kernel: &'a Kernel, options: &'a Options) -> impl Iterator<Item = &'a Budget> {
+    let budgets = options.sections_of(&kernel.name).flat_map(|section| &section.budgets);
+    let latest: BTreeMap<_, _> = budgets.map(|budget| (budget.resource, budget)).collect();
+    latest.into_values()
+}
+
+/// Whether a bound or an estimate tells which side of the budget the kernel is on.
+pub fn can_judge(kernel: &Kernel, budget: &Budget, options: &Options) -> bool {
     let cost = cost(kernel, budget.resource, options);
-    let limit = match budget.resource {
+    cost.guess().is_some() || cost.exceeds(limit(budget)) != Verdict::Unknown
+}
+
+/// The most that [`cost`] may be.
+fn limit(budget: &Budget) -> u64 {
+    match budget.resource {
         Resource::Occupancy => FULL_OCCUPANCY.saturating_sub(budget.limit),
         _ => budget.limit,
-    };
-    let (severity, help) = match cost.exceeds(limit) {
+    }
+}
+
+fn judge(kernel: &Kernel, budget: &Budget, options: &Options) -> Option<Diagnostic> {
+    let cost = cost(kernel, budget.resource, options);
+    let (severity, help) = match cost.exceeds(limit(budget)) {
         Verdict::Yes => (Severity::Error, remedy(budget.resource).to_owned()),
         Verdict::Likely if options.gate_estimates => (Severity::Error, estimated(budget.resource)),
         Verdict::Likely => (Severity::Warning, estimated(budget.resource)),

@@ -4,6 +4,7 @@ mod budget_exceeded;
 mod sections;
 mod syntax_error;
 mod unchecked;
+pub mod unjudged;
 pub mod unmatched_kernel;
 pub mod unused_suppression;
 

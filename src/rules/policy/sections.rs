@@ -165,6 +165,12 @@ pub struct Section {
     pub launch: GivenLaunch,
 }
 
+impl Section {
+    pub fn asks_for_a_check(&self) -> bool {
+        !self.budgets.is_empty() || self.launch != GivenLaunch::default()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
