@@ -51,6 +51,15 @@ fn findings(rule: &str, args: &[&str]) -> Vec<Value> {
     list(&report, "diagnostics").iter().filter(|found| found["rule"] == rule).cloned().collect()
 }
 
+fn zipped(members: &[(&str, Vec<u8>)]) -> Vec<u8> {
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, content) in members {
+        zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(content).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
+
 /// The number before `unit` in a part of a ptxas log; 0 if it is not mentioned.
 fn logged(log: &str, unit: &str) -> u64 {
     log.split_once(unit)
@@ -199,14 +208,6 @@ fn a_bare_cubin_is_found_among_data() {
 
 #[test]
 fn a_wheel_gives_the_images_of_its_members() {
-    let zipped = |members: &[(&str, Vec<u8>)]| {
-        let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-        for (name, content) in members {
-            zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
-            zip.write_all(content).unwrap();
-        }
-        zip.finish().unwrap().into_inner()
-    };
     let ptx = b".version 8.0\n.target sm_75\n.entry idle() { ret; }\n".to_vec();
     let members =
         [("p/lib.a", bytes("scale.a")), ("p/k.ptx", ptx), ("p/__init__.py", b"pass".to_vec())];
@@ -235,6 +236,9 @@ fn evidence_from_ptx_is_reported_once_whichever_image_runs() {
         (&["escape.elf", "--device", "A100"], json!(["sm_80"])),
         (&["escape.elf", "--device", "RTX 5090"], json!(["sm_120"])),
         (&["linked.elf"], json!(["sm_80"])),
+        (&["linked.elf", "--device", "RTX 4090"], json!(["sm_89"])),
+        (&["unlinked.elf", "--device", "H100"], json!(["sm_90"])),
+        (&["unlinked.elf"], json!(["sm_80"])),
     ] {
         let [found] = &findings("device-heap-escape", args)[..] else { panic!("{args:?}") };
         assert_eq!((&found["archs"], &found["line"]), (&archs, &Value::Null), "{args:?}");
@@ -256,6 +260,8 @@ fn the_driver_takes_the_newest_cubin_and_else_ptx() {
         ("zstd.fatbin", "89", "loads 1 cubin for sm_86", "2 sm_86 cubin"),
         ("zstd.fatbin", "90", "loads 1 cubin for sm_90", "3 sm_90 cubin"),
         ("zstd.fatbin", "120", "PTX for compute_90 at start-up", "4 sm_120 ptx"),
+        ("linked.elf", "86", "loads 1 cubin for sm_80", "1 sm_80 cubin"),
+        ("linked.elf", "90", "PTX for compute_80 at start-up", "2 sm_90 ptx"),
         ("lz4.fatbin", "90", "loads 1 cubin for sm_90a", "1 sm_90a cubin"),
         ("lz4.fatbin", "103", "loads 1 cubin for sm_100f", "3 sm_100f cubin"),
     ] {
@@ -278,7 +284,26 @@ fn code_that_cannot_run_is_named_once_with_its_fix() {
         ),
         ("features.sm_80.cubin --arch 90", "arch-mismatch", "CUDA_ERROR_NO_BINARY_FOR_GPU"),
         ("scale.a --arch 90", "arch-mismatch", "ampere.o/1"),
-        ("linked.elf --arch 90", "arch-mismatch", "and no PTX"),
+        ("scale.a --arch 100", "arch-mismatch", "and no PTX"),
+        ("linked.elf --arch 90", "arch-mismatch", NONE),
+        ("linked.elf --arch 75", "arch-mismatch", "cubins for sm_80"),
+        ("linked.elf --arch 90 --driver 570", "ptx-version", "only PTX 9.0"),
+        ("linked.elf --arch 86 --driver 570", "ptx-version", NONE),
+        ("partly_linkable.elf --arch 90", "arch-mismatch", "not every relocatable module"),
+        ("partly_linkable.elf --arch 86", "arch-mismatch", NONE),
+        ("unlinked.elf --arch 90", "arch-mismatch", NONE),
+        ("unlinked.elf --arch 75", "arch-mismatch", "PTX for compute_80"),
+        ("escape.elf --device Thor", "arch-mismatch", "built for x86-64"),
+        ("escape.elf --device GB10", "arch-mismatch", "built for x86-64"),
+        ("scale.dll --arch 87", "arch-mismatch", "built for x86-64"),
+        ("escape.elf --driver 535", "driver-version", "built with CUDA 13"),
+        ("escape.elf --device A100 --driver 12.9.1", "driver-version", "driver 580 or later"),
+        ("escape.elf --device A100 --driver 13.9", "driver-version", NONE),
+        ("features.sm_80.cubin --driver 470", "driver-version", "driver 525 or later"),
+        ("features.sm_80.cubin --driver 525", "driver-version", NONE),
+        ("cuda12_zstd.fatbin --device A100 --driver 535", "driver-version", "zstd"),
+        ("cuda12_zstd.fatbin --device A100 --driver 550", "driver-version", NONE),
+        ("zstd.fatbin scale.a --device V100 --driver 590", "driver-version", "no longer"),
         ("zstd.fatbin --arch 120 --driver 570", "ptx-version", "cudaErrorUnsupportedPtxVersion"),
         ("zstd.fatbin --arch 120 --driver 580", "ptx-version", NONE),
         ("zstd.fatbin --arch 90 --driver 570", "ptx-version", NONE),
@@ -349,4 +374,60 @@ fn a_cubin_records_that_its_grid_counts_clusters() {
         findings("cluster-grid-mismatch", &["clusters.cubin", "--grid=3"]),
         [] as [Value; 0]
     );
+}
+
+/// `severity rule` of each finding on compatibility.
+fn verdicts(content: Vec<u8>, flags: &str) -> Vec<String> {
+    let args =
+        [&["check", "--isolated", "file"], &flags.split(' ').collect::<Vec<_>>()[..]].concat();
+    let report = json(folder_with(&[("file", content)]).path(), &args);
+    let found = list(&report, "diagnostics").iter().filter(|found| found["kernel"].is_null());
+    found.map(|found| format!("{} {}", found["severity"], found["rule"]).replace('"', "")).collect()
+}
+
+#[test]
+fn a_jetson_is_sure_of_only_its_own_cubins_and_of_ptx() {
+    const MACHINE: usize = 18;
+    const AARCH64: u8 = 183;
+    let on_arm = |file| {
+        let mut content = bytes(file);
+        content[MACHINE] = AARCH64;
+        content
+    };
+    for (content, expected) in [
+        (bytes("features.sm_80.cubin"), &["warning arch-mismatch"][..]),
+        (bytes("zstd.fatbin"), &["warning arch-mismatch"]),
+        (on_arm("escape.elf"), &["warning arch-mismatch"]),
+        (on_arm("unlinked.elf"), &["note image-choice"]),
+        (on_arm("linked.elf"), &["note image-choice"]),
+        (bytes("unlinked.elf"), &["error arch-mismatch"]),
+        (
+            zipped(&[("x86/k.so", bytes("unlinked.elf")), ("arm/k.so", on_arm("unlinked.elf"))]),
+            &["note image-choice"],
+        ),
+    ] {
+        assert_eq!(verdicts(content, "--arch 87"), expected);
+    }
+}
+
+#[test]
+fn a_driver_that_will_not_do_is_one_error() {
+    for (file, flags, expected) in [
+        ("zstd.fatbin", "--device A100 --driver 535", "error driver-version"),
+        ("zstd.fatbin", "--driver 535", "error driver-version"),
+        ("zstd.fatbin", "--device H100 --driver 470", "error driver-version"),
+        ("zstd.fatbin", "--device RTX5090 --driver 535", "error ptx-version"),
+        ("linked.elf", "--device A100 --driver 535", "error driver-version"),
+    ] {
+        assert_eq!(verdicts(bytes(file), flags), [expected], "{file} {flags}");
+    }
+}
+
+#[test]
+fn a_wheel_may_hold_a_build_for_each_cuda_release() {
+    let (old, new) = (bytes("cuda12_zstd.fatbin"), bytes("group.fatbin"));
+    let both = zipped(&[("cu12.fatbin", old.clone()), ("cu13.fatbin", new)]);
+    assert_eq!(verdicts(both, "--driver 570"), ["note driver-version"]);
+    let unrelated = zipped(&[("cu12.fatbin", old), ("cu13.so", bytes("escape.elf"))]);
+    assert_eq!(verdicts(unrelated, "--driver 570"), ["error driver-version"]);
 }

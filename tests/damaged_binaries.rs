@@ -122,3 +122,30 @@ fn mutated_and_cut_files_cause_no_panic() {
         assert!(!run(folder.path(), args).stdout.is_empty());
     }
 }
+
+#[test]
+fn a_stretch_of_zeros_loses_no_kernel_in_silence() {
+    const STRETCH: usize = 512;
+    for file in ["features.sm_60.cubin", "features.sm_90.cubin", "relocatable.cubin", "escape.elf"]
+    {
+        let whole = sample(file);
+        let mut files = vec![("whole".to_owned(), whole.clone())];
+        for start in (STRETCH..whole.len()).step_by(STRETCH) {
+            for end in [whole.len().min(start + STRETCH), whole.len()] {
+                let mut bytes = whole.clone();
+                bytes[start..end].fill(0);
+                files.push((format!("{start}-{end}"), bytes));
+            }
+        }
+        let files: Vec<_> = files.iter().map(|(name, bytes)| (name.as_str(), bytes)).collect();
+        let report = json(folder_with(&files).path(), &["report"]);
+        let figures = |name: &str| -> Vec<_> {
+            let kernels = list(&report, "kernels").iter().filter(|kernel| kernel["file"] == name);
+            kernels.map(|kernel| [&kernel["name"], &kernel["registers"]]).collect()
+        };
+        for (name, _) in files {
+            let is_listed = list(&report, "unchecked").iter().any(|entry| entry["file"] == name);
+            assert!(is_listed || figures(name) == figures("whole"), "{file}, bytes {name}");
+        }
+    }
+}

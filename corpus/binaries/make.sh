@@ -43,6 +43,7 @@ nvcc -fatbin -o lz4.fatbin src/scale.cu -Xfatbin -compress-all --compress-mode=s
 nvcc -fatbin -o lto.fatbin src/scale.cu -rdc=true -gencode 'arch=compute_80,code=[sm_80,lto_80]'
 "$FATBINARY_13_4" --create group.fatbin --concat --compress-all \
   --image3=kind=elf,sm=90,file=features.sm_90.cubin --image3=kind=elf,sm=120,file=features.sm_120.cubin
+fatbinary --create cuda12_zstd.fatbin --compress-all --image3=kind=elf,sm=80,file=features.sm_80.cubin
 cuobjdump -sass -ptx zstd.fatbin >fatbin.sass
 
 # Linux programs and a static library, none of which needs to run.
@@ -51,8 +52,11 @@ link=(-cudart shared -L"$work" -L"$libraries" -Xlinker -s)
 nvcc -o escape.elf src/escape.cu "${link[@]}" \
   -gencode arch=compute_80,code=sm_80 -gencode 'arch=compute_90,code=[sm_90,compute_90]'
 nvcc -o linked.elf src/escape.cu "${link[@]}" -rdc=true -arch=sm_80
+nvcc -dc -o "$work/helper.o" src/helper.cu -gencode arch=compute_80,code=sm_80
+nvcc -o partly_linkable.elf src/escape.cu "$work/helper.o" "${link[@]}" -rdc=true -arch=sm_80
+nvcc -o unlinked.elf src/escape.cu "${link[@]}" -rdc=true -arch=compute_80 -cudadevrt none
 # The device linker records its search path.
-perl -pi -e 's/(?<=-l cudadevrt )-L \S+/" " x length $&/ge' escape.elf linked.elf
+perl -pi -e 's/(?<=-l cudadevrt )-L \S+/" " x length $&/ge' escape.elf linked.elf partly_linkable.elf unlinked.elf
 nvcc -c -o "$work/ampere.o" src/scale.cu -gencode arch=compute_80,code=sm_80
 nvcc -c -o "$work/both.o" src/scale.cu -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90
 strip --strip-unneeded "$work/ampere.o" "$work/both.o"

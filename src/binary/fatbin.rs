@@ -96,6 +96,14 @@ impl<'a> Entry<'a> {
         Self { name: None, kind, arch, stored_bytes, payload }
     }
 
+    pub fn is_zstd(&self) -> bool {
+        let stream = match &self.payload {
+            Payload::Own(stream) => stream,
+            Payload::Shared(group, _) => &group.stream,
+        };
+        stream.flags & ZSTD != 0
+    }
+
     /// The image, as the driver would take it.
     pub fn unpack(&self) -> Result<Cow<'_, [u8]>, Fault> {
         match &self.payload {

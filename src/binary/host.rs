@@ -1,9 +1,10 @@
 //! The parts of host binaries and archives that can hold device code.
 
 use object::read::archive::ArchiveFile;
-use object::{Object, ObjectSection, ReadRef, SectionKind};
+use object::{Architecture, BinaryFormat, Object, ObjectSection, ReadRef, SectionKind};
 
 use super::{Fault, damaged};
+use crate::model::Cpu;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -27,8 +28,12 @@ pub fn regions<'a>(data: impl ReadRef<'a>) -> Result<Vec<Region>, Fault> {
     let file = object::File::parse(data).map_err(|error| damaged("it", error))?;
     let mut regions = Vec::new();
     for section in file.sections() {
+        let name = section.name_bytes().unwrap_or_default();
+        if name.is_empty() && file.format() == BinaryFormat::Elf {
+            return Err("it is damaged: part of its section table is blank".into());
+        }
         // PE cuts names to 8 bytes.
-        let purpose = match (section.name_bytes().unwrap_or_default(), section.kind()) {
+        let purpose = match (name, section.kind()) {
             (b".nv_fatbin" | b".nv_fatb", _) => Purpose::Fatbins,
             (b"__nv_relfatbin" | b"__nv_rel", _) => Purpose::Relocatable,
             (_, SectionKind::Data | SectionKind::ReadOnlyData) => Purpose::Data,
@@ -49,6 +54,15 @@ pub fn regions<'a>(data: impl ReadRef<'a>) -> Result<Vec<Region>, Fault> {
         is_new
     });
     Ok(regions)
+}
+
+pub fn cpu(bytes: &[u8]) -> Option<Cpu> {
+    match object::File::parse(bytes).ok()?.architecture() {
+        Architecture::X86_64 => Some(Cpu::X86_64),
+        Architecture::Aarch64 => Some(Cpu::Aarch64),
+        Architecture::PowerPc64 => Some(Cpu::Power),
+        _ => None,
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -9,13 +9,15 @@ use rayon::prelude::*;
 use super::budget::Budget;
 use super::host::{self, Purpose};
 use super::{Entry, Fault, Format, Kind, SIGNATURES, cubin, fatbin, slice, wheel};
-use crate::model::Placement;
+use crate::model::{Cpu, Placement};
+use crate::target::Arch;
 
 /// A file, or one member of an archive or wheel.
 #[derive(Debug, Default)]
 pub struct Member<'a> {
     pub name: Option<Arc<str>>,
     pub bundles: Vec<Bundle<'a>>,
+    pub host: Option<Cpu>,
     /// Why the bundles may not be all.
     pub fault: Option<Fault>,
 }
@@ -25,6 +27,20 @@ pub struct Member<'a> {
 pub struct Bundle<'a> {
     pub placement: Placement,
     pub entries: Vec<Entry<'a>>,
+    /// The targets of the cubins that are left out of `entries`, since linked ones supersede them.
+    pub superseded: Vec<Arch>,
+}
+
+impl<'a> Bundle<'a> {
+    fn new(placement: Placement, mut entries: Vec<Entry<'a>>) -> Self {
+        let mut superseded = Vec::new();
+        if placement == Placement::Unlinked {
+            let cubins = entries.iter().filter(|entry| entry.kind == Kind::Cubin);
+            superseded.extend(cubins.filter_map(|entry| entry.arch));
+            entries.retain(|entry| entry.kind == Kind::Ptx);
+        }
+        Self { placement, entries, superseded }
+    }
 }
 
 /// Visits each member that holds device code or is damaged, and gives the results in file order.
@@ -107,7 +123,7 @@ impl<T: Send, F: Fn(&Member) -> T + Sync> Walker<F> {
         let mut loose = |kind| {
             let mut entry = Entry::loose(kind, bytes);
             entry.name.clone_from(&member.name);
-            member.bundles.push(Bundle { placement: Placement::Loose, entries: vec![entry] });
+            member.bundles.push(Bundle::new(Placement::Loose, vec![entry]));
         };
         match Format::of(bytes) {
             Some(Format::Cubin) => loose(Kind::Cubin),
@@ -128,7 +144,7 @@ impl<T: Send, F: Fn(&Member) -> T + Sync> Walker<F> {
     }
 
     fn damaged(&self, name: Option<&str>, fault: Fault) -> Vec<T> {
-        let member = Member { name: name.map(Arc::from), bundles: Vec::new(), fault: Some(fault) };
+        let member = Member { name: name.map(Arc::from), fault: Some(fault), ..Member::default() };
         vec![(self.visit)(&member)]
     }
 }
@@ -136,6 +152,7 @@ impl<T: Send, F: Fn(&Member) -> T + Sync> Walker<F> {
 impl<'a> Member<'a> {
     fn add_host(&mut self, bytes: &'a [u8]) -> Result<(), Fault> {
         let mut regions = host::regions(bytes)?;
+        self.host = host::cpu(bytes);
         let is_linked = regions.iter().any(|region| region.purpose == Purpose::Fatbins);
         // Registered code is numbered first, as cuobjdump lists it.
         regions.sort_by_key(|region| region.purpose as u8);
@@ -144,6 +161,9 @@ impl<'a> Member<'a> {
                 .ok_or("it is cut off: a section lies past the end of the file")?;
             match region.purpose {
                 Purpose::Data => self.add_found(section),
+                _ if section.iter().all(|&byte| byte == 0) => {
+                    return Err("it is damaged: its section of device code is blank".into());
+                }
                 Purpose::Relocatable if is_linked => self.add_all(section, Placement::Unlinked)?,
                 _ => self.add_all(section, Placement::Fatbin)?,
             }
@@ -154,10 +174,8 @@ impl<'a> Member<'a> {
     /// Adds containers that stand back to back, with zeros between them.
     fn add_all(&mut self, mut bytes: &'a [u8], placement: Placement) -> Result<(), Fault> {
         while let Some(start) = bytes.iter().position(|&byte| byte != 0) {
-            let (mut entries, length) = fatbin::parse(&bytes[start..])?;
-            // The linked cubin supersedes these, but has no PTX beside it.
-            entries.retain(|entry| placement != Placement::Unlinked || entry.kind == Kind::Ptx);
-            self.bundles.push(Bundle { placement, entries });
+            let (entries, length) = fatbin::parse(&bytes[start..])?;
+            self.bundles.push(Bundle::new(placement, entries));
             bytes = &bytes[start + length..];
         }
         Ok(())
@@ -175,7 +193,7 @@ impl<'a> Member<'a> {
             }
             match found_at(&bytes[start..]) {
                 Some((entries, length)) => {
-                    self.bundles.push(Bundle { placement: Placement::Data, entries });
+                    self.bundles.push(Bundle::new(Placement::Data, entries));
                     end = start + length;
                 }
                 None if failures == MAX_FALSE_SIGNATURES => return,

@@ -30,7 +30,7 @@ pub fn running<'a>(
         let devices = targets.devices.iter().filter(|device| device.arch.is_same_chip(gpu));
         (image, kernel, devices.collect())
     };
-    Either::Right(picks.into_par_iter().filter(|(image, ..)| is_loaded(image)).map(on_gpu))
+    Either::Right(picks.into_par_iter().map(on_gpu))
 }
 
 /// The records that a report lists: with GPUs named, those that would run on them.
@@ -60,7 +60,7 @@ fn is_loaded(image: &Image) -> bool {
 }
 
 /// Each record with each named GPU that loads it. `None` if no GPU is named or none can load the
-/// bundle, unless it is one that a library holds in its data for other GPUs.
+/// bundle, unless it is one that a library holds in its data for other GPUs, or relocatable code.
 fn picked<'a>(
     bundle: &'a [Image],
     targets: &Targets,
@@ -70,7 +70,9 @@ fn picked<'a>(
     let best: Vec<_> = (gpus.iter())
         .filter_map(|&gpu| Some((gpu, preference(pick(bundle, gpu, targets.driver)?, gpu))))
         .collect();
-    let is_optional = bundle.iter().all(|image| image.packing.placement == Placement::Data);
+    let is_optional = bundle.iter().all(|image| {
+        matches!(image.packing.placement, Placement::Data | Placement::Linked | Placement::Unlinked)
+    });
     if gpus.is_empty() || (best.is_empty() && !is_optional) {
         return None;
     }

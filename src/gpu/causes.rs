@@ -11,6 +11,7 @@ pub fn load_errors(found: &Diagnostic) -> &'static [Status] {
     match found.rule {
         _ if found.severity != Severity::Error => &[],
         "ptx-version" => &[Status::PTX_VERSION, Status::INVALID_PTX],
+        "driver-version" => &[Status::INVALID_IMAGE, Status::NO_BINARY],
         "arch-mismatch" => &[Status::INVALID_PTX, Status::NO_BINARY, Status::INVALID_IMAGE],
         "shared-memory-limit" if found.subject.as_deref() != Some("static") => &[],
         "syntax-error"

@@ -57,9 +57,15 @@ pub fn find(paths: &[PathBuf], settings: &Settings, files: &Files) -> (Vec<Input
 impl Input {
     fn new(entry: Entry, facts: Facts, settings: &Settings) -> (Self, Vec<Unchecked>) {
         let (mut unchecked, mut images) = (facts.unchecked, facts.images);
+        let gravity = if entry.is_named { Gravity::Failed } else { Gravity::Listed };
+        if drop_relinked(&mut images, settings) {
+            let reason = "on this GPU the driver links it from relocatable PTX when the program \
+                          starts, which `verify` cannot do; try `ptxlint run`";
+            unchecked.push(Unchecked::new(&entry.name, gravity, reason));
+            images.retain(|image| image.packing.placement != Placement::Unlinked);
+        }
         let count = images.len();
         images.retain(is_loadable);
-        let gravity = if entry.is_named { Gravity::Failed } else { Gravity::Listed };
         let is_uncompiled = !facts.units.is_empty() || (images.is_empty() && count > 0);
         if is_uncompiled {
             images.clear();
@@ -105,6 +111,20 @@ impl Input {
         };
         self.modules.iter().map(take).collect()
     }
+}
+
+/// Drops the linked cubins that the program would not use on this GPU, and tells if there were any.
+fn drop_relinked(images: &mut Vec<Image>, settings: &Settings) -> bool {
+    let Some(gpu) = settings.rules.targets.devices.first() else { return false };
+    let any_runs = |placement| {
+        let mut placed = images.iter().filter(|image| image.packing.placement == placement);
+        placed.any(|image| image.preference(gpu.arch, None).is_some())
+    };
+    let is_relinked = !any_runs(Placement::Linked) && any_runs(Placement::Unlinked);
+    if is_relinked {
+        images.retain(|image| image.packing.placement != Placement::Linked);
+    }
+    is_relinked
 }
 
 fn is_loadable(image: &Image) -> bool {

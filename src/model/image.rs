@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Kernel;
 use crate::figure::Figure;
 use crate::source::Location;
-use crate::target::{Arch, Driver, PtxVersion};
+use crate::target::{Arch, CudaRelease, Driver, PtxVersion};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Code {
@@ -26,7 +26,10 @@ pub enum Placement {
     Fatbin,
     /// Among a program's data, which the program loads only if it wants to.
     Data,
-    /// Left over from linking, and never loaded.
+    /// The device linker's output. The modules that it was made from are `Unlinked`.
+    Linked,
+    /// A relocatable module, which the driver links anew if no `Linked` cubin runs on the GPU.
+    /// Its cubins are not read: an empty image stands in for each GPU that needs no PTX.
     Unlinked,
     /// In a listing, which may not show all alternatives.
     Listing,
@@ -39,6 +42,50 @@ pub struct Packing {
     pub stored_bytes: u64,
     /// The CUDA release that built it: 129 for 12.9.
     pub toolkit: Option<u16>,
+    pub is_zstd: bool,
+    /// Of the program or library that holds it.
+    pub host: Option<Cpu>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cpu {
+    X86_64,
+    Aarch64,
+    Power,
+}
+
+impl Cpu {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86-64",
+            Self::Aarch64 => "aarch64",
+            Self::Power => "POWER",
+        }
+    }
+}
+
+impl Packing {
+    /// The oldest release whose driver reads it. A cubin loads under any driver of its toolkit's
+    /// major release.
+    pub fn needs(&self) -> Option<CudaRelease> {
+        let for_toolkit = self.toolkit.map(|toolkit| CudaRelease { major: toolkit / 10, minor: 0 });
+        for_toolkit.max(self.is_zstd.then_some(CudaRelease::FIRST_WITH_ZSTD))
+    }
+
+    pub fn is_readable_by(&self, driver: Driver) -> bool {
+        self.needs().is_none_or(|release| driver.is_at_least(release))
+    }
+}
+
+/// How well an image suits a GPU, worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    /// PTX that the driver is too old to compile.
+    NewerPtx,
+    /// A cubin of the same major version, between a Tegra chip and another.
+    UnpromisedCubin,
+    Ptx,
+    Cubin,
 }
 
 #[derive(Clone, Debug)]
@@ -99,18 +146,27 @@ impl Image {
         versions.is_some_and(|(own, newest)| own > newest)
     }
 
+    pub fn loads_under(&self, driver: Driver) -> bool {
+        self.packing.is_readable_by(driver) && !self.is_too_new_for(Some(driver))
+    }
+
+    /// Whether it only tells that a relocatable module has a cubin for its target.
+    pub fn is_stand_in(&self) -> bool {
+        self.packing.placement == Placement::Unlinked && self.code == Code::Machine
+    }
+
     /// The higher, the sooner the driver loads it for `gpu`; `None` if it cannot run there.
-    pub fn preference(
-        &self,
-        gpu: Arch,
-        driver: Option<Driver>,
-    ) -> Option<(bool, bool, Option<Arch>)> {
-        let runs = match self.code {
-            Code::Ptx(_) => self.target.is_none_or(|target| target.ptx_runs_on(gpu)),
-            Code::Machine => self.target.is_none_or(|target| target.binary_runs_on(gpu)),
-            Code::Source | Code::Unread => false,
+    pub fn preference(&self, gpu: Arch, driver: Option<Driver>) -> Option<(Fit, Option<Arch>)> {
+        let target = self.target.unwrap_or(gpu);
+        let fit = match self.code {
+            Code::Ptx(_) if !target.ptx_runs_on(gpu) => return None,
+            Code::Ptx(_) if self.is_too_new_for(driver) => Fit::NewerPtx,
+            Code::Ptx(_) => Fit::Ptx,
+            Code::Machine if target.binary_is_promised_on(gpu) => Fit::Cubin,
+            Code::Machine if target.binary_runs_on(gpu) => Fit::UnpromisedCubin,
+            Code::Machine | Code::Source | Code::Unread => return None,
         };
-        runs.then_some((!self.is_ptx(), !self.is_too_new_for(driver), self.target))
+        Some((fit, self.target))
     }
 }
 

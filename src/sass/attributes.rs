@@ -36,12 +36,16 @@ pub struct Record<'a> {
     pub data: &'a [u8],
 }
 
-/// The records of a section. One that is cut off gives `None`, and is the last.
+/// The records of a section. One that is blank or cut off gives `None`, and is the last.
 pub fn records(mut bytes: &[u8]) -> impl Iterator<Item = Option<Record<'_>>> {
     std::iter::from_fn(move || {
         let (&[format, attribute, low, high], rest) = bytes.split_first_chunk()?;
         let value = if format == 2 { low.into() } else { u16::from_le_bytes([low, high]) };
-        let split = rest.split_at_checked(if format == 4 { value.into() } else { 0 });
+        let split = match format {
+            0 => None,
+            4 => rest.split_at_checked(value.into()),
+            _ => Some((&[][..], rest)),
+        };
         bytes = split.map_or(&[], |(_, rest)| rest);
         Some(split.map(|(data, _)| Record { attribute, value, data }))
     })

@@ -40,12 +40,23 @@ impl Arch {
         self.canonical_number() == other.canonical_number()
     }
 
-    /// Whether machine code built for `self` runs on `gpu`.
+    /// Whether machine code built for `self` can run on `gpu`.
     pub fn binary_runs_on(self, gpu: Self) -> bool {
         match self.variant {
             Variant::Specific => self.is_same_chip(gpu),
             _ => self.major() == gpu.major() && self.canonical_number() <= gpu.canonical_number(),
         }
+    }
+
+    /// Whether it is the GPU of a Tegra chip, as in a Jetson.
+    pub fn is_tegra(self) -> bool {
+        matches!(self.canonical_number(), 32 | 53 | 62 | 72 | 87 | 110)
+    }
+
+    /// Whether NVIDIA promises that machine code for `self` runs on `gpu`. Between a Tegra chip
+    /// and any other it does not, and some drivers refuse it.
+    pub fn binary_is_promised_on(self, gpu: Self) -> bool {
+        self.binary_runs_on(gpu) && (self.is_same_chip(gpu) || !(self.is_tegra() || gpu.is_tegra()))
     }
 
     /// Whether PTX that targets `self` can be compiled for `gpu`.

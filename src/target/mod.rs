@@ -8,7 +8,7 @@ mod occupancy;
 
 pub use arch::{Arch, Variant};
 pub use device::Device;
-pub use driver::{Driver, PtxVersion};
+pub use driver::{CudaRelease, Driver, PtxVersion};
 pub use limits::Limits;
 pub use occupancy::{BlockDemand, Limiter, Occupancy};
 

@@ -2,6 +2,7 @@
 
 mod elf;
 mod lines;
+mod soundness;
 mod target;
 
 use std::sync::Arc;
@@ -42,6 +43,7 @@ pub fn leading(bytes: &[u8]) -> Option<&[u8]> {
 
 pub fn read(bytes: &[u8], file: &Arc<str>) -> Result<Module, Fault> {
     let elf = Elf::parse(bytes)?;
+    soundness::check(&elf)?;
     let arch = target::arch(&elf)?;
     let mut reader = Reader {
         elf: &elf,
@@ -161,7 +163,9 @@ impl<'a> Reader<'a> {
         };
         let records = |section| -> Result<_, Fault> {
             let records = attributes::records(elf.data(section)?);
-            Ok(records.map(|record| record.ok_or("it is damaged: an attribute record is cut off")))
+            Ok(records.map(|record| {
+                record.ok_or("it is damaged: an attribute record is blank or cut off")
+            }))
         };
         for &(name, section) in &elf.sections {
             if name == b".nv.info" {

@@ -2,6 +2,7 @@
 
 mod evidence;
 mod listings;
+mod relocatable;
 
 use std::sync::Arc;
 
@@ -93,7 +94,10 @@ impl File<'_> {
     fn member(self, member: &Member) -> Vec<Facts> {
         let mut bundles: Vec<Facts> =
             member.bundles.par_iter().with_max_len(1).map(|bundle| self.bundle(bundle)).collect();
-        evidence::share_unlinked(&mut bundles);
+        for image in bundles.iter_mut().flat_map(|facts| &mut facts.images) {
+            image.packing.host = member.host;
+        }
+        relocatable::connect(&member.bundles, &mut bundles);
         if let Some(fault) = &member.fault {
             let unchecked = vec![self.unchecked(&member.name, Gravity::Unreadable, fault)];
             bundles.push(Facts { unchecked, ..Facts::default() });
@@ -126,8 +130,12 @@ impl File<'_> {
         });
         let share = entry.stored_bytes / facts.images.len().max(1) as u64;
         for image in &mut facts.images {
-            image.packing =
-                Packing { placement: bundle.placement, stored_bytes: share, ..image.packing };
+            image.packing = Packing {
+                placement: bundle.placement,
+                stored_bytes: share,
+                is_zstd: entry.is_zstd(),
+                ..image.packing
+            };
             image.kernels.shrink_to_fit();
         }
         name_images(&mut facts, &entry.name);
@@ -166,7 +174,7 @@ impl File<'_> {
         let gpus = self.reader.settings.rules.targets.all_archs();
         match &gpus[..] {
             [] => cubins().any(|cubin| ptx.arch.is_some_and(|own| own.number == cubin.number)),
-            gpus => gpus.iter().all(|&gpu| cubins().any(|cubin| cubin.binary_runs_on(gpu))),
+            gpus => gpus.iter().all(|&gpu| cubins().any(|cubin| cubin.binary_is_promised_on(gpu))),
         }
     }
 }

@@ -232,7 +232,7 @@ impl<'a> Run<'a> {
         let targets = &self.settings.rules.targets;
         let has_target = match rule.name {
             "local-memory-reservation" => !targets.devices.is_empty(),
-            "ptx-version" => targets.driver.is_some(),
+            "driver-version" | "ptx-version" => targets.driver.is_some(),
             _ => rule.images.is_none() || !targets.all_archs().is_empty(),
         };
         has_target && self.settings.rules.is_enabled(rule) && self.settings.kernels.is_empty()

@@ -132,7 +132,8 @@ fn by_image(outcome: &Outcome, name: fn(&Image) -> String) -> Vec<Row> {
         images.into_iter().for_each(|image| row.add_image(image));
         row
     };
-    groups(outcome.images.iter().map(|image| (name(image), image))).into_iter().map(row).collect()
+    let images = outcome.images.iter().filter(|image| !image.is_stand_in());
+    groups(images.map(|image| (name(image), image))).into_iter().map(row).collect()
 }
 
 fn by_template(kernels: &[&Kernel]) -> Vec<Row> {

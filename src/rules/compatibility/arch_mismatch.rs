@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::gpu::{Gpu, first_ptx, virtual_name};
 use super::program::{Bundle, Program, finding, kernel_names, some_kernels};
-use crate::model::{Diagnostic, Image, Placement, Severity};
+use crate::model::{Diagnostic, Fit, Image, Placement, Severity};
 use crate::rules::{Context, Rule, rule};
-use crate::target::{Arch, Variant};
+use crate::target::{Arch, Driver, Variant};
 use crate::text::listed;
 
 pub const RULE: Rule = Rule { images: Some(check), ..rule!("arch-mismatch") };
@@ -26,18 +26,24 @@ fn check(images: &[Image], context: &mut Context) {
     let programs = Program::all(images);
     for gpu in &gpus {
         let lone = programs.iter().filter_map(Program::only_image);
-        let running = lone.filter(|image| image.preference(gpu.arch, None).is_some());
+        let running = lone.filter(|image| fit(image, gpu) >= Some(Fit::Ptx));
         let siblings: FxHashMap<_, _> = running.map(|image| (family(image), image)).collect();
         for program in &programs {
             let found = match program.only_image() {
                 Some(image) => check_image(image, gpu, &siblings),
-                None => check_container(program, gpu),
+                None => check_host(program, gpu)
+                    .or_else(|| check_container(program, gpu))
+                    .or_else(|| check_promise(program, gpu, context.options.targets.driver)),
             };
             if let Some(found) = found {
                 context.report(found.subject(gpu.arch.to_string()));
             }
         }
     }
+}
+
+fn fit(image: &Image, gpu: &Gpu) -> Option<Fit> {
+    image.preference(gpu.arch, None).map(|(fit, _)| fit)
 }
 
 /// What the builds of one module for several architectures have in common: their kernels, and
@@ -60,14 +66,21 @@ fn check_image(
     gpu: &Gpu,
     siblings: &FxHashMap<Family, &Image>,
 ) -> Option<Diagnostic> {
-    let target = image.target.filter(|_| image.preference(gpu.arch, None).is_none())?;
+    let (target, fit) = (image.target?, fit(image, gpu));
+    if fit >= Some(Fit::Ptx) {
+        return None;
+    }
     let kind = if image.is_ptx() { "PTX" } else { "a cubin" };
-    let message = format!("{kind} for {target} cannot run on {gpu}");
+    let verb = if fit.is_some() { "may not run" } else { "cannot run" };
+    let message = format!("{kind} for {target} {verb} on {gpu}");
     let at = |severity, message| {
         finding(severity, &image.location, image.name.as_ref(), [gpu.arch], message)
     };
     if let Some(sibling) = siblings.get(&family(image)) {
         return Some(at(Severity::Note, format!("{message}, but {} can", sibling.location)));
+    }
+    if fit.is_some() {
+        return Some(at(Severity::Warning, message).help(unpromised(gpu)));
     }
     let rebuild =
         format!("Build it with `-arch=sm_{}`{}", gpu.arch.number, toolkit_needed(gpu.arch));
@@ -91,21 +104,75 @@ fn reach(target: Arch, is_ptx: bool) -> String {
     match target.variant {
         Variant::Specific => format!("runs on {base} only"),
         Variant::Portable if is_ptx => format!("runs on {base} and later"),
+        _ if target.is_tegra() => format!("runs on {base} only"),
         _ => format!("runs on {base} and later GPUs of compute capability {}.x", target.major()),
     }
 }
 
 fn toolkit_needed(gpu: Arch) -> String {
-    match first_ptx(gpu).and_then(|version| version.first_driver()) {
+    let first_driver = first_ptx(gpu).and_then(|version| version.first_driver());
+    match first_driver.and_then(Driver::cuda_release) {
         _ if gpu.number < OLDEST_OF_CUDA_13 => " (CUDA 12 or older)".into(),
-        Some(driver) if gpu.major() >= 10 => format!(" (CUDA {} or later)", driver.cuda_release()),
+        Some(release) if gpu.major() >= 10 => format!(" (CUDA {release} or later)"),
         _ => String::new(),
     }
 }
 
+/// A wheel or archive may hold a library for each CPU.
+fn check_host(program: &Program, gpu: &Gpu) -> Option<Diagnostic> {
+    let mut hosted = program.bundles.iter().filter(|bundle| bundle.first().packing.host.is_some());
+    let image = hosted.clone().next()?.first();
+    if !hosted.all(|bundle| bundle.is_foreign_to(gpu)) {
+        return None;
+    }
+    let cpu = image.packing.host?.name();
+    let message = format!("it is built for {cpu}, and {gpu} comes only with an Arm CPU");
+    let help = format!(
+        "The system refuses it before CUDA starts, with \"Exec format error\" or \"cannot open \
+         shared object file\". Build it for aarch64, with {}.",
+        gpu.gencode()
+    );
+    Some(finding(Severity::Error, &image.location, None, [gpu.arch], message).help(help))
+}
+
+/// Code that has nothing for the GPU but a cubin that NVIDIA does not promise to run there.
+fn check_promise(program: &Program, gpu: &Gpu, driver: Option<Driver>) -> Option<Diagnostic> {
+    let is_unsure = |bundle: &Bundle| {
+        bundle.pick(gpu.arch, driver).and_then(|image| fit(image, gpu))
+            == Some(Fit::UnpromisedCubin)
+    };
+    let (mut unsure, others): (Vec<Bundle>, Vec<Bundle>) =
+        bundles_for(program, gpu).into_iter().partition(is_unsure);
+    if others.iter().any(|bundle| bundle.fit(gpu.arch).is_some()) {
+        unsure.retain(|bundle| !bundle.is_optional());
+    }
+    let image = unsure.first()?.pick(gpu.arch, driver)?;
+    let part = program.share(&unsure).map_or(String::new(), |share| format!(" for {share}"));
+    let message = format!(
+        "on {gpu} it has only a cubin for {}{part}, which may not run there",
+        image.target?
+    );
+    let found = finding(Severity::Warning, &image.location, None, [gpu.arch], message);
+    Some(found.help(unpromised(gpu)).measure(kernel_names(&unsure).len() as u64))
+}
+
+fn unpromised(gpu: &Gpu) -> String {
+    format!(
+        "NVIDIA does not promise that a cubin runs between a Tegra (Jetson) GPU and any other, and \
+         under some drivers launches fail with {NO_IMAGE}. Add {} to the build.",
+        gpu.gencode()
+    )
+}
+
+fn bundles_for<'a>(program: &Program<'a>, gpu: &Gpu) -> Vec<Bundle<'a>> {
+    let mut bundles = program.loaded_on(Some(gpu.arch));
+    bundles.retain(|bundle| !bundle.is_foreign_to(gpu));
+    bundles
+}
+
 fn check_container(program: &Program, gpu: &Gpu) -> Option<Diagnostic> {
     let (running, mut missing): (Vec<Bundle>, Vec<Bundle>) =
-        program.bundles.iter().partition(|bundle| bundle.pick(gpu.arch, None).is_some());
+        bundles_for(program, gpu).iter().partition(|bundle| bundle.pick(gpu.arch, None).is_some());
     if !running.is_empty() {
         missing.retain(|bundle| !bundle.is_optional());
     }
@@ -122,7 +189,7 @@ fn check_container(program: &Program, gpu: &Gpu) -> Option<Diagnostic> {
     let severity =
         if is_listing || may_be_guarded(&first) { Severity::Warning } else { Severity::Error };
 
-    let contents = contents(&missing);
+    let contents = contents(&missing, program);
     let (message, fails) = if running.is_empty() {
         let verb = if is_listing { "shows" } else { "has" };
         (format!("it {verb} no code for {gpu}, only {contents}"), "Every launch fails".to_owned())
@@ -151,7 +218,7 @@ fn check_container(program: &Program, gpu: &Gpu) -> Option<Diagnostic> {
 }
 
 /// "cubins for sm_80 and sm_90, and PTX for compute_90a".
-fn contents(bundles: &[Bundle]) -> String {
+fn contents(bundles: &[Bundle], program: &Program) -> String {
     let targets = |is_ptx| -> BTreeSet<Arch> {
         let images = bundles.iter().flat_map(|bundle| bundle.0);
         images.filter(|image| image.is_ptx() == is_ptx).filter_map(|image| image.target).collect()
@@ -159,8 +226,13 @@ fn contents(bundles: &[Bundle]) -> String {
     let (cubins, ptx) = (targets(false), targets(true));
     let cubins_text = format!("cubins for {}", listed(&cubins));
     let ptx_text = format!("PTX for {}", listed(ptx.iter().copied().map(virtual_name)));
+    let is_linked = bundles.iter().any(|bundle| bundle.placement() == Placement::Linked);
+    let mut modules = program.bundles.iter().filter(|it| it.placement() == Placement::Unlinked);
     match (cubins.is_empty(), ptx.is_empty()) {
         (true, _) => ptx_text,
+        _ if is_linked && modules.any(|module| module.first().is_ptx()) => {
+            format!("{cubins_text}, and not every relocatable module has PTX that runs there")
+        }
         (_, true) => format!("{cubins_text}, and no PTX"),
         _ => format!("{cubins_text}, and {ptx_text}"),
     }

@@ -2,13 +2,20 @@
 
 use std::fmt;
 
-use crate::target::{Arch, PtxVersion, Targets, Variant};
+use crate::target::{Arch, CudaRelease, Driver, PtxVersion, Targets, Variant};
 use crate::text::listed;
 
 /// One compute capability, with the named devices that have it.
 pub struct Gpu {
     pub arch: Arch,
     devices: Vec<String>,
+}
+
+/// Why a driver does not know a GPU.
+#[derive(Clone, Copy)]
+pub enum Unsupported {
+    NotYet { first: Driver },
+    Dropped { last: Driver },
 }
 
 impl Gpu {
@@ -21,6 +28,28 @@ impl Gpu {
             Self { arch, devices: devices.map(|device| device.name.to_string()).collect() }
         };
         archs.into_iter().map(named).collect()
+    }
+
+    pub fn unsupported_by(&self, driver: Driver) -> Option<Unsupported> {
+        let first = first_ptx(self.arch).and_then(PtxVersion::first_driver);
+        if let Some(first) = first.filter(|&first| driver.is_older_than(first)) {
+            return Some(Unsupported::NotYet { first });
+        }
+        let (major, minor) = match self.arch.number {
+            // Kepler, and then Maxwell, Pascal and Volta.
+            30..50 => (11, 4),
+            50..75 => (13, 0),
+            _ => return None,
+        };
+        let last = CudaRelease { major, minor }.first_driver()?;
+        let is_dropped = driver.is_at_least(CudaRelease { major, minor: minor + 1 });
+        is_dropped.then_some(Unsupported::Dropped { last })
+    }
+
+    /// Whether it shares its chip with an Arm CPU. Other chips may come to be sm_121, so that
+    /// counts only for a named model.
+    pub fn needs_arm_host(&self) -> bool {
+        self.arch.is_tegra() || self.devices.iter().any(|name| name.contains("GB10"))
     }
 
     /// The nvcc flag that builds a cubin for it.
@@ -61,7 +90,7 @@ pub fn first_ptx(arch: Arch) -> Option<PtxVersion> {
         (89 | 90, _) => (7, 8),
         (100 | 101, _) => (8, 6),
         (120, _) => (8, 7),
-        (110, _) => (9, 0),
+        (88 | 110, _) => (9, 0),
         (107, _) => (9, 4),
         _ => return None,
     };

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::gpu::{Gpu, first_ptx, virtual_name};
+use super::gpu::{Gpu, virtual_name};
 use super::program::{Program, finding};
-use crate::model::{Diagnostic, Image, Severity};
+use crate::model::{Diagnostic, Fit, Image, Severity};
 use crate::rules::{Context, Rule, rule};
 use crate::target::{Arch, Driver};
 use crate::text::{counted, listed, size};
@@ -23,7 +23,8 @@ struct Choice<'a> {
 
 fn check(images: &[Image], context: &mut Context) {
     let targets = &context.options.targets;
-    let gpus = Gpu::all(targets);
+    let mut gpus = Gpu::all(targets);
+    gpus.retain(|gpu| targets.driver.is_none_or(|driver| gpu.unsupported_by(driver).is_none()));
     let programs = if gpus.is_empty() { Vec::new() } else { Program::all(images) };
     for gpu in &gpus {
         let mut alike = BTreeMap::<_, Vec<Choice>>::new();
@@ -34,7 +35,7 @@ fn check(images: &[Image], context: &mut Context) {
         for choices in alike.values() {
             let others = if choices.len() > MAX_ALIKE { choices.len() - 1 } else { 0 };
             for choice in &choices[..choices.len() - others] {
-                context.report(choice.note(gpu, targets.driver, others));
+                context.report(choice.note(gpu, others));
             }
         }
     }
@@ -42,9 +43,15 @@ fn check(images: &[Image], context: &mut Context) {
 
 impl<'a> Choice<'a> {
     fn of(program: &Program<'a>, gpu: &Gpu, driver: Option<Driver>) -> Option<Self> {
-        let bundles = program.bundles.iter().filter(|bundle| !bundle.stands_alone());
-        let picks = bundles.filter_map(|bundle| bundle.pick(gpu.arch, driver));
-        let images: Vec<&Image> = picks.filter(|image| !image.is_too_new_for(driver)).collect();
+        let mut bundles = program.loaded_on(Some(gpu.arch));
+        bundles.retain(|bundle| !bundle.stands_alone() && !bundle.is_foreign_to(gpu));
+        let picks = bundles.iter().filter_map(|bundle| bundle.pick(gpu.arch, driver));
+        // Other rules speak of what may not load.
+        let loads = |image: &&Image| {
+            driver.is_none_or(|driver| image.loads_under(driver))
+                && image.preference(gpu.arch, driver).is_some_and(|(fit, _)| fit >= Fit::Ptx)
+        };
+        let images: Vec<&Image> = picks.filter(loads).collect();
         let targets = |is_ptx| {
             images.iter().filter(|i| i.is_ptx() == is_ptx).filter_map(|i| i.target).collect()
         };
@@ -56,9 +63,9 @@ impl<'a> Choice<'a> {
         self.images.iter().filter(|image| image.is_ptx() == is_ptx).count()
     }
 
-    fn note(&self, gpu: &Gpu, driver: Option<Driver>, other_files: usize) -> Diagnostic {
+    fn note(&self, gpu: &Gpu, other_files: usize) -> Diagnostic {
         let mut acts = Vec::new();
-        let mut help = Vec::new();
+        let mut help = None;
         if !self.cubins.is_empty() {
             let cubins = counted(self.count(false) as u64, "cubin");
             acts.push(format!("loads {cubins} for {}", listed(&self.cubins)));
@@ -69,13 +76,12 @@ impl<'a> Choice<'a> {
             let amount = if bytes > 0 { format!("{} of", size(bytes)) } else { "the".into() };
             let targets = listed(self.ptx.iter().copied().map(virtual_name));
             acts.push(format!("must compile {amount} PTX for {targets} at start-up"));
-            help.push(format!(
+            help = Some(format!(
                 "That delays the first run, and every run whose result does not stay in the driver's \
                  cache. Add {} to the build.",
                 gpu.gencode()
             ));
         }
-        help.extend(driver.and_then(|driver| self.driver_caveat(gpu, driver)));
         let mut message = format!("on {gpu} the driver {}", listed(acts));
         if other_files > 0 {
             message += &format!(", and likewise in {}", counted(other_files as u64, "other file"));
@@ -84,26 +90,6 @@ impl<'a> Choice<'a> {
         let name = first.name.as_ref().filter(|_| self.images.len() == 1);
         let archs = self.cubins.union(&self.ptx).copied();
         let found = finding(Severity::Note, &first.location, name, archs, message);
-        Diagnostic {
-            help: (!help.is_empty()).then(|| help.join(" ")),
-            ..found.subject(gpu.arch.to_string())
-        }
-    }
-
-    /// A reason other than the image for which this driver will not do.
-    fn driver_caveat(&self, gpu: &Gpu, driver: Driver) -> Option<String> {
-        let for_gpu = first_ptx(gpu.arch).and_then(|version| version.first_driver());
-        if let Some(first) = for_gpu.filter(|&first| first > driver) {
-            return Some(format!(
-                "Driver {driver} is older than this GPU, which came with {first}."
-            ));
-        }
-        let major = self.images.iter().filter_map(|image| image.packing.toolkit).max()? / 10;
-        let first = Driver::of_cuda(&format!("{major}.0")).filter(|&first| first > driver)?;
-        Some(format!(
-            "It was built with CUDA {major}, whose runtime needs driver {first} or later, or the forward \
-             compatibility package: with {driver} expect \"CUDA driver version is insufficient for CUDA \
-             runtime version\" (cudaErrorInsufficientDriver)."
-        ))
+        Diagnostic { help, ..found.subject(gpu.arch.to_string()) }
     }
 }

@@ -1,6 +1,7 @@
 //! Rules on whether code can run on a GPU and driver.
 
 mod arch_mismatch;
+mod driver_version;
 mod gpu;
 mod image_choice;
 mod program;
@@ -8,4 +9,5 @@ mod ptx_version;
 
 use super::Rule;
 
-pub const RULES: &[&Rule] = &[&arch_mismatch::RULE, &ptx_version::RULE, &image_choice::RULE];
+pub const RULES: &[&Rule] =
+    &[&arch_mismatch::RULE, &driver_version::RULE, &ptx_version::RULE, &image_choice::RULE];

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::model::{Code, Diagnostic, Image, Input, Placement, Severity, name, pick};
+use super::gpu::Gpu;
+use crate::model::{Code, Cpu, Diagnostic, Fit, Image, Input, Placement, Severity, name, pick};
 use crate::source::Location;
 use crate::target::{Arch, Driver};
 use crate::text::{counted, grouped, listed};
@@ -23,6 +24,11 @@ impl<'a> Bundle<'a> {
 
     pub fn pick(self, gpu: Arch, driver: Option<Driver>) -> Option<&'a Image> {
         pick(self.0, gpu, driver)
+    }
+
+    /// Of its best image, under a driver that is new enough.
+    pub fn fit(self, gpu: Arch) -> Option<Fit> {
+        self.0.iter().filter_map(|image| image.preference(gpu, None)).map(|(fit, _)| fit).max()
     }
 
     pub fn kernels(self) -> impl Iterator<Item = &'a str> {
@@ -46,7 +52,12 @@ impl<'a> Bundle<'a> {
         Some(self.first().name.as_ref()?.rsplit_once('/')?.0)
     }
 
-    /// It has kernels to launch, and all that the driver could choose from is known.
+    /// Whether it is built for a CPU that `gpu` is never paired with.
+    pub fn is_foreign_to(self, gpu: &Gpu) -> bool {
+        gpu.needs_arm_host() && self.first().packing.host.is_some_and(|host| host != Cpu::Aarch64)
+    }
+
+    /// It has kernels to launch or is linked with some, and all that the driver could choose from is known.
     fn can_be_judged(self) -> bool {
         let is_known = |image: &Image| match image.code {
             Code::Ptx(_) => true,
@@ -56,9 +67,8 @@ impl<'a> Bundle<'a> {
             }
             Code::Source | Code::Unread => false,
         };
-        self.placement() != Placement::Unlinked
-            && self.0.iter().all(is_known)
-            && self.kernels().next().is_some()
+        self.0.iter().all(is_known)
+            && (self.placement() == Placement::Unlinked || self.kernels().next().is_some())
     }
 }
 
@@ -77,6 +87,31 @@ impl<'a> Program<'a> {
                 && !b.stands_alone()
         };
         bundles.chunk_by(together).map(|bundles| Self { bundles: bundles.to_vec() }).collect()
+    }
+
+    /// The bundles that the driver turns to on `gpu`: the linker's output, unless that may not run
+    /// there and the relocatable modules all fit better.
+    pub fn loaded_on(&self, gpu: Option<Arch>) -> Vec<Bundle<'a>> {
+        let fit = |bundle: &Bundle| match gpu {
+            Some(gpu) => bundle.fit(gpu),
+            None => Some(Fit::Cubin),
+        };
+        let mut loaded = Vec::new();
+        for member in self.bundles.chunk_by(|a, b| a.member() == b.member()) {
+            let (modules, others): (Vec<Bundle>, Vec<Bundle>) =
+                member.iter().partition(|bundle| bundle.placement() == Placement::Unlinked);
+            let worst_module = modules.iter().map(fit).min().flatten();
+            let needs_link = |bundle: &Bundle| {
+                bundle.placement() == Placement::Linked && fit(bundle) < worst_module
+            };
+            if others.iter().any(needs_link) {
+                loaded.extend(others.into_iter().filter(|bundle| !needs_link(bundle)));
+                loaded.extend(modules);
+            } else {
+                loaded.extend(others);
+            }
+        }
+        loaded
     }
 
     /// `Some` for a file that is one image.

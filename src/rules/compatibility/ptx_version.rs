@@ -1,6 +1,6 @@
 //! PTX that the driver is too old to compile, or that is too old for its own target.
 
-use super::gpu::{Gpu, first_ptx};
+use super::gpu::{Gpu, Unsupported, first_ptx};
 use super::program::{Bundle, Program, finding, some_kernels};
 use crate::model::{Code, Diagnostic, Image, Severity};
 use crate::rules::{Context, Rule, rule};
@@ -54,9 +54,12 @@ fn newer_than_driver(program: &Program, gpus: &[Gpu], driver: Driver) -> Option<
     let mut failing: Vec<Bundle> = program.bundles.iter().copied().filter(fails).collect();
     let is_certain = !failing.is_empty();
     if !is_certain && gpus.is_empty() {
-        let has_no_usable_ptx =
-            |bundle: &Bundle| bundle.0.iter().filter(|i| i.is_ptx()).all(|i| is_too_new(&i));
-        failing = program.bundles.iter().copied().filter(has_no_usable_ptx).collect();
+        let has_only_cubins = |bundle: &Bundle| {
+            let (ptx, cubins): (Vec<&Image>, Vec<&Image>) =
+                bundle.0.iter().partition(|i| i.is_ptx());
+            ptx.iter().all(is_too_new) && cubins.iter().all(|cubin| cubin.loads_under(driver))
+        };
+        failing = program.loaded_on(None).into_iter().filter(has_only_cubins).collect();
     }
     let images = failing.iter().flat_map(|bundle| bundle.0).filter(is_too_new);
     let image = images.rev().max_by_key(|image| image.ptx_version())?;
@@ -103,14 +106,20 @@ fn needs(version: PtxVersion) -> String {
 }
 
 fn remedy(version: PtxVersion, driver: Driver, gpus: &[&Gpu]) -> String {
+    // A driver that is older than the GPU must be upgraded whatever is built.
+    for gpu in gpus {
+        if let Some(Unsupported::NotYet { first }) = gpu.unsupported_by(driver) {
+            return format!("Upgrade the driver: {gpu} itself needs {first} or later.");
+        }
+    }
     let upgrade =
         version.first_driver().map_or(String::new(), |first| format!(" to {first} or later"));
+    let release = driver.cuda_release().map_or(String::new(), |release| release.to_string());
     let flags = match gpus {
         [] => "`-gencode arch=compute_NN,code=sm_NN`".to_owned(),
         gpus => listed(gpus.iter().map(|gpu| gpu.gencode())),
     };
     format!(
-        "Upgrade the driver{upgrade}, build with CUDA {} or older, or ship a cubin for the GPU with {flags}.",
-        driver.cuda_release()
+        "Upgrade the driver{upgrade}, build with CUDA {release} or older, or ship a cubin for the GPU with {flags}."
     )
 }

@@ -1,0 +1,155 @@
+//! A driver that does not support a named GPU, or is too old to load a file's code.
+
+use std::collections::BTreeSet;
+
+use super::gpu::{Gpu, Unsupported};
+use super::program::{Bundle, Program, finding, kernel_names, some_kernels};
+use crate::model::{Diagnostic, Image, Placement, Severity};
+use crate::rules::{Context, Rule, rule};
+use crate::target::{CudaRelease, Driver};
+
+pub const RULE: Rule = Rule { images: Some(check), ..rule!("driver-version") };
+
+fn check(images: &[Image], context: &mut Context) {
+    let targets = &context.options.targets;
+    let Some(driver) = targets.driver else { return };
+    let (named, programs) = (Gpu::all(targets), Program::all(images));
+    let mut supported = Vec::new();
+    for gpu in &named {
+        let Some(reason) = gpu.unsupported_by(driver) else {
+            supported.push(gpu);
+            continue;
+        };
+        if let Some(image) = place_for(gpu, reason, driver, &programs, images) {
+            context.report(unsupported_gpu(gpu, reason, driver, image));
+        }
+    }
+    if supported.is_empty() && !named.is_empty() {
+        return;
+    }
+    for program in &programs {
+        if let Some(found) = too_new(program, &supported, driver) {
+            context.report(found);
+        }
+    }
+}
+
+/// The fault is no file's, so it is reported once. A file that `ptx-version` already tells to
+/// upgrade the driver is passed over.
+fn place_for<'a>(
+    gpu: &Gpu,
+    reason: Unsupported,
+    driver: Driver,
+    programs: &[Program<'a>],
+    images: &'a [Image],
+) -> Option<&'a Image> {
+    if programs.is_empty() || matches!(reason, Unsupported::Dropped { .. }) {
+        return images.first();
+    }
+    let has_new_ptx = |bundle: &Bundle| {
+        bundle.pick(gpu.arch, Some(driver)).is_some_and(|image| image.is_too_new_for(Some(driver)))
+    };
+    let program = programs.iter().find(|program| !program.bundles.iter().any(has_new_ptx))?;
+    Some(program.bundles[0].first())
+}
+
+fn unsupported_gpu(gpu: &Gpu, reason: Unsupported, driver: Driver, image: &Image) -> Diagnostic {
+    let (message, fix) = match reason {
+        Unsupported::NotYet { first } => (
+            format!("driver {driver} is older than {gpu}, which needs {first} or later"),
+            format!("Upgrade the driver to {first} or later."),
+        ),
+        Unsupported::Dropped { last } => (
+            format!(
+                "driver {driver} no longer supports {gpu}; {last} is the last branch that does"
+            ),
+            format!("Keep those machines on driver {last}."),
+        ),
+    };
+    let help = format!(
+        "No code runs there, however it was built: CUDA fails with \"no CUDA-capable device is \
+         detected\" (cudaErrorNoDevice, CUDA_ERROR_NO_DEVICE). {fix}"
+    );
+    let found = finding(Severity::Error, &image.location, None, [gpu.arch], message);
+    found.help(help).subject(gpu.arch.to_string())
+}
+
+/// The image that `driver` takes of `bundle` and cannot load, if it has no other to turn to.
+/// PTX that is too new is left to `ptx-version`.
+fn refused<'a>(bundle: Bundle<'a>, gpu: Option<&Gpu>, driver: Driver) -> Option<&'a Image> {
+    let could_run =
+        |image: &&Image| gpu.is_none_or(|gpu| image.preference(gpu.arch, None).is_some());
+    let mut usable =
+        bundle.0.iter().filter(could_run).filter(|image| !image.is_too_new_for(Some(driver)));
+    if usable.clone().any(|image| image.packing.is_readable_by(driver)) {
+        return None;
+    }
+    usable.next_back()
+}
+
+fn too_new(program: &Program, gpus: &[&Gpu], driver: Driver) -> Option<Diagnostic> {
+    let mut failing: Vec<(Bundle, &Image)> = Vec::new();
+    let mut loading: Vec<Bundle> = Vec::new();
+    let mut archs = BTreeSet::new();
+    let each_gpu = gpus.iter().copied().map(Some).chain(gpus.is_empty().then_some(None));
+    for gpu in each_gpu {
+        for bundle in program.loaded_on(gpu.map(|gpu| gpu.arch)) {
+            if let Some(image) = refused(bundle, gpu, driver) {
+                failing.push((bundle, image));
+                archs.extend(gpu.map(|gpu| gpu.arch));
+            } else if bundle.0.iter().any(|image| image.loads_under(driver)) {
+                loading.push(bundle);
+            }
+        }
+    }
+    if !loading.is_empty() {
+        failing.retain(|(bundle, _)| !bundle.is_optional());
+    }
+    let (first, image) = *failing.iter().rev().max_by_key(|(_, image)| image.packing.needs())?;
+    let failing: Vec<Bundle> = failing.into_iter().map(|(bundle, _)| bundle).collect();
+
+    // A wheel may hold a library once for each CUDA release, and load the one that fits.
+    let is_rebuilt = |bundle: &Bundle| {
+        let elsewhere = loading.iter().filter(|other| other.member() != bundle.member());
+        !kernel_names(&elsewhere.copied().collect::<Vec<_>>())
+            .is_disjoint(&kernel_names(&[*bundle]))
+    };
+    let members: BTreeSet<_> = failing.iter().map(|bundle| bundle.member()).collect();
+    let has_other_builds = members
+        .iter()
+        .all(|member| failing.iter().filter(|bundle| bundle.member() == *member).any(is_rebuilt));
+    let severity = match first.placement() {
+        _ if has_other_builds => Severity::Note,
+        Placement::Listing => Severity::Warning,
+        _ => Severity::Error,
+    };
+
+    let needed = image.packing.needs()?;
+    let needs = match needed.first_driver() {
+        Some(first) => format!("driver {first} or later"),
+        None => format!("a driver for CUDA {needed}"),
+    };
+    let own =
+        driver.cuda_release().map_or(String::new(), |release| format!(" with CUDA {release}"));
+    let (cause, error, rebuild) = if needed == CudaRelease::FIRST_WITH_ZSTD {
+        ("compressed with zstd".to_owned(), INVALID_IMAGE, "without `--compress-mode`".to_owned())
+    } else {
+        let cause = format!("built with CUDA {}", needed.major);
+        (cause, INSUFFICIENT_DRIVER, format!("{} or older", own.trim_start()))
+    };
+    let (subject, what) = match program.share(&failing) {
+        Some(share) => (format!("the code of {share}"), some_kernels(&failing)),
+        None if loading.is_empty() => ("it".to_owned(), "it".to_owned()),
+        None => ("one build of its kernels".to_owned(), "that build".to_owned()),
+    };
+    let message = format!("{subject} was {cause}, which needs {needs}, not {driver}");
+    let help =
+        format!("Loading {what} fails with {error}. Upgrade the driver, or build {rebuild}.");
+    let name = image.name.as_ref().filter(|_| !loading.is_empty());
+    Some(finding(severity, &image.location, name, archs, message).help(help))
+}
+
+const INVALID_IMAGE: &str =
+    "\"device kernel image is invalid\" (cudaErrorInvalidKernelImage, CUDA_ERROR_INVALID_IMAGE)";
+const INSUFFICIENT_DRIVER: &str = "\"CUDA driver version is insufficient for CUDA runtime version\" \
+     (cudaErrorInsufficientDriver), or through the driver API with CUDA_ERROR_INVALID_IMAGE";
