@@ -289,8 +289,9 @@ fn code_that_cannot_run_is_named_once_with_its_fix() {
         ("linked.elf --arch 75", "arch-mismatch", "cubins for sm_80"),
         ("linked.elf --arch 90 --driver 570", "ptx-version", "only PTX 9.0"),
         ("linked.elf --arch 86 --driver 570", "ptx-version", NONE),
-        ("partly_linkable.elf --arch 90", "arch-mismatch", "not every relocatable module"),
-        ("partly_linkable.elf --arch 86", "arch-mismatch", NONE),
+        ("partly_linkable.elf --arch 90", "arch-mismatch", NONE),
+        ("loses_kernels.elf --arch 90", "arch-mismatch", "Launches of `scale"),
+        ("loses_kernels.elf --arch 86", "arch-mismatch", NONE),
         ("unlinked.elf --arch 90", "arch-mismatch", NONE),
         ("unlinked.elf --arch 75", "arch-mismatch", "PTX for compute_80"),
         ("escape.elf --device Thor", "arch-mismatch", "built for x86-64"),
@@ -408,6 +409,12 @@ fn a_jetson_is_sure_of_only_its_own_cubins_and_of_ptx() {
     ] {
         assert_eq!(verdicts(content, "--arch 87"), expected);
     }
+}
+
+#[test]
+fn a_call_into_a_module_without_ptx_may_fail() {
+    let found = verdicts(bytes("needs_helper.elf"), "--arch 90");
+    assert_eq!(found, ["warning arch-mismatch", "note image-choice"]);
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn the_host_could_not_copy_from_the_device_heap() {
     );
 }
 
-/// `finding` is `-`, `fault`, or the rules that must fire, with commas between alternatives.
+/// `finding` is `-`, `fault`, `listed`, `gap`, or the rules that must fire, with commas between alternatives.
 fn trace_fault(row: &[String]) -> Option<String> {
     let [name, source, _, finding] = row else { panic!("{row:?}") };
     let trace = format!("corpus/traces/results/{name}.jsonl");
@@ -99,7 +99,9 @@ fn trace_fault(row: &[String]) -> Option<String> {
         }
         "-" if name == "training" => list(&report, "diagnostics").is_empty(),
         "-" => errors.is_empty() && (unexplained.is_empty() || name == "handled"),
-        "fault" => errors.is_empty() && unexplained.len() == 1,
+        "fault" => errors.is_empty() && unexplained.len() == 1 && unexplained[0]["fatal"] == true,
+        "listed" => errors.is_empty() && unexplained.first().is_some_and(|it| it["fatal"] == false),
+        "gap" => list(&report, "unchecked").len() == 1,
         rules => rules.split(' ').all(fires) && unexplained.is_empty(),
     };
     (!is_right || report["summary"]["attached"] != true).then(|| format!("{name}: {report}"))

@@ -71,6 +71,72 @@ fn repeated_and_handled_failures_do_not_drown_the_report() {
     assert!(refusal["error"] == "CUDA_ERROR_OUT_OF_MEMORY" && refusal["count"] == 2, "{refusal}");
 }
 
+/// `call error` of each failure that no rule explains.
+fn unexplained(steps: &str) -> Vec<String> {
+    let report = report(&format!("\"$PROGRAM\" {steps}"));
+    assert_eq!(list(&report, "unchecked"), [] as [Value; 0]);
+    let describe = |it: &Value| format!("{} {}", it["call"], it["error"]).replace('"', "");
+    let listed: Vec<String> = list(&report, "unexplained").iter().map(describe).collect();
+    assert_eq!(report["summary"]["failed_calls"], listed.len(), "{report}");
+    listed
+}
+
+#[test]
+fn the_failure_of_any_call_is_seen_once() {
+    for (steps, expected) in [
+        ("cuStreamQuery=700", "cuStreamQuery CUDA_ERROR_ILLEGAL_ADDRESS"),
+        ("cuModuleGetFunction=500", "cuModuleGetFunction CUDA_ERROR_NOT_FOUND"),
+        ("cuGraph=901", "cuGraphInstantiateWithParams CUDA_ERROR_STREAM_CAPTURE_INVALIDATED"),
+        ("cuCtxPush=201", "cuCtxPushCurrent CUDA_ERROR_INVALID_CONTEXT"),
+        (
+            "cudaEventQuery=400 cudaGetLastError=400",
+            "cudaEventQuery cudaErrorInvalidResourceHandle",
+        ),
+        ("cudaGetLastError=98", "cudaGetLastError cudaErrorInvalidDeviceFunction"),
+        // The tracer's own question about the pointer fails too.
+        ("cuMemFree=3", "cuMemFree CUDA_ERROR_NOT_INITIALIZED"),
+    ] {
+        assert_eq!(unexplained(steps), [expected], "{steps}");
+    }
+    let report = report(r#""$PROGRAM" cuModuleGetFunction=500"#);
+    assert_eq!(report["unexplained"][0]["detail"], "`absent`");
+}
+
+#[test]
+fn an_answer_is_no_failure() {
+    let steps = "cuStreamQuery=600 cudaEventQuery=600 cudaGetLastError=600 cuPointerGetAttribute=1";
+    assert_eq!(unexplained(steps), [""; 0]);
+}
+
+#[test]
+fn a_fatal_error_is_never_taken_for_a_handled_one() {
+    let work = tempfile::tempdir().unwrap();
+    for status in [214, 220, 226, 700, 721, 810, 911] {
+        let steps = format!("cuStreamQuery={status} cuCtxPush={status}");
+        let ran = common::finish(&mut program(work.path(), &["--fail-on-findings"], &steps));
+        assert_eq!(ran.status, 1, "{}", ran.stderr);
+        assert!(ran.stderr.contains("2 failed calls and 1 fatal error"), "{}", ran.stderr);
+        assert!(!ran.stderr.contains("handled"), "{}", ran.stderr);
+    }
+}
+
+#[test]
+fn a_run_that_was_traced_in_part_is_not_called_clean() {
+    let work = tempfile::tempdir().unwrap();
+    for (script, cause) in [
+        (r#""$PROGRAM" launch give-up deep"#, "CUPTI gave up with error 8: out of memory"),
+        (r#""$PROGRAM" launch finalize deep"#, "CUPTI was shut down"),
+        (r#"MOCK_CUDA_DRIVER_CALLS_ONLY=1 "$PROGRAM" launch"#, "such as cudaEventQuery"),
+        (r#""$PROGRAM" launch; MOCK_CUDA_PROFILER=1 "$PROGRAM" deep"#, "another tool"),
+    ] {
+        let mut command = tracing(work.path(), &["--fail-on-findings", "--save-trace", "saved"]);
+        let ran = common::finish(command.args(["sh", "-c", script]));
+        assert!(ran.status == 2 && ran.stderr.contains(cause), "{}", ran.stderr);
+        assert!(!ran.stderr.contains("no failed call"), "{}", ran.stderr);
+        assert_eq!(common::run(work.path(), &["run", "--replay", "saved"]).stderr, ran.stderr);
+    }
+}
+
 #[test]
 fn findings_and_counts_survive_an_abort() {
     let work = tempfile::tempdir().unwrap();

@@ -54,9 +54,12 @@ nvcc -o escape.elf src/escape.cu "${link[@]}" \
 nvcc -o linked.elf src/escape.cu "${link[@]}" -rdc=true -arch=sm_80
 nvcc -dc -o "$work/helper.o" src/helper.cu -gencode arch=compute_80,code=sm_80
 nvcc -o partly_linkable.elf src/escape.cu "$work/helper.o" "${link[@]}" -rdc=true -arch=sm_80
+nvcc -o needs_helper.elf -DCALLER src/helper.cu "$work/helper.o" "${link[@]}" -rdc=true -arch=sm_80
+nvcc -dc -o "$work/scale.o" src/scale.cu -gencode arch=compute_80,code=sm_80
+nvcc -o loses_kernels.elf src/escape.cu "$work/scale.o" "${link[@]}" -rdc=true -arch=sm_80 -Xnvlink -ignore-host-info
 nvcc -o unlinked.elf src/escape.cu "${link[@]}" -rdc=true -arch=compute_80 -cudadevrt none
 # The device linker records its search path.
-perl -pi -e 's/(?<=-l cudadevrt )-L \S+/" " x length $&/ge' escape.elf linked.elf partly_linkable.elf unlinked.elf
+perl -pi -e 's/(?<=-l cudadevrt )-L \S+/" " x length $&/ge' ./*.elf
 nvcc -c -o "$work/ampere.o" src/scale.cu -gencode arch=compute_80,code=sm_80
 nvcc -c -o "$work/both.o" src/scale.cu -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90
 strip --strip-unneeded "$work/ampere.o" "$work/both.o"

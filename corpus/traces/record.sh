@@ -12,7 +12,7 @@ cd "$(dirname "$0")/../.."
 rows() { tail -n +2 corpus/traces/expected.tsv; }
 
 while read -r source; do
-    nvcc -arch=native -g -std=c++17 "$source" -o "$built/$(basename "$source" .cu)" -lcuda &
+    nvcc -arch=native -g -std=c++17 "$source" -o "$built/$(basename "$source" .cu)" -lcuda -ldl &
     if (($(jobs -r | wc -l) >= $(nproc))); then wait -n; fi
 done < <(rows | cut -f2 | grep '\.cu$' | sort -u)
 wait

@@ -32,7 +32,7 @@ pub struct Args {
     /// The program and its arguments, after `--`
     #[arg(value_name = "COMMAND", trailing_var_arg = true, required_unless_present = "replay")]
     command: Vec<OsString>,
-    /// If the program succeeds, exit with 1 after an error or a kernel's fault, and 2 if it was not traced
+    /// If the program succeeds, exit with 1 after an error or a fatal CUDA error, and 2 if it was not all traced
     #[arg(long, help_heading = TRACING)]
     fail_on_findings: bool,
     /// The CUPTI library, or its folder, for a program that has not loaded one
@@ -121,8 +121,7 @@ impl Args {
 
     fn status(&self, ending: Ending, report: &Report, is_written: bool) -> ExitCode {
         let has_failed = report.diagnostics.iter().any(|found| found.severity == Severity::Error)
-            || report.refusals.iter().any(|refusal| refusal.status.is_fault());
-        let was_traced = report.attached > 0 && report.detached.is_empty();
+            || report.refusals.iter().any(|refusal| refusal.status.is_fatal());
         ExitCode::from(match ending {
             Ending::Signal(signal) => {
                 if self.replay.is_none() {
@@ -130,7 +129,7 @@ impl Args {
                 }
                 SIGNAL_STATUS.saturating_add(signal)
             }
-            Ending::Code(0) if !is_written || (self.fail_on_findings && !was_traced) => {
+            Ending::Code(0) if !is_written || (self.fail_on_findings && !report.is_complete()) => {
                 COULD_NOT_CHECK
             }
             Ending::Code(0) => u8::from(self.fail_on_findings && has_failed),

@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::status::Status;
 use crate::figure::{Figure, Origin};
-use crate::model::{Diagnostic, Kernel, Resources, Severity};
+use crate::model::{Diagnostic, Kernel, Resources, Severity, Status};
 
 /// The errors with which the driver refuses to load a module that has this finding.
 pub fn load_errors(found: &Diagnostic) -> &'static [Status] {

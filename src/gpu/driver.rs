@@ -10,7 +10,7 @@ use cudarc::driver::sys::{
 };
 
 use super::protocol::Attempt;
-use super::status::Status;
+use crate::model::Status;
 
 const LOG_BYTES: usize = 8192;
 

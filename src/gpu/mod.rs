@@ -5,7 +5,6 @@ mod driver;
 mod modules;
 mod plan;
 pub mod protocol;
-pub mod status;
 mod supervisor;
 mod verdict;
 mod worker;

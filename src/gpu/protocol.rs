@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::causes::Attributes;
-use super::status::Status;
+use crate::model::Status;
 use crate::target::{Arch, Device, Driver};
 
 /// Starts each of the worker's lines, which share its output with whatever kernels print.

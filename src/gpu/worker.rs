@@ -10,7 +10,7 @@ use cudarc::driver::sys::CUlimit;
 use super::causes::Attributes;
 use super::driver::{Answer, Driver, Function, Module, exit_at_once};
 use super::protocol::{Attempt, Card, HeapPointer, MARK, Observation, Outcome, Reply, Request};
-use super::status::Status;
+use crate::model::Status;
 use crate::target::limits::DEFAULT_STACK_BYTES;
 use crate::text::{MIB, size};
 

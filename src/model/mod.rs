@@ -9,6 +9,7 @@ mod image;
 mod kernel;
 mod launch;
 pub mod name;
+mod status;
 
 pub use compilation::*;
 pub use detail::*;
@@ -17,3 +18,4 @@ pub use evidence::*;
 pub use image::*;
 pub use kernel::*;
 pub use launch::*;
+pub use status::*;

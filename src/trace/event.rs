@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::gpu::causes::Attributes;
-use crate::gpu::status::Status;
+use crate::model::Status;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -30,6 +30,10 @@ pub enum Event {
         image: u64,
     },
     Call(Box<Call>),
+    /// Some of the process's calls were not seen.
+    Gap {
+        reason: String,
+    },
     /// The process's counters, which are read once it has ended.
     End {
         /// Each kernel's counter, and its launches.

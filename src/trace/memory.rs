@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::event::{Direction, Memory, Operation, Probe, Region};
-use crate::gpu::status::Status;
 use crate::host::machine::{Addresses, Machine, Operand, Side};
+use crate::model::Status;
 use crate::model::host::{
     Block, Call, Deallocator, Fault, FaultKind, Limit, Pointer, Space, SymbolMisuse,
 };

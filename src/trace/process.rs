@@ -9,9 +9,8 @@ use super::kernels;
 use super::memory::Host;
 use crate::engine::{self, Reader};
 use crate::gpu::causes::{launch_errors, load_errors, may_fault};
-use crate::gpu::status::Status;
 use crate::model::host::{self, HostFacts};
-use crate::model::{Diagnostic, Input, Kernel, Launch, Setting, Severity};
+use crate::model::{Diagnostic, Effect, Input, Kernel, Launch, Setting, Severity, Status};
 use crate::rules::Options;
 use crate::settings::Settings;
 use crate::source::Location;
@@ -44,7 +43,8 @@ pub struct Process {
     host: Host,
     /// The error of the last failure, if that was to load code.
     pub failed_load: Option<Status>,
-    pub has_faulted: bool,
+    /// The error that every call has returned since it first came.
+    pub fatal_error: Option<Status>,
 }
 
 impl Process {
@@ -58,7 +58,7 @@ impl Process {
             untold: Vec::new(),
             host: Host::new(),
             failed_load: None,
-            has_faulted: false,
+            fatal_error: None,
         }
     }
 
@@ -89,7 +89,7 @@ impl Process {
             }
             Operation::Reset => {
                 self.untold.retain(|&index| self.firsts[index].context != call.context);
-                self.has_faulted = false;
+                self.fatal_error = None;
             }
             _ => {}
         }
@@ -145,9 +145,10 @@ impl Process {
     /// Warnings on the kernels that ran: those that are costly, and those that may have faulted.
     pub fn warnings(&mut self, options: &Options, access: Access) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
+        let has_faulted = self.fatal_error.map(Status::effect) == Some(Effect::KernelFault);
         for index in 0..self.firsts.len() {
             let First { ref launch, ref call, device, is_prebuilt, .. } = self.firsts[index];
-            let is_suspect = self.has_faulted && self.firsts.len() - index <= SUSPECTS;
+            let is_suspect = has_faulted && self.firsts.len() - index <= SUSPECTS;
             // A library's spills are not the user's to fix, but what it reserves is their loss.
             let harmless = if is_prebuilt { DEFAULT_STACK_BYTES } else { 0 };
             if !is_suspect && launch.kernel.attributes.local_bytes.unwrap_or(0) <= harmless {

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::gpu::status::Status;
-use crate::model::{Diagnostic, Gravity, Kernel, Unchecked};
+use crate::model::{Diagnostic, Gravity, Kernel, Status, Unchecked};
 use crate::source::Location;
 
 #[derive(Default)]
@@ -12,6 +11,8 @@ pub struct Report {
     pub attached: u64,
     /// Programs that used CUDA but could not be traced, each with the reason.
     pub detached: Vec<(Arc<str>, String)>,
+    /// Programs that were traced only in part, likewise.
+    pub gaps: Vec<(Arc<str>, String)>,
     /// The reasons for failures, as they were announced, and then the warnings.
     pub diagnostics: Vec<Diagnostic>,
     pub announced: usize,
@@ -46,6 +47,10 @@ impl Report {
         self.kernels.iter().map(|kernel| kernel.launches).fold(0, u64::saturating_add)
     }
 
+    pub fn is_complete(&self) -> bool {
+        self.attached > 0 && self.detached.is_empty() && self.gaps.is_empty()
+    }
+
     /// What was not traced, which must not pass for a run without failures.
     pub fn unchecked(&self) -> Vec<Unchecked> {
         let entry = |program: &Arc<str>, reason| Unchecked::new(program, Gravity::Listed, reason);
@@ -66,7 +71,10 @@ impl Report {
                 ),
             ),
         };
-        self.detached.iter().map(explained).collect()
+        let partly = |(program, reason): &(Arc<str>, String)| {
+            entry(program, format!("{reason}, so a failed call may have gone unseen"))
+        };
+        self.detached.iter().map(explained).chain(self.gaps.iter().map(partly)).collect()
     }
 }
 

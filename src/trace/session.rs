@@ -11,8 +11,8 @@ use super::process::Process;
 use super::report::{Launched, Refusal, Report};
 use super::wording::{blamed, detail, placed};
 use crate::engine::{self, Reader};
-use crate::gpu::status::Status;
 use crate::model::Diagnostic;
+use crate::model::Status;
 use crate::rules::Rule;
 use crate::source::Location;
 
@@ -50,6 +50,12 @@ impl<'a> Session<'a> {
             Event::Module { image } => process.modules.add(image),
             Event::Call(call) if call.status == Status::SUCCESS => process.succeeded(&call),
             Event::Call(call) => self.failed(&mut process, &call, access),
+            Event::Gap { reason } => {
+                let gap = (process.program.clone(), reason);
+                if self.report.gaps.len() < MAX_REFUSALS && !self.report.gaps.contains(&gap) {
+                    self.report.gaps.push(gap);
+                }
+            }
             Event::End { launches, unsent_failures } => {
                 self.report.failed_calls = self.report.failed_calls.saturating_add(unsent_failures);
                 return self.end(process, &launches.into_iter().collect(), access);
@@ -88,13 +94,17 @@ impl<'a> Session<'a> {
         let failed_load =
             std::mem::replace(&mut process.failed_load, is_load.then_some(call.status));
         // Blame only the first call: a fault fails all later ones, and a failed load its launch.
-        if (call.status.is_fault() && std::mem::replace(&mut process.has_faulted, true))
+        let is_fatal = call.status.is_fatal();
+        if (is_fatal && process.fatal_error.is_some())
             || (is_launch && failed_load == Some(call.status))
         {
             return;
         }
+        if is_fatal {
+            process.fatal_error = Some(call.status);
+        }
         let location = process.location(call);
-        let is_explainable = !call.status.is_fault() && !is_probe(call);
+        let is_explainable = !is_fatal && !is_probe(call);
         let mut found = if is_explainable { process.explain(call, access) } else { Vec::new() };
         if found.is_empty() {
             return self.refused(call, location);
@@ -128,7 +138,7 @@ impl<'a> Session<'a> {
         };
         if let Some(old) = refusals.iter_mut().find(is_same) {
             old.count += 1;
-        } else if refusals.len() < MAX_REFUSALS {
+        } else if refusals.len() < MAX_REFUSALS || call.status.is_fatal() {
             let (call, status, object, detail) =
                 (call.name.clone(), call.status, object.clone(), detail(call));
             refusals.push(Refusal { call, status, count: 1, location, object, detail });

@@ -1,7 +1,7 @@
 //! Ties a rule's finding to the call that was seen to fail.
 
 use super::event::{Call, Operation};
-use crate::model::{Diagnostic, Label, Severity, name};
+use crate::model::{Diagnostic, Effect, Label, Severity, name};
 use crate::source::Location;
 use crate::text::{counted, size};
 
@@ -50,7 +50,10 @@ pub fn placed(mut warning: Diagnostic) -> Diagnostic {
 pub fn detail(call: &Call) -> String {
     let kernel = call.operation.kernel().map(|kernel| format!("`{}`", name::short(kernel)));
     match &call.operation {
-        _ if call.status.is_fault() => {
+        _ if call.status.effect() == Effect::ContextLost => {
+            call.status.error().map_or("", |error| error.message).into()
+        }
+        _ if call.status.effect() == Effect::KernelFault => {
             "an earlier kernel faulted; compute-sanitizer finds where".into()
         }
         Operation::Allocate { bytes, free_bytes: Some(free), .. } => {

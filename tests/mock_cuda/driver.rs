@@ -7,11 +7,29 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 const MEMORY: u64 = 80 << 30;
-const CALLBACKS: [&CStr; 3] = [c"cuLaunchKernel", c"cuMemAlloc_v2", c"cuMemFree_v2"];
+const DRIVER: u32 = 1;
+const RUNTIME: u32 = 2;
+const STATE: u32 = 6;
+/// By number, which the driver and the runtime share here.
+const CALLBACKS: [&CStr; 11] = [
+    c"cuLaunchKernel",
+    c"cuMemAlloc_v2",
+    c"cuMemFree_v2",
+    c"cuCtxGetCurrent",
+    c"cuStreamQuery",
+    c"cuModuleGetFunction",
+    c"cuGraphInstantiateWithParams",
+    c"cuCtxPushCurrent_v2",
+    c"cuPointerGetAttribute",
+    c"cudaEventQuery_v3020",
+    c"cudaGetLastError_v3020",
+];
 
 type Callback = unsafe extern "C" fn(usize, u32, u32, *const [u64; 6]);
 
 static SUBSCRIBER: OnceLock<Callback> = OnceLock::new();
+/// A bit for each callback, and the last for fatal errors.
+static ENABLED: AtomicU64 = AtomicU64::new(0);
 static TAKEN: AtomicU64 = AtomicU64::new(0);
 static RESERVED: AtomicU64 = AtomicU64::new(0);
 static FREED: AtomicU64 = AtomicU64::new(0);
@@ -52,11 +70,43 @@ fn free_bytes() -> u64 {
     MEMORY - TAKEN.load(SeqCst) - RESERVED.load(SeqCst)
 }
 
+fn domain_of(id: u32) -> u32 {
+    if CALLBACKS[id as usize].to_bytes().starts_with(b"cuda") { RUNTIME } else { DRIVER }
+}
+
+fn bit(domain: u32, id: u32) -> u64 {
+    match domain {
+        DRIVER | RUNTIME => 1 << id,
+        STATE => 1 << 63,
+        _ => 0,
+    }
+}
+
+fn notify(domain: u32, id: u32, data: [u64; 6]) {
+    if ENABLED.load(SeqCst) & bit(domain, id) != 0 {
+        SUBSCRIBER.get().inspect(|callback| unsafe { callback(0, domain, id, &data) });
+    }
+}
+
 /// Tells the subscriber that a call has ended.
 fn ended(id: u32, params: &[u64], status: u32, symbol: u64) -> u32 {
-    let data = [1, 0, params.as_ptr() as u64, (&raw const status) as u64, symbol, 1];
-    SUBSCRIBER.get().inspect(|callback| unsafe { callback(0, 1, id, &data) });
+    notify(
+        domain_of(id),
+        id,
+        [1, 0, params.as_ptr() as u64, (&raw const status) as u64, symbol, 1],
+    );
     status
+}
+
+/// Acts as if the call whose callback starts with `name` had returned `status`.
+fn pretend(name: &CStr, status: u32) -> u32 {
+    let is_meant = |callback: &&CStr| callback.to_bytes().starts_with(name.to_bytes());
+    let id = CALLBACKS.iter().position(is_meant).unwrap() as u32;
+    notify(domain_of(id), id, [0; 6]);
+    if name == c"cudaEventQuery" {
+        pretend(c"cuStreamQuery", status);
+    }
+    ended(id, &[0, 0, c"absent".as_ptr() as u64], status, 0)
 }
 
 fn launch(function: u64, depth: u32) -> u32 {
@@ -107,6 +157,8 @@ export! {
     fn cuCtxGetDevice(out: *mut u32) { answer(out, 0) }
     fn cuDevicePrimaryCtxRetain(out: *mut u64) { answer(out, 1) }
     fn cuCtxSetCurrent() { 0 }
+    fn cuCtxGetCurrent(out: *mut u64) { ended(3, &[], answer(out, 1), 0) }
+    fn cuPointerGetAttribute() { ended(8, &[], 201, 0) }
     fn cuCtxSynchronize() { finish() }
     fn cuDeviceGetName(out: *mut [u8; 9]) { answer(out, *b"Mock GPU\0") }
     fn cuDeviceTotalMem_v2(out: *mut u64) { answer(out, MEMORY) }
@@ -148,8 +200,24 @@ export! {
     fn cuptiSubscribe(_: u64, callback: Callback) {
         if std::env::var_os("MOCK_CUDA_PROFILER").is_some() { 39 } else { u32::from(SUBSCRIBER.set(callback).is_err()) }
     }
-    fn cuptiEnableCallback() { 0 }
-    fn cuptiGetCallbackName(domain: u32, id: u32, out: *mut *const c_char) {
-        CALLBACKS.get(id as usize).filter(|_| domain == 1).map_or(1, |name| answer(out, name.as_ptr()))
+    fn cuptiEnableCallback(_: u32, _: u64, domain: u32, id: u32) {
+        if domain == RUNTIME && std::env::var_os("MOCK_CUDA_DRIVER_CALLS_ONLY").is_some() { return 1 }
+        ENABLED.fetch_or(bit(domain, id), SeqCst);
+        0
     }
+    fn cuptiGetCallbackName(domain: u32, id: u32, out: *mut *const c_char) {
+        match CALLBACKS.get(id as usize) {
+            Some(name) if domain == domain_of(id) => answer(out, name.as_ptr()),
+            _ => 1,
+        }
+    }
+    fn cuptiFinalize() {
+        ENABLED.store(0, SeqCst);
+        0
+    }
+    fn mock_give_up() {
+        notify(STATE, 1, [8, c"out of memory".as_ptr() as u64, 0, 0, 0, 0]);
+        cuptiFinalize()
+    }
+    fn mock_pretend(name: *const c_char, status: u32) { pretend(CStr::from_ptr(name), status) }
 }

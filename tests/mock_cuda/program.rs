@@ -1,11 +1,14 @@
 //! A CUDA program that takes one step for each of its arguments.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, CString, c_char};
 
 unsafe extern "C" {
     safe fn cuInit(flags: u32) -> u32;
     safe fn cuMemAlloc_v2(out: &mut u64, bytes: u64) -> u32;
     safe fn cuMemFree_v2(address: u64) -> u32;
+    safe fn cuptiFinalize() -> u32;
+    safe fn mock_give_up() -> u32;
+    fn mock_pretend(name: *const c_char, status: u32) -> u32;
     fn cuLaunchKernel(
         name: *const c_char,
         gx: u32,
@@ -40,7 +43,14 @@ fn main() {
                 }
             }),
             "read" => _ = std::io::copy(&mut std::io::stdin(), &mut std::io::stdout()),
-            _ => std::process::abort(),
+            "finalize" => _ = cuptiFinalize(),
+            "give-up" => _ = mock_give_up(),
+            // `cuStreamQuery=700` is a call with that result.
+            _ => {
+                let Some((name, status)) = step.split_once('=') else { std::process::abort() };
+                let name = CString::new(name).unwrap();
+                unsafe { mock_pretend(name.as_ptr(), status.parse().unwrap()) };
+            }
         }
     }
 }

@@ -31,12 +31,38 @@ fn an_error_leads_to_its_causes() {
         ("CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES", "registers-times-threads"),
         ("an illegal memory access was encountered", "recursion-stack"),
         ("uses too much shared data", "shared-memory-limit"),
+        ("721", "tensor memory not completely freed"),
+        ("cudaErrorMpsClientTerminated", "CUDA error 810"),
+        ("CUDA error: operation not permitted when stream is capturing", "CUDA error 900"),
+        ("CUDA_ERROR_KEY_ROTATION", "CUDA error 916"),
+        ("cudaErrorInsufficientDriver", "driver-version"),
         ("LOCAL_ARRAY", "Symptom"),
     ] {
         let ran = run(&["explain", error]);
         assert!(ran.status == 0 && ran.stdout.contains(cause), "{error}: {}", ran.stdout);
     }
     assert!(!run(&["explain", "701"]).stdout.contains("block-dim-limit"));
+}
+
+#[test]
+fn every_error_that_a_rule_names_is_known() {
+    let mut names = std::collections::BTreeSet::new();
+    let files = ["rules", "src/rules"].into_iter().flat_map(|it| walkdir::WalkDir::new(repo(it)));
+    for file in files {
+        let text = std::fs::read_to_string(file.unwrap().path()).unwrap_or_default();
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        let is_error = |word: &&str| {
+            word.starts_with("CUDA_ERROR_")
+                || word
+                    .strip_prefix("cudaError")
+                    .is_some_and(|it| it.starts_with(char::is_uppercase))
+        };
+        names.extend(words.filter(is_error).map(str::to_owned));
+    }
+    assert!(names.len() > 10);
+    for name in names {
+        assert!(run(&["explain", &name]).stdout.lines().nth(1).unwrap().contains(&name), "{name}");
+    }
 }
 
 #[test]

@@ -29,18 +29,29 @@ pub fn write(out: &mut dyn Write, report: &Report, shown: usize, view: View) -> 
         .take(MAX_WARNINGS)
         .try_for_each(|found| report::write_diagnostic(out, found, view))?;
     write_rest(out, warnings.len(), MAX_WARNINGS, "more warning")?;
-    if !report.refusals.is_empty() {
-        let title = "Failed calls that no rule explains, and that the program may have handled:";
-        writeln!(out, "{}", view.paint(Tone::Strong, title))?;
-        report
-            .refusals
-            .iter()
-            .take(MAX_REFUSALS)
-            .try_for_each(|refusal| writeln!(out, "  {}", line(refusal)))?;
-        write_rest(out, report.refusals.len(), MAX_REFUSALS, "more call")?;
-        writeln!(out)?;
-    }
+    let (fatal, others): (Vec<_>, Vec<_>) =
+        report.refusals.iter().partition(|refusal| refusal.status.is_fatal());
+    write_refusals(out, "Fatal errors, after which every CUDA call fails:", &fatal, view)?;
+    let title = "Failed calls that no rule explains, and that the program may have handled:";
+    write_refusals(out, title, &others, view)?;
     write_summary(out, report, view)
+}
+
+fn write_refusals(
+    out: &mut dyn Write,
+    title: &str,
+    refusals: &[&Refusal],
+    view: View,
+) -> io::Result<()> {
+    if refusals.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "{}", view.paint(Tone::Strong, title))?;
+    for refusal in refusals.iter().take(MAX_REFUSALS) {
+        writeln!(out, "  {}", line(refusal))?;
+    }
+    write_rest(out, refusals.len(), MAX_REFUSALS, "more call")?;
+    writeln!(out)
 }
 
 pub fn write_summary(out: &mut dyn Write, report: &Report, view: View) -> io::Result<()> {
@@ -66,9 +77,14 @@ pub fn write_summary(out: &mut dyn Write, report: &Report, view: View) -> io::Re
     };
     let kernels = counted(report.kernels.len() as u64, "kernel");
     let mut counts = vec![match report.failed_calls {
-        0 => view.paint(Tone::Good, "no failed call"),
+        0 if report.is_complete() => view.paint(Tone::Good, "no failed call"),
+        0 => "no failure in the part that was traced".to_owned(),
         count => counted(count, "failed call"),
     }];
+    let fatal = report.refusals.iter().filter(|refusal| refusal.status.is_fatal()).count() as u64;
+    if fatal > 0 {
+        counts.push(view.paint(Severity::Error.into(), &counted(fatal, "fatal error")));
+    }
     for severity in [Severity::Error, Severity::Warning] {
         let count =
             report.diagnostics.iter().filter(|found| found.severity == severity).count() as u64;

@@ -33,6 +33,7 @@ fn refusal(refusal: &Refusal) -> Value {
         "call": refusal.call,
         "error": refusal.status.name_from(&refusal.call),
         "code": refusal.status,
+        "fatal": refusal.status.is_fatal(),
         "count": refusal.count,
         "detail": refusal.detail,
         "file": refusal.location.file,

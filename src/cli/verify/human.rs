@@ -194,7 +194,7 @@ fn remark(trial: &Trial, view: View) -> Option<String> {
         (_, Outcome::Completed, None) if trial.plan.attempt.heap_search.is_some() => format!(
             "device-heap-escape is not confirmed: with these arguments `{name}` left no heap pointer in its buffers"
         ),
-        (_, _, Some(pointer)) if pointer.copy == crate::gpu::status::Status::SUCCESS => {
+        (_, _, Some(pointer)) if pointer.copy == crate::model::Status::SUCCESS => {
             format!(
                 "device-heap-escape is not confirmed: this driver copied from the pointer that `{name}` left"
             )

@@ -2,7 +2,7 @@
 //!
 //! Such a program holds the linker's cubins, and apart from them each module as it was before
 //! linking. On a GPU that no linked cubin runs on, the driver links the modules again, from their
-//! cubins or their PTX. Every module must then have one or the other.
+//! cubins or their PTX, and leaves out those that have neither.
 
 use rustc_hash::FxHashSet;
 

@@ -1,115 +1,60 @@
-//! CUDA's error codes, as the runtime, the driver and frameworks print them.
+//! Finds a CUDA error as the runtime, the driver or a framework prints it, and advises on it.
 
-pub struct CudaError {
-    pub number: u16,
-    /// In the runtime's enum, then in the driver's.
-    pub names: &'static [&'static str],
-    /// The runtime's wording first.
-    pub messages: &'static [&'static str],
-    /// The causes that no rule looks for.
-    pub advice: Option<&'static str>,
-}
+use crate::model::{CudaError, Effect};
 
-const fn error(
-    number: u16,
-    names: &'static [&'static str],
-    messages: &'static [&'static str],
-    advice: Option<&'static str>,
-) -> CudaError {
-    CudaError { number, names, messages, advice }
-}
-
-const FAULT: Option<&str> = Some(
-    "A kernel faulted while it ran, and a later call reported it. The usual cause is a bad index \
-     or pointer, which `compute-sanitizer` locates.",
-);
-const INSTALLATION: Option<&str> = Some(
-    "The cause is usually in the installation, not in the code. Check that `nvidia-smi` works and \
-     shows a CUDA version no older than the program's, and check CUDA_VISIBLE_DEVICES.",
-);
-const FULL: Option<&str> =
-    Some("The memory may also really be full: `nvidia-smi` shows what each process holds.");
-const NAME: Option<&str> = Some(
-    "The name may be misspelt or mangled: `ptxlint report --format json` lists each kernel's symbol.",
-);
-const CONTEXT: Option<&str> = Some(
-    "A context, stream, event or module was used before it was made, after it was destroyed, or \
-     with another device current.",
-);
-
-#[rustfmt::skip]
-static ERRORS: &[CudaError] = &[
-    error(1, &["cudaErrorInvalidValue", "CUDA_ERROR_INVALID_VALUE"], &["invalid argument", "invalid value"], None),
-    error(2, &["cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY"], &["out of memory", "out of GPU memory"], FULL),
-    error(3, &["cudaErrorInitializationError", "CUDA_ERROR_NOT_INITIALIZED"], &["initialization error"], Some("`cuInit` was not called, or the process was forked after its parent had used CUDA.")),
-    error(4, &["cudaErrorCudartUnloading", "CUDA_ERROR_DEINITIALIZED"], &["driver shutting down"], Some("CUDA was called while the process was exiting, often from the destructor of a global.")),
-    error(9, &["cudaErrorInvalidConfiguration"], &["invalid configuration argument"], None),
-    error(13, &["cudaErrorInvalidSymbol"], &["invalid device symbol"], Some("Pass the `__device__` variable itself, not its name or address, and build it for this GPU.")),
-    error(17, &["cudaErrorInvalidDevicePointer"], &["invalid device pointer"], Some("Newer runtimes report the same faults as `invalid argument`.")),
-    error(21, &["cudaErrorInvalidMemcpyDirection"], &["invalid copy direction"], Some("The copy's kind is not one that this call takes.")),
-    error(35, &["cudaErrorInsufficientDriver"], &["CUDA driver version is insufficient for CUDA runtime version"], INSTALLATION),
-    error(46, &["cudaErrorDevicesUnavailable", "CUDA_ERROR_DEVICE_UNAVAILABLE"], &["busy or unavailable"], Some("Another process holds the GPU in exclusive mode.")),
-    error(98, &["cudaErrorInvalidDeviceFunction"], &["invalid device function"], None),
-    error(100, &["cudaErrorNoDevice", "CUDA_ERROR_NO_DEVICE"], &["no CUDA-capable device is detected"], INSTALLATION),
-    error(101, &["cudaErrorInvalidDevice", "CUDA_ERROR_INVALID_DEVICE"], &["invalid device ordinal"], Some("Devices are numbered from 0, among those that CUDA_VISIBLE_DEVICES lets through.")),
-    error(200, &["cudaErrorInvalidKernelImage", "CUDA_ERROR_INVALID_IMAGE"], &["device kernel image is invalid"], Some("The module is damaged, or was built by a toolkit newer than the driver.")),
-    error(201, &["cudaErrorDeviceUninitialized", "CUDA_ERROR_INVALID_CONTEXT"], &["invalid device context"], CONTEXT),
-    error(209, &["cudaErrorNoKernelImageForDevice", "CUDA_ERROR_NO_BINARY_FOR_GPU"], &["no kernel image is available", "no kernel image"], None),
-    error(218, &["cudaErrorInvalidPtx", "CUDA_ERROR_INVALID_PTX"], &["a PTX JIT compilation failed", "PTX JIT compilation failed"], None),
-    error(221, &["cudaErrorJitCompilerNotFound", "CUDA_ERROR_JIT_COMPILER_NOT_FOUND"], &["PTX JIT compiler library not found"], INSTALLATION),
-    error(222, &["cudaErrorUnsupportedPtxVersion", "CUDA_ERROR_UNSUPPORTED_PTX_VERSION"], &["the provided PTX was compiled with an unsupported toolchain", "unsupported toolchain"], None),
-    error(400, &["cudaErrorInvalidResourceHandle", "CUDA_ERROR_INVALID_HANDLE"], &["invalid resource handle"], CONTEXT),
-    error(500, &["cudaErrorSymbolNotFound", "CUDA_ERROR_NOT_FOUND"], &["named symbol not found"], NAME),
-    error(700, &["cudaErrorIllegalAddress", "CUDA_ERROR_ILLEGAL_ADDRESS"], &["an illegal memory access was encountered", "illegal memory access"], FAULT),
-    error(701, &["cudaErrorLaunchOutOfResources", "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES"], &["too many resources requested for launch", "too many resources"], None),
-    error(702, &["cudaErrorLaunchTimeout", "CUDA_ERROR_LAUNCH_TIMEOUT"], &["the launch timed out and was terminated", "launch timed out"], Some("A GPU that drives a display ends kernels that run for more than a few seconds.")),
-    error(710, &["cudaErrorAssert", "CUDA_ERROR_ASSERT"], &["device-side assert triggered", "device-side assert"], Some("The failed assertion is printed on standard error, with its file and line.")),
-    error(714, &["cudaErrorHardwareStackError", "CUDA_ERROR_HARDWARE_STACK_ERROR"], &["hardware stack error"], FAULT),
-    error(715, &["cudaErrorIllegalInstruction", "CUDA_ERROR_ILLEGAL_INSTRUCTION"], &["an illegal instruction was encountered", "illegal instruction"], FAULT),
-    error(716, &["cudaErrorMisalignedAddress", "CUDA_ERROR_MISALIGNED_ADDRESS"], &["misaligned address"], FAULT),
-    error(717, &["cudaErrorInvalidAddressSpace", "CUDA_ERROR_INVALID_ADDRESS_SPACE"], &["operation not supported on global/shared address space"], FAULT),
-    error(718, &["cudaErrorInvalidPc", "CUDA_ERROR_INVALID_PC"], &["invalid program counter"], FAULT),
-    error(719, &["cudaErrorLaunchFailure", "CUDA_ERROR_LAUNCH_FAILED"], &["unspecified launch failure"], FAULT),
-    error(720, &["cudaErrorCooperativeLaunchTooLarge", "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE"], &["too many blocks in cooperative launch"], Some("All blocks must be resident at once. `ptxlint report --block N --format json` gives the blocks per SM.")),
-    error(803, &["cudaErrorSystemDriverMismatch", "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH"], &["system has unsupported display driver / cuda driver combination"], INSTALLATION),
-    error(912, &["cudaErrorInvalidClusterSize", "CUDA_ERROR_INVALID_CLUSTER_SIZE"], &["a kernel launch error has occurred due to cluster misconfiguration", "cluster misconfiguration"], None),
-    error(999, &["cudaErrorUnknown", "CUDA_ERROR_UNKNOWN"], &["unknown error"], INSTALLATION),
+/// How frameworks, the driver and people put an error, where that is not the runtime's message.
+const OTHER_WORDINGS: [(u32, &str); 15] = [
+    (1, "invalid value"),
+    (2, "out of GPU memory"),
+    (21, "invalid copy direction"),
+    (46, "busy or unavailable"),
+    (209, "no kernel image"),
+    (209, "no kernel image is available"),
+    (218, "PTX JIT compilation failed"),
+    (222, "unsupported toolchain"),
+    (700, "illegal memory access"),
+    (701, "too many resources"),
+    (702, "launch timed out"),
+    (710, "device-side assert"),
+    (715, "illegal instruction"),
+    (900, "stream is capturing"),
+    (912, "cluster misconfiguration"),
 ];
 
-impl CudaError {
-    pub fn names() -> impl Iterator<Item = &'static str> {
-        ERRORS.iter().flat_map(|error| error.names).copied()
+/// By a name or message anywhere in `text`; failing that, by a name without its prefix or by a
+/// number.
+pub fn find(text: &str) -> Option<&'static CudaError> {
+    let text = text.to_lowercase();
+    let all = CudaError::all();
+    // Where two errors share a message, the first is the usual one.
+    let mentions = all.iter().rev().filter_map(|error| Some((mention(error, &text)?, error)));
+    if let Some((_, error)) = mentions.max_by_key(|&(mention, _)| mention) {
+        return Some(error);
     }
+    let is_short_for = |name: &str| !bare(&text).is_empty() && bare(name) == bare(&text);
+    let number = text.split(|c: char| !c.is_alphanumeric()).filter(|word| {
+        !["", "cuda", "error", "code", "status", "curesult", "cudaerror"].contains(word)
+    });
+    let number = number.collect::<Vec<_>>().join(" ").parse().ok();
+    all.iter().find(|error| error.names().any(is_short_for) || Some(error.status.0) == number)
+}
 
-    /// By a name or message anywhere in `text`; failing that, by a name without its prefix or by
-    /// a number.
-    pub fn find(text: &str) -> Option<&'static Self> {
-        let text = text.to_lowercase();
-        let is_short_for = |name: &&str| !bare(&text).is_empty() && bare(name) == bare(&text);
-        let number = text.split(|c: char| !c.is_alphanumeric()).filter(|word| {
-            !["", "cuda", "error", "code", "status", "curesult", "cudaerror"].contains(word)
-        });
-        let number = number.collect::<Vec<_>>().join(" ").parse().ok();
-        (ERRORS.iter().filter_map(|error| Some((error.longest_mention(&text)?, error))))
-            .max_by_key(|&(length, _)| length)
-            .map(|(_, error)| error)
-            .or_else(|| ERRORS.iter().find(|error| error.names.iter().any(is_short_for)))
-            .or_else(|| ERRORS.iter().find(|error| Some(error.number) == number))
-    }
+/// Whether a text in lower case names or quotes it.
+pub fn is_in(error: &CudaError, text: &str) -> bool {
+    mention(error, text).is_some()
+}
 
-    /// Whether a text in lower case names or quotes it.
-    pub fn is_in(&self, text: &str) -> bool {
-        self.longest_mention(text).is_some()
-    }
-
-    fn longest_mention(&self, text: &str) -> Option<usize> {
-        let is_mentioned = |phrase: &&&str| {
-            let phrase = phrase.to_lowercase();
-            let goes_on = |at: usize| text[at + phrase.len()..].starts_with(is_in_word);
-            text.match_indices(&phrase).any(|(at, _)| !goes_on(at))
-        };
-        self.names.iter().chain(self.messages).filter(is_mentioned).map(|phrase| phrase.len()).max()
-    }
+/// The higher, the surer: a name, and then the longest wording.
+fn mention(error: &CudaError, text: &str) -> Option<(bool, usize)> {
+    let is_mentioned = |(_, phrase): &(bool, &str)| {
+        let phrase = phrase.to_lowercase();
+        let goes_on = |at: usize| text[at + phrase.len()..].starts_with(is_in_word);
+        text.match_indices(&phrase).any(|(at, _)| !goes_on(at))
+    };
+    let others = OTHER_WORDINGS.iter().filter(|(number, _)| *number == error.status.0);
+    let wordings = others.map(|(_, wording)| *wording).chain([error.message]);
+    let phrases = error.names().map(|name| (true, name)).chain(wordings.map(|it| (false, it)));
+    phrases.filter(is_mentioned).map(|(is_name, phrase)| (is_name, phrase.len())).max()
 }
 
 fn is_in_word(character: char) -> bool {
@@ -122,25 +67,101 @@ fn bare(name: &str) -> String {
     letters.trim_start_matches("cuda").trim_start_matches("error").to_owned()
 }
 
+/// The causes that no rule looks for.
+pub fn advice(error: &CudaError) -> Option<&'static str> {
+    Some(match error.status.0 {
+        2 => "The memory may also really be full: `nvidia-smi` shows what each process holds.",
+        3 => "`cuInit` was not called, or the process was forked after its parent had used CUDA.",
+        4 => {
+            "CUDA was called while the process was exiting, often from the destructor of a global."
+        }
+        13 => {
+            "Pass the `__device__` variable itself, not its name or address, and build it for \
+               this GPU."
+        }
+        17 => "Newer runtimes report the same faults as `invalid argument`.",
+        21 => "The copy's kind is not one that this call takes.",
+        34 => {
+            "The program loaded the toolkit's `stubs/libcuda.so`, which is only for linking. Take \
+               that folder out of the library path."
+        }
+        35 | 36 | 100 | 221 | 803 | 804 | 999 => {
+            "The cause is usually in the installation, not in the code. Check that `nvidia-smi` \
+             works and shows a CUDA version no older than the program's, and check \
+             CUDA_VISIBLE_DEVICES."
+        }
+        46 => "Another process holds the GPU in exclusive mode.",
+        101 => "Devices are numbered from 0, among those that CUDA_VISIBLE_DEVICES lets through.",
+        200 | 300 => "The module is damaged, or was built by a toolkit newer than the driver.",
+        201 | 400 | 709 => {
+            "A context, stream, event or module was used before it was made, after it was \
+             destroyed, or with another device current."
+        }
+        500 => {
+            "The name may be misspelt or mangled: `ptxlint report --format json` lists each \
+                kernel's symbol."
+        }
+        600 => "This is an answer and no failure: the work that was asked about is still running.",
+        702 => "A GPU that drives a display ends kernels that run for more than a few seconds.",
+        710 => "The failed assertion is printed on standard error, with its file and line.",
+        720 => {
+            "All blocks must be resident at once. `ptxlint report --block N --format json` \
+                gives the blocks per SM."
+        }
+        721 => "A kernel ended without a `tcgen05.dealloc` for each `tcgen05.alloc`.",
+        802 => "On a system with NVSwitch, check that NVIDIA's fabric manager is running.",
+        900..=908 => {
+            "A stream was being captured into a graph. Until the capture ends, a call may not wait \
+             for that stream or query it, and each stream that joined must be joined back. The \
+             first such error spoils the capture, so look for that one."
+        }
+        _ => match error.effect {
+            Effect::CallFails => return None,
+            Effect::KernelFault => {
+                "A kernel faulted while it ran, and a later call reported it. The usual cause is a \
+                 bad index or pointer, which `compute-sanitizer` locates."
+            }
+            Effect::ContextLost => {
+                "Every later call fails too, until the process is started again. The cause lies \
+                 outside this process's kernels, or in a peer GPU's memory: look for an Xid line in \
+                 the system's log."
+            }
+        },
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn number(text: &str) -> Option<u32> {
+        find(text).map(|error| error.status.0)
+    }
+
     #[test]
     fn an_error_is_found_however_it_was_printed() {
-        for (text, number) in [
-            ("cudaErrorInvalidValue", Some(1)),
+        for (text, expected) in [
             ("RuntimeError: CUDA error: invalid configuration argument", Some(9)),
             ("CUDA error: invalid argument (code 1, ERROR_INVALID_VALUE)", Some(1)),
             ("Out of GPU memory trying to allocate 700 MiB", Some(2)),
-            ("cudaErrorInvalidDeviceFunction", Some(98)),
+            ("CUDA_ERROR_INVALID_SOURCE: device kernel image is invalid", Some(300)),
             ("LAUNCH_OUT_OF_RESOURCES", Some(701)),
             ("error 701", Some(701)),
-            ("209", Some(209)),
             ("line 1", None),
             ("error", None),
         ] {
-            assert_eq!(CudaError::find(text).map(|error| error.number), number, "{text}");
+            assert_eq!(number(text), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn every_error_is_found_by_number_name_and_message() {
+        for error in CudaError::all() {
+            let own = error.status.0.to_string();
+            for text in error.names().chain([own.as_str()]) {
+                assert_eq!(number(text), Some(error.status.0), "{text}");
+            }
+            assert_eq!(find(error.message).map(|found| found.message), Some(error.message));
         }
     }
 }

@@ -5,10 +5,9 @@ mod page;
 
 use std::io::{self, Write};
 
-use errors::CudaError;
-
 use super::View;
 use super::style::{Tone, printable, wrapped};
+use crate::model::CudaError;
 use crate::rules::Rule;
 use crate::text::{clipped, closest};
 
@@ -34,14 +33,16 @@ impl Topic {
         if let Some(rule) = Rule::named(&as_rule) {
             return Ok(Self::Rule(rule));
         }
-        if let Some(error) = CudaError::find(query) {
+        if let Some(error) = errors::find(query) {
             return Ok(Self::Error(error));
         }
         let quoting = rules_quoting(query);
         if !quoting.is_empty() {
             return Ok(Self::Symptom(quoting));
         }
-        let names = Rule::all().map(|rule| rule.name).chain(CudaError::names());
+        let names = Rule::all()
+            .map(|rule| rule.name)
+            .chain(CudaError::all().iter().flat_map(CudaError::names));
         let hint = closest(query, names).map(|name| format!(" did you mean `{name}`?"));
         Err(format!(
             "`{}` is no rule or known CUDA error;{} `ptxlint explain` lists the rules",
@@ -86,15 +87,17 @@ fn rules_quoting(query: &str) -> Vec<&'static Rule> {
 }
 
 fn write_error(out: &mut dyn Write, error: &CudaError, view: View) -> io::Result<()> {
-    let title = format!("CUDA error {}: {}", error.number, error.messages[0]);
-    writeln!(out, "{}\n{}\n", view.paint(Tone::Strong, &title), error.names.join(", "))?;
-    let causes: Vec<&Rule> = Rule::all().filter(|rule| error.is_in(&symptom(rule))).collect();
+    let title = format!("CUDA error {}: {}", error.status.0, error.message);
+    let names: Vec<&str> = error.names().collect();
+    writeln!(out, "{}\n{}\n", view.paint(Tone::Strong, &title), names.join(", "))?;
+    let causes: Vec<&Rule> =
+        Rule::all().filter(|rule| errors::is_in(error, &symptom(rule))).collect();
     if causes.is_empty() {
         writeln!(out, "No rule predicts this error.")?;
     } else {
         write_causes(out, &causes, view)?;
     }
-    error.advice.map_or(Ok(()), |advice| write_advice(out, advice, view))
+    errors::advice(error).map_or(Ok(()), |advice| write_advice(out, advice, view))
 }
 
 fn write_causes(out: &mut dyn Write, rules: &[&Rule], view: View) -> io::Result<()> {

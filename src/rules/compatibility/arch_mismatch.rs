@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::gpu::{Gpu, first_ptx, virtual_name};
-use super::program::{Bundle, Program, finding, kernel_names, some_kernels};
-use crate::model::{Diagnostic, Fit, Image, Placement, Severity};
+use super::program::{Bundle, Program, finding, kernel_names, some_kernels, some_of};
+use super::relink::{Loss, Relink};
+use crate::model::{Diagnostic, Fit, Image, Placement, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 use crate::target::{Arch, Driver, Variant};
 use crate::text::listed;
 
 pub const RULE: Rule = Rule { images: Some(check), ..rule!("arch-mismatch") };
 
-const NO_IMAGE: &str = "\"no kernel image is available for execution on the device\" \
-     (cudaErrorNoKernelImageForDevice, CUDA_ERROR_NO_BINARY_FOR_GPU)";
+const NO_IMAGE: Status = Status::NO_BINARY;
 /// CUDA 13 builds for nothing older.
 const OLDEST_OF_CUDA_13: u16 = 75;
 
@@ -33,6 +33,7 @@ fn check(images: &[Image], context: &mut Context) {
                 Some(image) => check_image(image, gpu, &siblings),
                 None => check_host(program, gpu)
                     .or_else(|| check_container(program, gpu))
+                    .or_else(|| check_relink(program, gpu))
                     .or_else(|| check_promise(program, gpu, context.options.targets.driver)),
             };
             if let Some(found) = found {
@@ -87,12 +88,12 @@ fn check_image(
     let help = if image.is_ptx() {
         format!(
             "Loading it fails with CUDA_ERROR_INVALID_PTX (\"a PTX JIT compilation failed\"), and a \
-             program that embeds it with {NO_IMAGE}. {rebuild}, or add {} to the program's build.",
+             program that embeds it with {NO_IMAGE:#}. {rebuild}, or add {} to the program's build.",
             gpu.gencode()
         )
     } else {
         format!(
-            "Loading it fails with {NO_IMAGE}. {rebuild}, or build a fatbin with {}.",
+            "Loading it fails with {NO_IMAGE:#}. {rebuild}, or build a fatbin with {}.",
             gpu.gencode()
         )
     };
@@ -135,6 +136,20 @@ fn check_host(program: &Program, gpu: &Gpu) -> Option<Diagnostic> {
     Some(finding(Severity::Error, &image.location, None, [gpu.arch], message).help(help))
 }
 
+/// A program of which only some relocatable modules have code for the GPU.
+fn check_relink(program: &Program, gpu: &Gpu) -> Option<Diagnostic> {
+    let relinks = program.members().filter_map(|member| Relink::of(member, gpu.arch));
+    let losses = relinks.filter_map(|relink| Some((relink.replaced[0].first(), relink.loss()?)));
+    let (image, loss) = losses.min_by_key(|(_, loss)| matches!(loss, Loss::Possible))?;
+    let (severity, fails) = match loss {
+        Loss::Kernels(names) => (Severity::Error, format!("Launches of {} fail", some_of(&names))),
+        Loss::Possible => (Severity::Warning, "A kernel that needs one fails to launch".to_owned()),
+    };
+    let message = format!("some of its relocatable modules have no code for {gpu}");
+    let help = format!("{fails} with {NO_IMAGE:#}. Build every module with {}.", gpu.gencode());
+    Some(finding(severity, &image.location, image.name.as_ref(), [gpu.arch], message).help(help))
+}
+
 /// Code that has nothing for the GPU but a cubin that NVIDIA does not promise to run there.
 fn check_promise(program: &Program, gpu: &Gpu, driver: Option<Driver>) -> Option<Diagnostic> {
     let is_unsure = |bundle: &Bundle| {
@@ -159,7 +174,7 @@ fn check_promise(program: &Program, gpu: &Gpu, driver: Option<Driver>) -> Option
 fn unpromised(gpu: &Gpu) -> String {
     format!(
         "NVIDIA does not promise that a cubin runs between a Tegra (Jetson) GPU and any other, and \
-         under some drivers launches fail with {NO_IMAGE}. Add {} to the build.",
+         under some drivers launches fail with {NO_IMAGE:#}. Add {} to the build.",
         gpu.gencode()
     )
 }
@@ -205,7 +220,7 @@ fn check_container(program: &Program, gpu: &Gpu) -> Option<Diagnostic> {
         )
     };
     let help = format!(
-        "{fails} with {NO_IMAGE}. Add {}{} to the build; `code=compute_{}` adds PTX, which also runs \
+        "{fails} with {NO_IMAGE:#}. Add {}{} to the build; `code=compute_{}` adds PTX, which also runs \
          on later GPUs.",
         gpu.gencode(),
         toolkit_needed(gpu.arch),
@@ -231,7 +246,7 @@ fn contents(bundles: &[Bundle], program: &Program) -> String {
     match (cubins.is_empty(), ptx.is_empty()) {
         (true, _) => ptx_text,
         _ if is_linked && modules.any(|module| module.first().is_ptx()) => {
-            format!("{cubins_text}, and not every relocatable module has PTX that runs there")
+            format!("{cubins_text}, and no PTX that runs there")
         }
         (_, true) => format!("{cubins_text}, and no PTX"),
         _ => format!("{cubins_text}, and {ptx_text}"),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::gpu::{Gpu, Unsupported};
 use super::program::{Bundle, Program, finding, kernel_names, some_kernels};
-use crate::model::{Diagnostic, Image, Placement, Severity};
+use crate::model::{Diagnostic, Image, Placement, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 use crate::target::{CudaRelease, Driver};
 
@@ -67,8 +67,8 @@ fn unsupported_gpu(gpu: &Gpu, reason: Unsupported, driver: Driver, image: &Image
         ),
     };
     let help = format!(
-        "No code runs there, however it was built: CUDA fails with \"no CUDA-capable device is \
-         detected\" (cudaErrorNoDevice, CUDA_ERROR_NO_DEVICE). {fix}"
+        "No code runs there, however it was built: CUDA fails with {:#}. {fix}",
+        Status::NO_DEVICE
     );
     let found = finding(Severity::Error, &image.location, None, [gpu.arch], message);
     found.help(help).subject(gpu.arch.to_string())
@@ -132,10 +132,19 @@ fn too_new(program: &Program, gpus: &[&Gpu], driver: Driver) -> Option<Diagnosti
     let own =
         driver.cuda_release().map_or(String::new(), |release| format!(" with CUDA {release}"));
     let (cause, error, rebuild) = if needed == CudaRelease::FIRST_WITH_ZSTD {
-        ("compressed with zstd".to_owned(), INVALID_IMAGE, "without `--compress-mode`".to_owned())
+        (
+            "compressed with zstd".to_owned(),
+            Status::INVALID_IMAGE,
+            "without `--compress-mode`".to_owned(),
+        )
     } else {
         let cause = format!("built with CUDA {}", needed.major);
-        (cause, INSUFFICIENT_DRIVER, format!("{} or older", own.trim_start()))
+        // A program's runtime refuses to start before any module is loaded.
+        let error = match image.packing.host {
+            Some(_) => Status::INSUFFICIENT_DRIVER,
+            None => Status::INVALID_IMAGE,
+        };
+        (cause, error, format!("{} or older", own.trim_start()))
     };
     let (subject, what) = match program.share(&failing) {
         Some(share) => (format!("the code of {share}"), some_kernels(&failing)),
@@ -144,12 +153,7 @@ fn too_new(program: &Program, gpus: &[&Gpu], driver: Driver) -> Option<Diagnosti
     };
     let message = format!("{subject} was {cause}, which needs {needs}, not {driver}");
     let help =
-        format!("Loading {what} fails with {error}. Upgrade the driver, or build {rebuild}.");
+        format!("Loading {what} fails with {error:#}. Upgrade the driver, or build {rebuild}.");
     let name = image.name.as_ref().filter(|_| !loading.is_empty());
     Some(finding(severity, &image.location, name, archs, message).help(help))
 }
-
-const INVALID_IMAGE: &str =
-    "\"device kernel image is invalid\" (cudaErrorInvalidKernelImage, CUDA_ERROR_INVALID_IMAGE)";
-const INSUFFICIENT_DRIVER: &str = "\"CUDA driver version is insufficient for CUDA runtime version\" \
-     (cudaErrorInsufficientDriver), or through the driver API with CUDA_ERROR_INVALID_IMAGE";

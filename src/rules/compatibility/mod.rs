@@ -6,6 +6,7 @@ mod gpu;
 mod image_choice;
 mod program;
 mod ptx_version;
+mod relink;
 
 use super::Rule;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::gpu::Gpu;
+use super::relink::Relink;
 use crate::model::{Code, Cpu, Diagnostic, Fit, Image, Input, Placement, Severity, name, pick};
 use crate::source::Location;
 use crate::target::{Arch, Driver};
@@ -89,29 +90,25 @@ impl<'a> Program<'a> {
         bundles.chunk_by(together).map(|bundles| Self { bundles: bundles.to_vec() }).collect()
     }
 
-    /// The bundles that the driver turns to on `gpu`: the linker's output, unless that may not run
-    /// there and the relocatable modules all fit better.
+    /// The bundles that the driver turns to on `gpu`: the linker's output, or the relocatable
+    /// modules where it links those again.
     pub fn loaded_on(&self, gpu: Option<Arch>) -> Vec<Bundle<'a>> {
-        let fit = |bundle: &Bundle| match gpu {
-            Some(gpu) => bundle.fit(gpu),
-            None => Some(Fit::Cubin),
-        };
         let mut loaded = Vec::new();
-        for member in self.bundles.chunk_by(|a, b| a.member() == b.member()) {
-            let (modules, others): (Vec<Bundle>, Vec<Bundle>) =
-                member.iter().partition(|bundle| bundle.placement() == Placement::Unlinked);
-            let worst_module = modules.iter().map(fit).min().flatten();
-            let needs_link = |bundle: &Bundle| {
-                bundle.placement() == Placement::Linked && fit(bundle) < worst_module
+        for member in self.members() {
+            let relink = gpu.and_then(|gpu| Relink::of(member, gpu));
+            let is_replaced = |bundle: &Bundle| {
+                bundle.placement() == Placement::Unlinked
+                    || relink.as_ref().is_some_and(|relink| relink.replaces(*bundle))
             };
-            if others.iter().any(needs_link) {
-                loaded.extend(others.into_iter().filter(|bundle| !needs_link(bundle)));
-                loaded.extend(modules);
-            } else {
-                loaded.extend(others);
-            }
+            loaded.extend(member.iter().filter(|bundle| !is_replaced(bundle)));
+            loaded.extend(relink.into_iter().flat_map(|relink| relink.running));
         }
         loaded
+    }
+
+    /// The bundles of each member of an archive or wheel, or else all.
+    pub fn members(&self) -> impl Iterator<Item = &[Bundle<'a>]> {
+        self.bundles.chunk_by(|a, b| a.member() == b.member())
     }
 
     /// `Some` for a file that is one image.
@@ -136,8 +133,11 @@ pub fn kernel_names<'a>(bundles: &[Bundle<'a>]) -> BTreeSet<&'a str> {
 
 /// "`a`, `b`, `c` and 7 more".
 pub fn some_kernels(bundles: &[Bundle]) -> String {
+    some_of(&kernel_names(bundles))
+}
+
+pub fn some_of(names: &BTreeSet<&str>) -> String {
     const SHOWN: usize = 3;
-    let names = kernel_names(bundles);
     let mut shown: Vec<String> =
         names.iter().take(SHOWN).map(|n| format!("`{}`", name::short(n))).collect();
     shown.extend(

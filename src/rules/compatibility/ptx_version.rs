@@ -2,7 +2,7 @@
 
 use super::gpu::{Gpu, Unsupported, first_ptx};
 use super::program::{Bundle, Program, finding, some_kernels};
-use crate::model::{Code, Diagnostic, Image, Severity};
+use crate::model::{Code, Diagnostic, Image, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 use crate::source::Location;
 use crate::target::{Driver, PtxVersion};
@@ -90,8 +90,8 @@ fn newer_than_driver(program: &Program, gpus: &[Gpu], driver: Driver) -> Option<
         None => "Loading it".to_owned(),
     };
     let help = format!(
-        "{what} fails with \"the provided PTX was compiled with an unsupported toolchain\" \
-         (cudaErrorUnsupportedPtxVersion, CUDA_ERROR_UNSUPPORTED_PTX_VERSION). {}",
+        "{what} fails with {:#}. {}",
+        Status::PTX_VERSION,
         remedy(*version, driver, &needing)
     );
     let archs = needing.iter().map(|gpu| gpu.arch);

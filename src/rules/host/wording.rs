@@ -1,12 +1,11 @@
 //! What the host rules say alike.
 
 use crate::model::host::{Fault, HostFacts, Pointer, Space};
-use crate::model::{Diagnostic, Severity, name};
+use crate::model::{Diagnostic, Severity, Status, name};
 use crate::rules::Context;
 
-pub const INVALID_VALUE: &str = "cudaErrorInvalidValue, \"invalid argument\"";
-pub const ILLEGAL_ADDRESS: &str =
-    "cudaErrorIllegalAddress, \"an illegal memory access was encountered\"";
+pub const INVALID_VALUE: Status = Status::INVALID_VALUE;
+pub const ILLEGAL_ADDRESS: Status = Status::ILLEGAL_ADDRESS;
 pub const SURFACES_LATER: &str = "Unless its result is checked, the error surfaces at a later call, such as the next cudaGetLastError.";
 
 /// Reports what `describe` makes of each fault.

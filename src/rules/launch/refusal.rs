@@ -1,17 +1,34 @@
 //! What the rules on launches share: where a refusal is shown, how sure it is, and its wording.
 
-use crate::model::{Diagnostic, Extent, Kernel, Launch, Severity};
+use std::fmt;
+
+use crate::model::{Diagnostic, Extent, Kernel, Launch, Severity, Status};
 use crate::text::{clipped, grouped};
 
 pub const AXES: [&str; 3] = ["x", "y", "z"];
 
-pub const FAILS_WITH_BAD_DIMENSIONS: &str = "The launch fails with cudaErrorInvalidValue \
-    (\"invalid argument\"), or under older runtimes with cudaErrorInvalidConfiguration \
-    (\"invalid configuration argument\").";
-pub const FAILS_WITH_INVALID_VALUE: &str =
-    "The launch fails with cudaErrorInvalidValue (\"invalid argument\").";
-pub const FAILS_WITH_BAD_CLUSTER: &str =
-    "The launch fails with cudaErrorInvalidClusterSize (\"cluster misconfiguration\").";
+pub const FAILS_WITH_BAD_DIMENSIONS: FailsWith =
+    FailsWith { now: Status::INVALID_VALUE, formerly: Some(Status::INVALID_CONFIGURATION) };
+pub const FAILS_WITH_INVALID_VALUE: FailsWith =
+    FailsWith { now: Status::INVALID_VALUE, formerly: None };
+pub const FAILS_WITH_BAD_CLUSTER: FailsWith =
+    FailsWith { now: Status::CLUSTER_SIZE, formerly: None };
+
+/// The sentence that names a launch's error.
+pub struct FailsWith {
+    now: Status,
+    formerly: Option<Status>,
+}
+
+impl fmt::Display for FailsWith {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "The launch fails with {}", self.now)?;
+        if let Some(formerly) = self.formerly {
+            write!(f, ", or under older runtimes with {formerly}")?;
+        }
+        f.write_str(".")
+    }
+}
 
 const FORMULA_CHARACTERS: usize = 60;
 

@@ -9,7 +9,7 @@ use object::{CompressionFormat, Object, ObjectSection, SymbolMap, SymbolMapName}
 use rustc_hash::FxHashMap;
 
 use super::folder::TRACER_NAME;
-use crate::gpu::status::Status;
+use crate::model::Status;
 use crate::model::name;
 use crate::trace::event::{Call, Site};
 

@@ -1,6 +1,9 @@
-//! The calls that are watched, and how to read their arguments.
+//! What each call does, and how to read its arguments.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
+
+pub const INVALID_VALUE: c_int = 1;
+pub const NOT_FOUND: c_int = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Call {
@@ -30,6 +33,12 @@ pub enum Call {
     LoadFile,
     /// `(kernel out, library, name)`: where a lazily loaded library turns out to have no image.
     FindKernel,
+    /// The same for a module.
+    FindFunction,
+    /// It returns the error of an earlier call, and with `true` forgets it.
+    LastError(bool),
+    /// A question to which this status is an answer, and no failure.
+    Question(c_int),
     /// Only its failure is recorded.
     Other,
 }
@@ -44,18 +53,29 @@ pub enum Form {
 }
 
 impl Call {
-    /// From CUPTI's name of a callback, the name that users know and what the call does.
+    /// From CUPTI's name of a callback, the name that users know and what the call does. `None` if
+    /// it is not watched.
     pub fn named(callback: &str) -> Option<(String, Self)> {
         let name = callback.replace("_ptsz", "").replace("_ptds", "");
-        let known = name.split('_').next()?;
-        let call =
-            if name.starts_with("cuda") { Self::of_runtime(known) } else { Self::of_driver(&name) };
-        Some((known.to_owned(), call?))
+        let call = match name.split('_').next()? {
+            // The calls that nvcc generates start with two underscores. What fails in them is seen
+            // in the driver, or as the last error.
+            "" => return None,
+            // These return no status.
+            "cudaGetErrorString" | "cudaGetErrorName" | "cudaCreateChannelDesc" => {
+                return None;
+            }
+            // Frameworks call it many times for each launch, and it has no failure of its own.
+            "cudaGetDevice" => return None,
+            known if known.starts_with("cuda") => (known.to_owned(), Self::of_runtime(known)),
+            known => (known.to_owned(), Self::of_driver(&name)),
+        };
+        Some(call)
     }
 
     /// By the versioned name: the first versions of the memory calls took 32-bit arguments.
-    fn of_driver(name: &str) -> Option<Self> {
-        Some(match name.replace("Async_v2", "_v2").as_str() {
+    fn of_driver(name: &str) -> Self {
+        match name.replace("Async_v2", "_v2").as_str() {
             "cuMemAlloc_v2" | "cuMemAllocAsync" | "cuMemAllocFromPoolAsync" => {
                 Self::Allocate("device")
             }
@@ -82,28 +102,16 @@ impl Call {
             | "cuLibraryLoadData" => Self::Load,
             "cuModuleLoad" | "cuLibraryLoadFromFile" => Self::LoadFile,
             "cuLibraryGetKernel" => Self::FindKernel,
-            "cuCtxSynchronize"
-            | "cuCtxSynchronize_v2"
-            | "cuStreamSynchronize"
-            | "cuEventSynchronize"
-            | "cuMemcpy2D_v2"
-            | "cuMemcpy2DUnaligned_v2"
-            | "cuMemcpy3D_v2"
-            | "cuMemcpyPeer"
-            | "cuMemcpyPeerAsync"
-            | "cuMemCreate"
-            | "cuMemHostRegister_v2"
-            | "cuGraphLaunch"
-            | "cuGraphAddKernelNode_v2"
-            | "cuGraphInstantiateWithFlags"
-            | "cuLinkAddData_v2"
-            | "cuLinkComplete" => Self::Other,
-            _ => return None,
-        })
+            "cuModuleGetFunction" => Self::FindFunction,
+            "cuGetProcAddress" | "cuGetProcAddress_v2" => Self::Question(NOT_FOUND),
+            // Of memory that is not CUDA's.
+            "cuPointerGetAttribute" => Self::Question(INVALID_VALUE),
+            _ => Self::Other,
+        }
     }
 
-    fn of_runtime(name: &str) -> Option<Self> {
-        Some(match name.trim_end_matches("Async") {
+    fn of_runtime(name: &str) -> Self {
+        match name.trim_end_matches("Async") {
             "cudaMalloc" | "cudaMallocFromPool" => Self::Allocate("device"),
             "cudaMallocManaged" => Self::Allocate("managed"),
             "cudaMallocHost" | "cudaHostAlloc" => Self::Allocate("pinned"),
@@ -113,21 +121,15 @@ impl Call {
             "cudaMemset" => Self::Fill(1),
             "cudaMemcpyToSymbol" => Self::CopyToSymbol,
             "cudaMemcpyFromSymbol" => Self::CopyFromSymbol,
-            "cudaDeviceSetLimit" => Self::SetLimit,
+            "cudaDeviceSetLimit" | "cudaThreadSetLimit" => Self::SetLimit,
             "cudaLaunchKernel" | "cudaLaunchCooperativeKernel" => Self::Launch(Form::Runtime),
             "cudaLaunchKernelExC" => Self::Launch(Form::RuntimeConfig),
-            "cudaFuncSetAttribute"
-            | "cudaMallocPitch"
-            | "cudaMemcpy2D"
-            | "cudaMemcpy3D"
-            | "cudaGetSymbolAddress"
-            | "cudaSetDevice"
-            | "cudaDeviceReset"
-            | "cudaDeviceSynchronize"
-            | "cudaStreamSynchronize"
-            | "cudaEventSynchronize" => Self::Other,
-            _ => return None,
-        })
+            "cudaLibraryLoadData" => Self::Load,
+            "cudaLibraryLoadFromFile" => Self::LoadFile,
+            "cudaGetLastError" => Self::LastError(true),
+            "cudaPeekAtLastError" => Self::LastError(false),
+            _ => Self::Other,
+        }
     }
 }
 
@@ -179,10 +181,12 @@ mod tests {
             ("cudaMemcpyAsync_ptsz_v7000", "cudaMemcpyAsync", Call::Copy(None)),
             ("cuMemcpyDtoHAsync_v2_ptsz", "cuMemcpyDtoHAsync", Call::Copy(Some("device-to-host"))),
             ("cuLaunchKernelEx_ptsz", "cuLaunchKernelEx", Call::Launch(Form::DriverConfig)),
+            ("cuMemAlloc", "cuMemAlloc", Call::Other),
+            ("cudaEventQuery_v3020", "cudaEventQuery", Call::Other),
         ] {
             assert_eq!(Call::named(callback), Some((name.into(), call)));
         }
-        assert_eq!(Call::named("cuMemAlloc"), None);
-        assert_eq!(Call::named("cudaGetLastError_v3020"), None);
+        assert_eq!(Call::named("cudaGetErrorString_v3020"), None);
+        assert_eq!(Call::named("__cudaRegisterFatBinary_v13000"), None);
     }
 }

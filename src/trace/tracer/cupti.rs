@@ -1,16 +1,19 @@
-//! Finds CUPTI, subscribes to the calls that matter, and receives them.
+//! Finds CUPTI, subscribes to every call, and receives them.
 
+use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
 use std::path::Path;
 use std::sync::OnceLock;
 
 use super::calls::{Call, Params};
 use super::system::{Library, mapped_objects, text_at};
-use super::{images, launches, record};
+use super::{driver, images, launches, parent, record};
 
 const DRIVER_API: u32 = 1;
 const RUNTIME_API: u32 = 2;
 const RESOURCE: u32 = 3;
+const STATE: u32 = 6;
+const FATAL_ERROR: u32 = 1;
 const CONTEXT_DESTROYED: u32 = 2;
 const MODULE_LOADED: u32 = 6;
 const MODULE_UNLOADED: u32 = 7;
@@ -47,6 +50,13 @@ struct ModuleData {
     cubin: *const u8,
 }
 
+/// `CUpti_StateData`.
+#[repr(C)]
+struct StateData {
+    result: c_int,
+    message: *const c_char,
+}
+
 type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
 type Subscribe = unsafe extern "C" fn(*mut usize, Callback, *mut c_void) -> c_int;
 type Enable = unsafe extern "C" fn(u32, usize, u32, u32) -> c_int;
@@ -57,11 +67,25 @@ type Watched = Vec<Option<(String, Call)>>;
 /// By callback number, for the driver and for the runtime.
 static WATCHED: OnceLock<[Watched; 2]> = OnceLock::new();
 
-pub fn attach() -> Result<(), String> {
+thread_local! {
+    /// The tracer's own questions to the driver are not the program's calls.
+    static IS_IN_TRACER: Cell<bool> = const { Cell::new(false) };
+    static HAS_HEARD: Cell<bool> = const { Cell::new(false) };
+}
+
+unsafe extern "C" {
+    safe fn atexit(handler: extern "C" fn()) -> c_int;
+}
+
+/// Gives the calls that CUPTI refused to report.
+pub fn attach() -> Result<Vec<String>, String> {
     let mut reason = String::from("CUPTI was not found");
     for name in candidates() {
         match Library::open(&name).and_then(subscribe) {
-            Some(Ok(())) => return Ok(()),
+            Some(Ok(refused)) => {
+                atexit(check_subscription);
+                return Ok(refused);
+            }
             Some(Err(MULTIPLE_SUBSCRIBERS)) => return Err("another tool is using CUPTI".into()),
             Some(Err(status)) => reason = format!("{name} refused to start (CUPTI error {status})"),
             None => {}
@@ -91,7 +115,8 @@ fn candidates() -> Vec<String> {
 }
 
 /// `None` if the library is not CUPTI.
-fn subscribe(cupti: Library) -> Option<Result<(), c_int>> {
+fn subscribe(cupti: Library) -> Option<Result<Vec<String>, c_int>> {
+    let mut refused = Vec::new();
     // SAFETY: the types are those of `cupti_callbacks.h`.
     unsafe {
         let subscribe: Subscribe = cupti.function(c"cuptiSubscribe")?;
@@ -102,31 +127,79 @@ fn subscribe(cupti: Library) -> Option<Result<(), c_int>> {
         if status != 0 {
             return Some(Err(status));
         }
-        let watch = |domain, id| {
+        let mut watch = |domain, id| {
             let mut name = std::ptr::null();
             name_of(domain, id, &raw mut name);
-            let watched = Call::named(&text_at(name)?)?;
-            (enable(1, subscriber, domain, id) == 0).then_some(watched)
+            let watched =
+                Call::named(&text_at(name)?).filter(|(name, _)| name.starts_with("cu"))?;
+            if enable(1, subscriber, domain, id) == 0 {
+                return Some(watched);
+            }
+            refused.push(watched.0);
+            None
         };
         let all = |domain| (0..CALLBACK_IDS).map(|id| watch(domain, id)).collect();
-        WATCHED.get_or_init(|| [DRIVER_API, RUNTIME_API].map(all));
+        let watched = [DRIVER_API, RUNTIME_API].map(all);
+        WATCHED.get_or_init(|| watched);
         for id in [CONTEXT_DESTROYED, MODULE_LOADED, MODULE_UNLOADED] {
             enable(1, subscriber, RESOURCE, id);
         }
+        // Older releases lack it.
+        enable(1, subscriber, STATE, FATAL_ERROR);
     }
-    Some(Ok(()))
+    Some(Ok(refused))
+}
+
+/// A profiler in the program can end the subscription, and CUPTI does not say so. A harmless call
+/// shows whether it still reports.
+extern "C" fn check_subscription() {
+    let is_probe = |(name, _): &(String, Call)| name.as_bytes() == driver::HARMLESS_CALL.to_bytes();
+    let is_watched = WATCHED.get().is_some_and(|[driver, _]| driver.iter().flatten().any(is_probe));
+    if !is_watched || !parent::is_connected() || IS_IN_TRACER.replace(true) {
+        return;
+    }
+    HAS_HEARD.set(false);
+    if driver::make_harmless_call() && !HAS_HEARD.get() {
+        parent::send_gap(
+            "CUPTI was shut down before the program ended, as a profiler in it may do",
+        );
+    }
+    IS_IN_TRACER.set(false);
 }
 
 unsafe extern "C" fn receive(_: *mut c_void, domain: u32, id: u32, data: *const c_void) {
+    HAS_HEARD.set(true);
+    // CUPTI may give up inside one of the tracer's own questions.
+    let was_in_tracer = IS_IN_TRACER.replace(true);
+    if was_in_tracer && (domain == DRIVER_API || domain == RUNTIME_API) {
+        return;
+    }
     // A fault of the tracer's must not end the program.
     // SAFETY: CUPTI passes the structure that belongs to the domain.
-    let _ = std::panic::catch_unwind(|| unsafe {
+    let outcome = std::panic::catch_unwind(|| unsafe {
         match domain {
             DRIVER_API | RUNTIME_API => on_call(domain, id, &*data.cast()),
             RESOURCE => on_resource(id, &*data.cast()),
+            STATE if id == FATAL_ERROR => on_fatal_error(data.cast::<StateData>().as_ref()),
             _ => {}
         }
     });
+    if outcome.is_err() {
+        parent::send_gap("the tracer failed on a call; this is a bug, please report it");
+    }
+    IS_IN_TRACER.set(was_in_tracer);
+}
+
+/// CUPTI then shuts itself down.
+unsafe fn on_fatal_error(data: Option<&StateData>) {
+    // SAFETY: the message is null or a C string.
+    let cause = data.map(|data| match unsafe { text_at(data.message) } {
+        Some(message) => {
+            format!(" with error {}: {}", data.result, message.trim_end_matches(['.', '\n']))
+        }
+        None => format!(" with error {}", data.result),
+    });
+    parent::send_gap(&format!("CUPTI gave up{}", cause.unwrap_or_default()));
 }
 
 unsafe fn on_call(domain: u32, id: u32, data: &ApiData) {

@@ -64,6 +64,14 @@ pub fn device() -> Option<u32> {
     Some(device)
 }
 
+/// It only reads a variable of the thread.
+pub const HARMLESS_CALL: &CStr = c"cuCtxGetCurrent";
+
+/// `false` once the driver has shut down.
+pub fn make_harmless_call() -> bool {
+    ask(HARMLESS_CALL, 0_u64, 0, 0).is_some()
+}
+
 pub fn free_bytes() -> Option<u64> {
     let mut total = 0_u64;
     ask(c"cuMemGetInfo_v2", 0_u64, (&raw mut total) as u64, 0)

@@ -25,10 +25,18 @@ extern "C" fn InitializeInjection() -> c_int {
         let start = parent::Object::event("start")
             .value("pid", std::process::id())
             .text("program", &program.to_string_lossy());
-        parent::send(match cupti::attach() {
-            Ok(()) => start,
-            Err(reason) => start.text("detached", &reason),
-        });
+        match cupti::attach() {
+            Ok(refused) => {
+                parent::send(start);
+                if let Some(first) = refused.first() {
+                    let count = refused.len();
+                    parent::send_gap(&format!(
+                        "CUPTI would not report {count} of CUDA's calls, such as {first}"
+                    ));
+                }
+            }
+            Err(reason) => parent::send(start.text("detached", &reason)),
+        }
     }
     1
 }

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use super::system::locked;
@@ -73,12 +73,25 @@ pub fn store_image(id: u64, bytes: &[u8]) -> Option<()> {
     std::fs::write(parent.folder.join(format!("{}-{id}.image", parent.pid)), bytes).ok()
 }
 
+/// A forked child shares the socket, and cannot use CUDA.
+pub fn is_connected() -> bool {
+    PARENT.get().is_some_and(|parent| parent.pid == std::process::id())
+}
+
+/// Says that some calls went unseen. Only the first reason is sent.
+pub fn send_gap(reason: &str) {
+    static IS_SENT: AtomicBool = AtomicBool::new(false);
+    if !IS_SENT.swap(true, Ordering::Relaxed) {
+        send(Object::event("gap").text("reason", reason));
+    }
+}
+
 /// A parent that has gone is no reason to disturb the program.
 pub fn send(event: Object) {
-    // A forked child shares the socket, and cannot use CUDA.
-    let Some(parent) = PARENT.get().filter(|parent| parent.pid == std::process::id()) else {
+    let Some(parent) = PARENT.get() else { return };
+    if !is_connected() {
         return;
-    };
+    }
     let line = format!("{event}\n");
     let mut rest = line.as_bytes();
     let socket = locked(&parent.socket);

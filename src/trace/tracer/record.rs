@@ -10,7 +10,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::calls::{Call, Params};
+use super::calls::{Call, NOT_FOUND, Params};
 use super::parent::{self, Object, Quoted};
 use super::system::{locked, text_at};
 use super::{driver, images, launches, stack};
@@ -23,12 +23,15 @@ const MAX_PLACES: usize = 1 << 14;
 /// The driver or the runtime is shutting down: destructors that run late get this.
 const DEINITIALIZED: c_int = 4;
 const INVALID_HANDLE: c_int = 400;
-const NOT_FOUND: c_int = 500;
+/// What a query answers while the work is still running.
+const NOT_READY: c_int = 600;
 const DIRECTIONS: [&str; 5] =
     ["host-to-host", "host-to-device", "device-to-host", "device-to-device", "inferred"];
 
 thread_local! {
     static RUNTIME_CALL: Cell<Option<&'static str>> = const { Cell::new(None) };
+    /// The error that `cudaGetLastError` would return has been recorded at its own call.
+    static IS_LAST_ERROR_RECORDED: Cell<bool> = const { Cell::new(false) };
     /// The driver's failure inside the runtime call in progress.
     static INNER_FAILURE: Cell<Option<Inner>> = const { Cell::new(None) };
 }
@@ -51,6 +54,13 @@ pub struct Ended<'a> {
     pub symbol: *const c_char,
 }
 
+impl Ended<'_> {
+    fn has_failed(&self) -> bool {
+        ![0, DEINITIALIZED, NOT_READY].contains(&self.status)
+            && self.call != Call::Question(self.status)
+    }
+}
+
 pub fn enter_runtime(name: &'static str) {
     RUNTIME_CALL.set(Some(name));
     INNER_FAILURE.set(None);
@@ -58,14 +68,20 @@ pub fn enter_runtime(name: &'static str) {
 
 pub fn leave_runtime(ended: &Ended) {
     RUNTIME_CALL.set(None);
-    if ended.status != 0 {
+    let is_repeat = matches!(ended.call, Call::LastError(_)) && IS_LAST_ERROR_RECORDED.get();
+    if ended.has_failed() && !is_repeat {
         failed(ended, INNER_FAILURE.take());
+    }
+    if ended.call == Call::LastError(true) {
+        IS_LAST_ERROR_RECORDED.set(false);
     }
 }
 
 pub fn leave_driver(ended: &Ended) {
     if ended.status == 0 {
         return succeeded(ended);
+    } else if !ended.has_failed() {
+        return;
     }
     let params = ended.params;
     let inner = match ended.call {
@@ -82,12 +98,16 @@ pub fn leave_driver(ended: &Ended) {
             value: params.int(4),
         }),
         Call::Launch(form) => Some(Inner::Launch { kernel: launches::handle(form, params) }),
-        // Asking for a name is how programs learn whether a library has it.
-        Call::FindKernel if ended.status == NOT_FOUND => return,
-        Call::FindKernel => Some(Inner::Library { library: params.word(8) }),
+        Call::FindKernel if ended.status != NOT_FOUND => {
+            Some(Inner::Library { library: params.word(8) })
+        }
         _ => None,
     };
-    if RUNTIME_CALL.get().is_some() { INNER_FAILURE.set(inner) } else { failed(ended, inner) }
+    if RUNTIME_CALL.get().is_none() {
+        failed(ended, inner);
+    } else if inner.is_some() {
+        INNER_FAILURE.set(inner);
+    }
 }
 
 pub fn context_destroyed(context: u64) {
@@ -126,19 +146,20 @@ fn succeeded(ended: &Ended) {
 }
 
 fn failed(ended: &Ended, inner: Option<Inner>) {
-    if ended.status == DEINITIALIZED {
-        return;
-    }
+    IS_LAST_ERROR_RECORDED.set(true);
     let addresses = stack::return_addresses();
     if is_worn_out(ended, inner, &addresses) {
         return parent::count(0);
     }
     let operation = match (ended.call, inner) {
         (_, Some(Inner::Library { library })) => {
-            let name = (ended.call == Call::FindKernel)
-                .then(|| images::text(ended.params.word(16), 1 << 16));
-            let name = name.flatten().and_then(|name| String::from_utf8(name).ok());
-            load(images::of_library(library)).optional("kernel", name.map(Quoted))
+            load(images::of_library(library)).optional("kernel", wanted_kernel(ended))
+        }
+        (Call::FindKernel | Call::FindFunction, _) if ended.status == NOT_FOUND => {
+            load(None).optional("kernel", wanted_kernel(ended))
+        }
+        (Call::FindFunction, _) => {
+            load(images::of_library(ended.params.word(8))).optional("kernel", wanted_kernel(ended))
         }
         (_, Some(Inner::Attribute { kernel, attribute, value })) => Object::operation("attribute")
             .value("kernel", driver::kernel(kernel, None))
@@ -203,6 +224,14 @@ fn load(address: Option<u64>) -> Object {
     Object::operation("load").optional("image", image)
 }
 
+/// The name that the program asked a library or module for.
+fn wanted_kernel(ended: &Ended) -> Option<Quoted<String>> {
+    if !matches!(ended.call, Call::FindKernel | Call::FindFunction) {
+        return None;
+    }
+    String::from_utf8(images::text(ended.params.word(16), 1 << 16)?).ok().map(Quoted)
+}
+
 fn symbol(ended: &Ended) -> Option<String> {
     // SAFETY: it is asked of launches only.
     unsafe { text_at(ended.symbol) }.filter(|name| !name.is_empty())
@@ -213,9 +242,10 @@ fn is_worn_out(ended: &Ended, inner: Option<Inner>, addresses: &[u64]) -> bool {
     static COUNTS: Mutex<BTreeMap<u64, u64>> = Mutex::new(BTreeMap::new());
     let kernel = if let Some(Inner::Launch { kernel }) = inner { kernel } else { 0 };
     let mut place = DefaultHasher::new();
-    (ended.call, ended.status, kernel, addresses).hash(&mut place);
+    (ended.name, ended.status, kernel, addresses).hash(&mut place);
     let mut counts = locked(&COUNTS);
-    let key = if counts.len() < MAX_PLACES { place.finish() } else { 0 };
+    // However many places there are, the first of each error is sent.
+    let key = if counts.len() < MAX_PLACES { place.finish() } else { ended.status as u64 };
     let count = counts.entry(key).or_default();
     *count += 1;
     *count > FAILURES_AT_ONE_PLACE && !count.is_power_of_two()
