@@ -90,7 +90,7 @@ impl<'a> Code<'a> {
 
     /// The line of a `.loc`; of its caller where it lies in a library header.
     fn origin(&self, entry: usize) -> Option<Location> {
-        let path = |loc: Loc| self.module.files.get(&loc.file).copied();
+        let path = |loc: Loc| self.module.files.get(&loc.file).map(|path| &**path);
         let mut earlier = self.body.lines.get(..=entry)?.iter().rev().take(INLINE_SEARCH);
         let found = earlier.find(|entry| entry.at.line > 0)?;
         let (mut at, mut caller) = (found.at, found.inlined_at);

@@ -164,8 +164,8 @@ fn sources_of(path: &Path) -> BTreeSet<PathBuf> {
 fn places_in_ptx(entry: &Entry, files: &Files) -> Vec<Location> {
     let bytes = files.load(entry).unwrap_or_default();
     let text = source::decode(&bytes);
-    let place = |recorded: &&str| {
-        let origin = Location::point((*recorded).into(), 1, 1);
+    let place = |recorded: &std::borrow::Cow<str>| {
+        let origin = Location::point((**recorded).into(), 1, 1);
         Location::whole(entry.name.clone()).compiled_from(Some(origin))
     };
     ptx::parse(&text).0.iter().flat_map(|module| module.files.values()).map(place).collect()

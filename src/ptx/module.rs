@@ -1,5 +1,7 @@
 //! A module's declarations. Bodies stay text until [`Module::body`] parses them, one at a time.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -89,7 +91,7 @@ pub struct Module<'a> {
     pub functions: Vec<Function<'a>>,
     pub globals: Vec<Variable<'a>>,
     /// The paths that `.file` gives.
-    pub files: FxHashMap<u32, &'a str>,
+    pub files: FxHashMap<u32, Cow<'a, str>>,
     pub(super) symbols: FxHashMap<&'a str, Base>,
 }
 

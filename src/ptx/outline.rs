@@ -17,7 +17,7 @@ use super::token::{
     span_of,
 };
 use super::{Base, Fault, Function, MAX_FAULTS, Module, Space, Variable, debug};
-use crate::source::Span;
+use crate::source::{Span, recorded_path};
 use crate::target::PtxVersion;
 
 /// Lines that can only be at the top level, where reading resumes after a fault.
@@ -115,7 +115,7 @@ impl<'a> Outline<'a> {
             "loc_intermediate" => debug::place.map(drop).parse(rest),
             "nv_intermediate_source_section" => debug::intermediate_sources(rest),
             "file" => debug::file
-                .map(|(index, path)| _ = self.module.files.insert(index, path))
+                .map(|(index, path)| _ = self.module.files.insert(index, recorded_path(path)))
                 .parse(rest),
             "alias" => terminated(separated_pair(name, mark(b','), name), mark(b';'))
                 .map(|alias| self.aliases.push(alias))

@@ -3,10 +3,12 @@
 mod decode;
 mod file;
 mod location;
+mod recorded;
 
 pub use decode::decode;
 pub use file::{SourceFile, Span};
 pub use location::{Location, Position, Range};
+pub use recorded::recorded_path;
 
 /// Text files are indexed with 32 bits, so larger ones are refused.
 pub const MAX_TEXT_BYTES: usize = 1 << 30;

@@ -14,6 +14,8 @@ use sha2::{Digest, Sha256};
 /// A new layout gets a new folder.
 const LAYOUT: &str = "exact-1";
 const HASH_CHARACTERS: usize = 64;
+/// What the name of an entry starts with while it is written.
+const UNFINISHED: &str = "unfinished-";
 const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub fn hash(parts: &[&[u8]]) -> String {
@@ -61,7 +63,7 @@ impl Cache {
         PRUNED.call_once(|| prune(folder));
         let write = || -> std::io::Result<()> {
             fs::create_dir_all(folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            let mut file = tempfile::NamedTempFile::with_prefix_in(UNFINISHED, folder)?;
             file.write_all(hash(&[text.as_bytes(), bytes]).as_bytes())?;
             file.write_all(&(text.len() as u64).to_le_bytes())?;
             file.write_all(text.as_bytes())?;
@@ -77,7 +79,10 @@ fn prune(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let used = entry.metadata().and_then(|metadata| metadata.modified());
         let is_stale = used.is_ok_and(|used| used.elapsed().is_ok_and(|age| age > KEPT_UNUSED));
-        if is_stale && entry.file_name().len() == HASH_CHARACTERS {
+        let name = entry.file_name();
+        if is_stale
+            && (name.len() == HASH_CHARACTERS || name.to_string_lossy().starts_with(UNFINISHED))
+        {
             let _ = fs::remove_file(entry.path());
         }
     }

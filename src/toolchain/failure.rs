@@ -1,4 +1,4 @@
-//! Why a tool gave no result, and what to do about it.
+//! Why a tool gave no exact result, and what to do about it.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -26,6 +26,16 @@ pub enum Failure {
         path = .0.display()
     )]
     UnsafePath(PathBuf, char),
+    #[error(
+        "it is built with link-time optimisation, so its figures stay estimates; check the linked \
+         program"
+    )]
+    OptimizedAtLink,
+    #[error(
+        "the registers and stack of `{kernel}` are only a minimum, since it calls {callee}; check \
+         the linked program"
+    )]
+    Unlinked { kernel: String, callee: String },
     #[error("temporary files cannot be written: {0}; set TMPDIR to a folder with free space")]
     Scratch(String),
 }
@@ -43,6 +53,11 @@ impl Failure {
             Self::Missing(tool) | Self::Unusable { tool, .. } => Some(tool),
             _ => None,
         }
+    }
+
+    /// Whether nothing went wrong, but only linking can give the figures.
+    pub fn awaits_link(&self) -> bool {
+        matches!(self, Self::OptimizedAtLink | Self::Unlinked { .. })
     }
 
     /// Whether the code needs an `a` target, such as sm_90a.

@@ -68,6 +68,14 @@ impl Tool {
         Ok(Self { name, version: version(name, &path)?, path, timeout, cache })
     }
 
+    /// What tells it from another installation: its place, and the host compiler that it finds.
+    pub(super) fn installation(&self) -> [Option<PathBuf>; 2] {
+        let name = if cfg!(windows) { "cl.exe" } else { "gcc" };
+        let host =
+            folders_in("PATH").iter().find_map(|folder| folder.join(name).canonicalize().ok());
+        [self.path.canonicalize().ok(), host]
+    }
+
     /// Whether a file came with this tool's toolkit.
     pub fn ships(&self, file: &Path) -> bool {
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());

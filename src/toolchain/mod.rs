@@ -1,15 +1,18 @@
 //! Finds and runs ptxas and nvcc, and remembers what they gave.
 
 mod cache;
+mod cleanup;
 mod commands;
 mod failure;
+mod family;
 mod find;
 mod flags;
+mod headers;
 mod nvcc;
 mod process;
 mod ptxas;
 
-pub use commands::Database;
+pub use commands::{Database, with_environment};
 pub use failure::Failure;
 pub use find::Tool;
 pub use flags::{BuildFlags, CodeTarget};

@@ -1,12 +1,14 @@
 //! Compiles CUDA source to PTX.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use super::cache::hash;
+use super::cleanup::Scratch;
+use super::headers::{Headers, Inputs};
 use super::{BuildFlags, Failure, Tool};
 use crate::model::{Compilation, MacroOption};
+use crate::source::recorded_path;
 use crate::target::Arch;
 
 const OUTPUT: &str = "output.ptx";
@@ -14,11 +16,14 @@ const DEPENDENCIES: &str = "output.d";
 const DEFINES: &str = "defines.h";
 const COPY: &str = "ptxlint_input.cu";
 /// What changes nvcc's output besides its arguments.
-const VARIABLES: [&str; 5] =
-    ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"];
-
-/// The hash of each file that was included, and `None` for one that would be if it existed.
-type Headers = BTreeMap<PathBuf, Option<String>>;
+const VARIABLES: [&str; 6] = [
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+    "NVCC_CCBIN",
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "INCLUDE",
+];
 
 /// The PTX, with line tables, of `text` as the content of the absolute path `source`.
 /// With no architecture, nvcc chooses.
@@ -31,18 +36,20 @@ pub fn compile(
 ) -> Result<String, Failure> {
     let folder = source.parent().unwrap_or(source);
     let (arguments, defines) = arguments(arch, flags)?;
-    let inputs = format!("{source:?} {arguments:?} {defines:?} {:?}", VARIABLES.map(env::var_os));
+    let setting = (nvcc.installation(), VARIABLES.map(env::var_os));
+    let inputs = format!("{source:?} {arguments:?} {defines:?} {setting:?}");
     let key = hash(&[nvcc.version.as_bytes(), inputs.as_bytes(), text.as_bytes()]);
     if let Some((headers, ptx)) = nvcc.cache.load(&key)
         && let Ok(headers) = serde_json::from_str::<Headers>(&headers)
-        && headers.iter().all(|(path, known)| content_hash(path) == *known)
+        && headers.are_unchanged()
     {
         return Ok(String::from_utf8_lossy(&ptx).into_owned());
     }
 
-    let scratch = tempfile::tempdir()?;
+    let scratch = Scratch::new()?;
     let mut command = nvcc.command(scratch.path());
-    fs::write(scratch.path().join(DEFINES), defines)?;
+    fs::write(scratch.path().join(DEFINES), &defines)?;
+    let started = scratch.path().join(DEFINES).metadata()?.modified()?;
     // The text may come from an editor or standard input, or be in an encoding that nvcc refuses.
     let is_saved = source.is_file() && fs::read(source).is_ok_and(|bytes| bytes == text.as_bytes());
     let input = if is_saved { source.to_owned() } else { scratch.path().join(COPY) };
@@ -56,23 +63,39 @@ pub fn compile(
         fs::read(scratch.path().join(name))
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     };
-    let renamed = |text: &str| text.replace(&*input.to_string_lossy(), &source.to_string_lossy());
     let Some(ptx) = read(OUTPUT).ok().filter(|_| finished.succeeded()) else {
-        return Err(nvcc.refusal(&renamed(&finished.output)));
+        let output = finished.output.replace(&*input.to_string_lossy(), &source.to_string_lossy());
+        return Err(nvcc.refusal(&output));
     };
-    let ptx = renamed(&ptx);
+    let ptx = with_source_named(&ptx, &input, source);
     if let Ok(rule) = read(DEPENDENCIES) {
         let mut included = prerequisites(&rule);
         included.retain(|path| path.is_absolute() && !path.starts_with(scratch.path()));
-        let searched: Vec<&Path> = [folder]
-            .into_iter()
-            .chain(flags.compilation.search_path(true).map(|dir| &**dir))
-            .collect();
-        if let Ok(headers) = serde_json::to_string(&headers(&included, &searched)) {
+        let searched = flags.compilation.search_path(true);
+        let folders: Vec<_> = searched.filter_map(|it| std::path::absolute(it).ok()).collect();
+        let mut system_folders = search_path(&finished.output);
+        system_folders.retain(|system| !folders.contains(system) && system != folder);
+        let own_texts = [text, &defines];
+        let inputs =
+            Inputs { included, own_texts, own_folder: folder, folders, system_folders, started };
+        if let Some(Ok(headers)) = Headers::record(inputs).as_ref().map(serde_json::to_string) {
             nvcc.cache.store(&key, &headers, ptx.as_bytes());
         }
     }
     Ok(ptx)
+}
+
+/// Puts `source` in the line table in place of the `copy` that was compiled.
+fn with_source_named(ptx: &str, copy: &Path, source: &Path) -> String {
+    let names_copy = |line: &str| {
+        line.trim_start().starts_with(".file")
+            && line.split('"').nth(1).is_some_and(|path| Path::new(&*recorded_path(path)) == copy)
+    };
+    let renamed = |line: &str| match line.split_once('"') {
+        Some((start, _)) if names_copy(line) => format!("{start}\"{}\"\n", source.display()),
+        _ => line.to_owned(),
+    };
+    ptx.split_inclusive('\n').map(renamed).collect()
 }
 
 /// The arguments, and the text of a header that they name.
@@ -83,6 +106,8 @@ fn arguments(arch: Option<Arch>, flags: &BuildFlags) -> Result<(Vec<String>, Str
     let fixed =
         ["-ptx", "-w", "-x", "cu", "-MD", "-MF", DEPENDENCIES, "-o", OUTPUT, "-include", DEFINES];
     let mut arguments = Vec::from(fixed.map(String::from));
+    // gcc and clang then list the folders that they search.
+    arguments.extend(cfg!(unix).then(|| "-Xcompiler=-v".to_owned()));
     arguments.extend((!flags.is_debug()).then(|| "-lineinfo".to_owned()));
     arguments.extend(arch.map(|arch| format!("-arch={arch}")));
     arguments.extend_from_slice(&flags.nvcc);
@@ -147,24 +172,20 @@ fn prerequisites(rule: &str) -> Vec<PathBuf> {
     files.map(unescaped).map(PathBuf::from).collect()
 }
 
-/// A new file of the same name in another searched folder could take a header's place.
-fn headers(included: &[PathBuf], searched: &[&Path]) -> Headers {
-    let searched: Vec<PathBuf> =
-        searched.iter().filter_map(|folder| std::path::absolute(folder).ok()).collect();
-    let names = included
-        .iter()
-        .flat_map(|path| searched.iter().filter_map(|folder| path.strip_prefix(folder).ok()));
-    let rivals = names.flat_map(|name| searched.iter().map(move |folder| folder.join(name)));
-    let hashed = |path: PathBuf| {
-        let hash = content_hash(&path);
-        (path, hash)
-    };
-    included.iter().cloned().chain(rivals).map(hashed).collect()
-}
-
-fn content_hash(path: &Path) -> Option<String> {
-    let content = path.is_file().then(|| fs::read(path).ok()).flatten()?;
-    Some(format!("{:x}", xxhash_rust::xxh3::xxh3_128(&content)))
+/// The folders that the host compiler searches, or would if they existed, from what `-v` prints.
+fn search_path(output: &str) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    let mut is_in_list = false;
+    for line in output.lines() {
+        if let Some(quoted) = line.strip_prefix("ignoring nonexistent directory ") {
+            folders.push(quoted.trim_matches('"').into());
+        } else if let Some(folder) = line.strip_prefix(' ') {
+            folders.extend(is_in_list.then(|| folder.into()));
+        } else {
+            is_in_list = line.ends_with("search starts here:");
+        }
+    }
+    folders
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::fs;
 
 use super::cache::hash;
+use super::cleanup::Scratch;
 use super::{Failure, Tool};
 use crate::target::Arch;
 
@@ -41,7 +42,7 @@ fn cached_run(ptxas: &Tool, ptx: &str, arguments: &[String]) -> Result<Assembled
     if let Some((log, cubin)) = ptxas.cache.load(&key) {
         return Ok(Assembled { cubin, log });
     }
-    let scratch = tempfile::tempdir()?;
+    let scratch = Scratch::new()?;
     // ptxas refuses other characters even in comments.
     fs::write(scratch.path().join(INPUT), ptx.replace(|c: char| !c.is_ascii(), "?"))?;
     let finished =

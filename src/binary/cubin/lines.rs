@@ -10,7 +10,7 @@ use object::read::elf::Sym;
 
 use super::elf::Elf;
 use crate::binary::u64_at;
-use crate::source::Location;
+use crate::source::{Location, recorded_path};
 
 type Slice<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -91,8 +91,8 @@ fn place(
         let name = text(file.path_name())?;
         let is_absolute = name.starts_with(['/', '\\']) || name.get(1..2) == Some(":");
         let folder = file.directory(header).and_then(text).filter(|_| !is_absolute);
-        *known =
-            Some(folder.map_or_else(|| name.clone(), |folder| format!("{folder}/{name}")).into());
+        let path = folder.map_or_else(|| name.clone(), |folder| format!("{folder}/{name}"));
+        *known = Some(recorded_path(&path).into());
     }
     let column = match row.column() {
         ColumnType::Column(column) => column.get() as u32,

@@ -2,6 +2,7 @@
 
 mod elf;
 mod lines;
+mod linking;
 mod soundness;
 mod target;
 
@@ -62,9 +63,13 @@ pub fn read(bytes: &[u8], file: &Arc<str>) -> Result<Module, Fault> {
     let toolkit = target::toolkit(&elf);
     let mut functions = reader.functions;
     Spills::mark_rest(&mut functions, toolkit >= Some(ANNOTATING_TOOLKIT));
+    let is_relocatable = elf.header.e_type(LE) == object::elf::ET_REL;
+    if is_relocatable {
+        linking::raise_registers(&mut functions);
+    }
     Ok(Module {
         toolkit,
-        is_relocatable: elf.header.e_type(LE) == object::elf::ET_REL,
+        is_relocatable,
         is_debug: elf.section(".nv_debug_info_reg_sass").is_some(),
         constant_bytes: Some(elf.section(".nv.constant3").map_or(0, |bank| bank.sh_size(LE))),
         functions,

@@ -68,7 +68,8 @@ fn resources(
     let shown =
         |value: Option<u64>| value.map_or(Figure::unknown(origin), |v| Figure::exact(v, origin));
     // The linker gives a kernel the most that any of its callees needs.
-    let until_linked = |figure: Figure, most| match module.is_relocatable && reach.leaves_section {
+    let may_grow = module.is_relocatable && (reach.leaves_section || reach.calls.indirect);
+    let until_linked = |figure: Figure, most| match may_grow {
         true => Figure::new(figure.at_least(), most, figure.guess(), origin),
         false => figure,
     };

@@ -11,7 +11,7 @@ use crate::figure::{Figure, Origin};
 use crate::model::Input;
 use crate::sass::decode::Encoding;
 use crate::sass::{Function, Module, Op, Spills, Stack, attributes};
-use crate::source::{Location, SourceFile, Span};
+use crate::source::{Location, SourceFile, Span, recorded_path};
 
 #[derive(Default)]
 enum Section<'a> {
@@ -240,5 +240,5 @@ fn exits_first(function: &Function) -> bool {
 fn source_line(comment: &str) -> Option<Location> {
     let (before, line) = comment.rsplit_once("\", line ")?;
     let line = line.split_whitespace().next()?.parse().ok()?;
-    Some(Location::point(before.rsplit_once('"')?.1.into(), line, 0))
+    Some(Location::point(recorded_path(before.rsplit_once('"')?.1).into(), line, 0))
 }

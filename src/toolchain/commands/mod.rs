@@ -119,6 +119,21 @@ impl Database {
     }
 }
 
+/// nvcc takes options from the environment too, and ptxas must then get its share of them.
+pub fn with_environment(flags: BuildFlags) -> BuildFlags {
+    let from = |variable| words::of_command(&std::env::var(variable).unwrap_or_default());
+    let for_ptxas = flags.ptxas.iter().map(|option| format!("-Xptxas=\"{option}\"")).collect();
+    let (before, after) = (from("NVCC_PREPEND_FLAGS"), from("NVCC_APPEND_FLAGS"));
+    if before.is_empty() && after.is_empty() {
+        return flags;
+    }
+    let command = [vec!["nvcc".into()], before, flags.nvcc.clone(), for_ptxas, after].concat();
+    let here = WorkingFolder { directory: Path::new("."), moved: None };
+    let whole = BuildFlags::parse(&command, Path::new(""), &here);
+    let is_link_time_optimized = flags.is_link_time_optimized || whole.is_link_time_optimized;
+    BuildFlags { ptxas: whole.ptxas, is_link_time_optimized, ..flags }
+}
+
 /// The folder that a command ran in.
 struct WorkingFolder<'a> {
     directory: &'a Path,

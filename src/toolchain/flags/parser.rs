@@ -228,6 +228,7 @@ impl<'a> Parser<'a> {
             }
             "gencode" | "generate-code" => {
                 let value = self.value(attached);
+                self.flags.is_link_time_optimized |= value.contains("lto_");
                 let (arch, codes) = match value.split_once("arch=") {
                     Some((before, rest)) => {
                         let (arch, after) = rest.split_once(',').unwrap_or((rest, ""));

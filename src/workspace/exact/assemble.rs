@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::engine::{Reader, binaries, logs};
+use crate::figure::Figure;
 use crate::model::{Code, Image, Kernel};
 use crate::ptx::{self, Module};
 use crate::settings::Exact;
@@ -82,6 +83,14 @@ impl Assembler<'_> {
             let compiled = compiled.get(&*kernel.name);
             if let Some(compiled) = compiled {
                 take_from_cubin(kernel, compiled);
+                let registers = compiled.resources.registers;
+                if is_self_contained(kernel)
+                    && is_self_contained(compiled)
+                    && !registers.is_unknown()
+                {
+                    kernel.resources.registers =
+                        Figure::exact(registers.at_least(), registers.origin());
+                }
             }
             if let Some(report) = reports.get(&*kernel.name) {
                 take_from_log(kernel, report, compiled.is_some());
@@ -109,6 +118,15 @@ fn module_text(file: &SourceFile, module: &Module) -> String {
 fn build_arch(target: Option<Arch>, gpu: Arch) -> Option<Arch> {
     let Some(target) = target else { return Some(gpu) };
     target.ptx_runs_on(gpu).then_some(Arch { variant: target.variant.max(gpu.variant), ..gpu })
+}
+
+pub fn is_compile_only(flags: &[String]) -> bool {
+    flags.iter().any(|flag| flag == "--compile-only")
+}
+
+/// Whether linking can add no callee, and so no register.
+fn is_self_contained(kernel: &Kernel) -> bool {
+    kernel.calls.unseen.is_empty() && !kernel.calls.indirect
 }
 
 fn take_from_cubin(kernel: &mut Kernel, compiled: &Kernel) {

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::assemble::Assembler;
+use super::assemble::{Assembler, is_compile_only};
 use super::relocate::Relocator;
 use crate::engine::{self, Reader};
-use crate::model::{Code, Image};
+use crate::model::{Code, Image, Kernel, name};
 use crate::settings::{Exact, Settings};
 use crate::source::SourceFile;
 use crate::target::{Arch, Targets, Variant};
-use crate::toolchain::{BuildFlags, CodeTarget, Failure, Tool, compile};
+use crate::toolchain::{BuildFlags, CodeTarget, Failure, Tool, compile, with_environment};
 use crate::workspace::Entry;
 
 /// One image for each architecture.
@@ -27,7 +27,8 @@ pub fn images(
         Ok(tools) => tools,
         Err(failure) => return (Vec::new(), vec![failure]),
     };
-    let flags = BuildFlags { compilation: reader.settings.compilation(), ..flags };
+    let flags =
+        with_environment(BuildFlags { compilation: reader.settings.compilation(), ..flags });
     let path = std::path::absolute(&entry.path).unwrap_or_else(|_| entry.path.clone());
     let job = Job { reader, entry, path: &path, text, flags: &flags, nvcc: &nvcc, ptxas: &ptxas };
     let results: Vec<_> =
@@ -85,6 +86,18 @@ impl Job<'_> {
         (images, failures)
     }
 
+    /// Why the linker may still raise a kernel's figures.
+    fn unlinked(&self, kernel: &Kernel) -> Option<Failure> {
+        let callee = match kernel.calls.unseen.first() {
+            Some(callee) => format!("`{}` in another file", name::short(callee)),
+            None if kernel.calls.indirect && is_compile_only(&self.flags.ptxas) => {
+                "a function through a pointer".into()
+            }
+            None => return None,
+        };
+        Some(Failure::Unlinked { kernel: kernel.short_name(), callee })
+    }
+
     fn attempt(&self, target: Option<CodeTarget>) -> (Vec<Image>, Vec<Failure>) {
         let virtual_arch = target.map(|target| target.virtual_arch);
         let ptx = match compile(self.nvcc, self.path, self.text, virtual_arch, self.flags) {
@@ -98,7 +111,16 @@ impl Job<'_> {
         let reader = Reader { settings: &settings, ..self.reader };
         let mut images = engine::ptx::read(reader, &ptx).unwrap_or_default().images;
         let assembler = Assembler { reader, ptxas: self.ptxas, flags: &self.flags.ptxas };
-        let failures = assembler.refine(&ptx, &mut images);
+        let mut failures = Vec::new();
+        let kernels = || images.iter().flat_map(|image| &image.kernels);
+        if !self.flags.is_link_time_optimized {
+            failures.extend(
+                kernels().filter(|it| settings.selects(it)).filter_map(|it| self.unlinked(it)),
+            );
+            failures.extend(assembler.refine(&ptx, &mut images));
+        } else if kernels().next().is_some() {
+            failures.push(Failure::OptimizedAtLink);
+        }
         let mut relocator = Relocator::new(self.entry, self.path, self.nvcc, reader.sources);
         for image in &mut images {
             relocator.image(image);

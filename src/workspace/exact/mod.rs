@@ -39,7 +39,11 @@ pub fn refine(
 
 /// A tool that is missing is reported once, under its own name, and not for each file.
 fn unchecked(entry: &Entry, failure: &Failure) -> Unchecked {
-    let gravity = if entry.is_named { Gravity::Failed } else { Gravity::Unreadable };
+    let gravity = match entry.is_named {
+        _ if failure.awaits_link() => Gravity::Listed,
+        true => Gravity::Failed,
+        false => Gravity::Unreadable,
+    };
     match failure.broken_tool() {
         Some(tool) => Unchecked::new(&tool.into(), Gravity::Failed, failure.to_string()),
         None => Unchecked::new(&entry.name, gravity, failure.to_string()),

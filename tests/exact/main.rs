@@ -1,7 +1,11 @@
 //! `--exact`, with stand-ins for the tools, and with the real ones where they are installed.
 #![cfg(unix)]
 
+mod cache;
+#[path = "../common/mod.rs"]
 mod common;
+mod figures;
+mod signals;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
