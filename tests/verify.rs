@@ -188,3 +188,11 @@ fn a_machine_without_a_driver_is_told_so() {
     }
     assert!(ran.status == 2 && ran.stderr.contains("cannot verify"), "{}", ran.stderr);
 }
+
+#[test]
+fn code_that_the_driver_would_link_again_is_not_called_refused() {
+    let work = tempfile::tempdir().unwrap();
+    let mut command = mock_cuda::command(work.path());
+    let ran = common::finish(command.arg("verify").arg(common::repo("corpus/binaries/linked.elf")));
+    assert!(ran.status == 2 && ran.stderr.contains("relocatable PTX"), "{}", ran.stderr);
+}

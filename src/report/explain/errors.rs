@@ -157,9 +157,8 @@ mod tests {
     #[test]
     fn every_error_is_found_by_number_name_and_message() {
         for error in CudaError::all() {
-            let own = error.status.0.to_string();
-            for text in error.names().chain([own.as_str()]) {
-                assert_eq!(number(text), Some(error.status.0), "{text}");
+            for text in error.names().map(String::from).chain([error.status.0.to_string()]) {
+                assert_eq!(number(&text), Some(error.status.0), "{text}");
             }
             assert_eq!(find(error.message).map(|found| found.message), Some(error.message));
         }
