@@ -253,7 +253,7 @@ fn has_rule(report: &Value, rule: &str) -> bool {
 fn real_nvcc_holds_each_launch_to_the_kernel_of_its_own_command() {
     let Some(path) = path_with("nvcc") else { return };
     let (small, capped) = ("-DBLOCK=128", "-DBLOCK=1024 -Xptxas -maxrregcount,64");
-    for (commands, fails) in [([small, capped], false), ([capped, "-DBLOCK=1024"], true)] {
+    for (commands, fails) in [([capped, small], false), ([capped, "-DBLOCK=1024"], true)] {
         let folder =
             folder_with(&[("k.cu", HUNGRY), ("compile_commands.json", &database(&commands))]);
         let (_, report) = exact(folder.path(), &["check", "k.cu"], &path);
