@@ -45,7 +45,7 @@ runs:
         key: ${{ steps.source.outputs.key }}
     - if: inputs.executable == '' && steps.cache.outputs.cache-hit != 'true'
       shell: bash
-      run: cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/ptxlint"
+      run: '"$GITHUB_ACTION_PATH/.github/action/build.sh"'
     # Saved before the check, so that a job with findings keeps the build too.
     - if: inputs.executable == '' && steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4

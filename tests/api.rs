@@ -1,5 +1,7 @@
 //! The library, as a program that embeds it would use it.
 
+mod common;
+
 use ptxlint::{Config, Level, Linter, Report, Severity};
 
 const CUBIN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/corpus/story/adopted.cubin");
@@ -43,4 +45,29 @@ fn its_types_can_cross_threads() {
         std::thread::spawn(move || linter.check_paths([CUBIN]).unwrap()).join().unwrap();
     is_shareable(&report);
     assert!(report.passes());
+}
+
+#[test]
+fn each_file_has_its_nearest_configuration_within_its_repository() {
+    let (cubin, deny) = (std::fs::read(CUBIN).unwrap(), "[rules]\nregister-spill = 'deny'");
+    let folder = common::folder_with(&[
+        ("ptxlint.toml", deny.as_bytes()),
+        ("repo/.git/HEAD", b""),
+        ("repo/a.cubin", &cubin),
+        ("repo/strict/ptxlint.toml", deny.as_bytes()),
+        ("repo/strict/b.cubin", &cubin),
+    ]);
+    let (linter, repo) = (Linter::new(Config::new()).unwrap(), folder.path().join("repo"));
+    let report = linter.check_paths([&repo]).unwrap();
+    let severities: Vec<_> = report.diagnostics().iter().map(|found| found.severity()).collect();
+    assert_eq!(severities, [Severity::Warning, Severity::Error]);
+    assert!(linter.check_bytes(repo.join("new.cubin").to_str().unwrap(), &cubin).unwrap().passes());
+}
+
+#[test]
+fn a_finding_is_displayed_as_one_harmless_line() {
+    let bytes = std::fs::read(CUBIN).unwrap();
+    let report = linter(Config::new()).check_bytes("::notice::\n##[error]", &bytes).unwrap();
+    let line = report.diagnostics()[0].to_string();
+    assert!(!line.starts_with("::") && !line.contains('\n') && !line.contains("##["), "{line}");
 }

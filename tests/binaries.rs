@@ -2,10 +2,9 @@
 
 mod common;
 
-use std::io::Write;
 use std::path::PathBuf;
 
-use common::{folder_with, json, list};
+use common::{folder_with, json, list, zipped};
 use serde_json::{Value, json};
 
 const FIGURES: [&str; 6] = [
@@ -49,15 +48,6 @@ fn images(kernels: &[Value]) -> Vec<String> {
 fn findings(rule: &str, args: &[&str]) -> Vec<Value> {
     let report = json(&corpus(), &[&["check", "--isolated"], args].concat());
     list(&report, "diagnostics").iter().filter(|found| found["rule"] == rule).cloned().collect()
-}
-
-fn zipped(members: &[(&str, Vec<u8>)]) -> Vec<u8> {
-    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    for (name, content) in members {
-        zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
-        zip.write_all(content).unwrap();
-    }
-    zip.finish().unwrap().into_inner()
 }
 
 /// The number before `unit` in a part of a ptxas log; 0 if it is not mentioned.
@@ -216,7 +206,7 @@ fn a_wheel_gives_the_images_of_its_members() {
     let folder = folder_with(&[("p.whl", zipped(&members)), ("1.zip", once), ("2.zip", twice)]);
     let report = |name| json(folder.path(), &["report", name]);
     assert_eq!(images(list(&report("1.zip"), "kernels"))[3], "p.whl/p/k.ptx sm_75 ptx");
-    assert_eq!(report("2.zip")["unchecked"][0]["image"], "q.whl/p.whl");
+    assert_eq!(images(list(&report("2.zip"), "kernels"))[3], "q.whl/p.whl/p/k.ptx sm_75 ptx");
     let found = images(list(&report("p.whl"), "kernels"));
     assert_eq!(found[2..], ["p/lib.a/both.o/2 sm_90 cubin", "p/k.ptx sm_75 ptx"]);
 }

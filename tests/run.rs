@@ -234,3 +234,11 @@ fn a_saved_trace_replays_to_the_same_report() {
     let refused = common::finish(&mut program(work.path(), &["--save-trace", "started"], "launch"));
     assert!(refused.stderr.contains("would overwrite"), "{}", refused.stderr);
 }
+
+#[test]
+fn a_program_that_does_not_start_leaves_the_earlier_report() {
+    let work = common::folder_with(&[("report.json", "{}")]);
+    let mut command = tracing(work.path(), &["--format", "json", "--output", "report.json"]);
+    assert!(!command.arg("./typo").output().unwrap().status.success());
+    assert_eq!(std::fs::read(work.path().join("report.json")).unwrap(), b"{}");
+}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Config, Report};
 use crate::engine::{self, Reader, Unread};
 use crate::settings::Overrides;
-use crate::workspace::{Files, config};
+use crate::workspace::{Files, Plan, config};
 
 /// Room for the deepest nesting that the readers accept. Untouched pages cost nothing.
 pub const STACK_BYTES: usize = 32 << 20;
@@ -56,8 +56,9 @@ impl Linter {
         paths: impl IntoIterator<Item = impl AsRef<Path>>,
     ) -> Result<Report, Error> {
         let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
-        let projects = config::projects(&paths, &self.overrides).map_err(Error::new)?;
-        let check = || Report::new(&config::check(&projects, &Files::default(), &|_, _| {}));
+        let plan = Plan::new(&paths, &self.overrides).map_err(Error::new)?;
+        let files = Files::new(&paths, &self.overrides.layer.include_dirs);
+        let check = || Report::new(&plan.check(&files, &|_, _| {}));
         Ok(self.threads.install(check))
     }
 
@@ -69,7 +70,7 @@ impl Linter {
     pub fn check_bytes(&self, name: &str, bytes: &[u8]) -> Result<Report, Error> {
         let settings =
             &config::settings_for(Path::new(name), &self.overrides).map_err(Error::new)?;
-        let sources = &Files::default();
+        let sources = &Files::new(&[name.into()], &self.overrides.layer.include_dirs);
         self.threads.install(|| match (Reader { settings, sources }).read(&name.into(), bytes) {
             Ok(facts) => Ok(Report::new(&engine::judge(facts, settings, sources))),
             Err(Unread::Foreign(reason) | Unread::Broken(reason)) => {

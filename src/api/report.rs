@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::engine::Outcome;
+use crate::report::defuse::{self, Commands};
+use crate::report::style::printable;
 use crate::{figure, model};
 
 /// What a check found, in an order that is the same on every run.
@@ -112,14 +114,9 @@ impl Diagnostic {
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let found = &self.0;
-        write!(
-            f,
-            "{}: {}[{}]: {}",
-            found.location,
-            found.severity.name(),
-            found.rule,
-            found.message
-        )
+        let (place, severity) = (&found.location, found.severity.name());
+        let line = format!("{place}: {severity}[{}]: {}", found.rule, found.message);
+        f.write_str(&defuse::line(&printable(&line), Commands::None))
     }
 }
 

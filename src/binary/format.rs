@@ -12,6 +12,10 @@ pub enum Format {
     Zip,
 }
 
+pub const LFS_POINTER: &str = "it is a Git LFS pointer, not the file; run `git lfs pull`";
+pub const THIN_ARCHIVE: &str =
+    "it is a thin archive, which only names its members; give those instead";
+
 const COFF_X86_64: u16 = 0x8664;
 const COFF_ARM64: u16 = 0xaa64;
 
@@ -30,7 +34,7 @@ impl Format {
             // The header of a COFF file with over 65,535 sections.
             [0, 0, 0xff, 0xff, 2, 0, ..] => Self::Host,
             [b'P', b'K', 3, 4, ..] => Self::Zip,
-            _ if head.starts_with(b"!<arch>\n") || head.starts_with(b"!<thin>\n") => Self::Archive,
+            _ if head.starts_with(b"!<arch>\n") || Self::is_thin_archive(head) => Self::Archive,
             _ if u32_at(head, 0) == u32_at(&fatbin::SIGNATURE, 0) => Self::Fatbin,
             // An object file has no optional header.
             _ if matches!(u16_at(head, 0)?, COFF_X86_64 | COFF_ARM64) && u16_at(head, 16)? == 0 => {
@@ -39,4 +43,13 @@ impl Format {
             _ => return None,
         })
     }
+
+    pub fn is_thin_archive(head: &[u8]) -> bool {
+        head.starts_with(b"!<thin>\n")
+    }
+}
+
+/// What a checkout holds in place of a large file that was not fetched.
+pub fn is_lfs_pointer(head: &[u8]) -> bool {
+    head.starts_with(b"version https://git-lfs.github.com/spec/")
 }

@@ -10,7 +10,7 @@ mod walk;
 mod wheel;
 
 pub use fatbin::{Entry, Kind};
-pub use format::Format;
+pub use format::{Format, LFS_POINTER, THIN_ARCHIVE, is_lfs_pointer};
 pub use probe::may_hold_device_code;
 pub use walk::{Bundle, Member, images, walk};
 

@@ -37,8 +37,8 @@ fn data_regions<R: Read + Seek>(
         let part = file.range(start, size);
         match Format::of(part.read_bytes_at(0, size.min(Format::HEAD_BYTES as u64)).ok()?) {
             Some(Format::Host) => {}
-            Some(Format::Cubin | Format::Fatbin) => return None,
-            _ => continue,
+            Some(_) => return None,
+            None => continue,
         }
         let moved =
             |region: Region| Region { offset: region.offset.saturating_add(start), ..region };

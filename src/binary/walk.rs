@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::budget::Budget;
 use super::host::{self, Purpose};
 use super::{Entry, Fault, Format, Kind, SIGNATURES, cubin, fatbin, slice, wheel};
+use super::{LFS_POINTER, THIN_ARCHIVE, is_lfs_pointer};
 use crate::model::{Cpu, Placement};
 use crate::target::Arch;
 
@@ -47,8 +48,8 @@ impl<'a> Bundle<'a> {
 pub fn walk<T: Send>(bytes: &[u8], visit: impl Fn(&Member) -> T + Sync) -> Result<Vec<T>, Fault> {
     let walker = Walker { budget: Budget::for_file(bytes.len()), visit };
     let results = match Format::of(bytes) {
-        Some(Format::Zip) => walker.wheel(None, bytes)?,
-        _ => walker.file(None, bytes),
+        Some(Format::Zip) => walker.wheel(None, bytes, 0)?,
+        _ => walker.file(None, bytes, 0),
     };
     // Which member ran out first depends on the threads, so the file fails as a whole.
     walker.budget.check()?;
@@ -73,13 +74,33 @@ pub fn images(
     members.into_iter().flatten().collect()
 }
 
+/// Zip files and archives inside one another. A zip file can be made to hold itself.
+const MAX_NESTING: usize = 4;
+
 struct Walker<F> {
     budget: Budget,
     visit: F,
 }
 
 impl<T: Send, F: Fn(&Member) -> T + Sync> Walker<F> {
-    fn wheel(&self, outer: Option<&str>, bytes: &[u8]) -> Result<Vec<T>, Fault> {
+    /// `depth` is the number of containers around it.
+    fn file(&self, name: Option<&str>, bytes: &[u8], depth: usize) -> Vec<T> {
+        let read = match Format::of(bytes) {
+            Some(Format::Zip | Format::Archive) if depth == MAX_NESTING => Err(format!(
+                "containers nest deeper than the limit of {MAX_NESTING} here; unpack the outer one"
+            )),
+            Some(Format::Zip) => self.wheel(name, bytes, depth),
+            Some(Format::Archive) => self.archive(name, bytes, depth),
+            None if is_lfs_pointer(bytes) => Err(LFS_POINTER.into()),
+            None if name.is_some_and(wheel::is_device_code) => {
+                Err("it is no cubin or fatbin".into())
+            }
+            _ => Ok(self.object(name, bytes)),
+        };
+        read.unwrap_or_else(|fault| self.damaged(name, fault))
+    }
+
+    fn wheel(&self, outer: Option<&str>, bytes: &[u8], depth: usize) -> Result<Vec<T>, Fault> {
         let zip = wheel::open(Cursor::new(bytes))?;
         let member = |index| {
             let (mut zip, name) = (zip.clone(), inside(outer, &wheel::name(&zip, index)));
@@ -87,35 +108,26 @@ impl<T: Send, F: Fn(&Member) -> T + Sync> Walker<F> {
                 return Vec::new();
             }
             match wheel::unpack(&mut zip, index, &self.budget) {
-                Ok(bytes) if Format::of(&bytes) != Some(Format::Zip) => {
-                    Ok(self.file(Some(&name), &bytes))
-                }
-                Ok(bytes) if outer.is_none() => self.wheel(Some(&name), &bytes),
-                Ok(_) => Err("it is a wheel inside two zip files; unpack the outer one".into()),
-                Err(fault) => Err(fault),
+                Ok(bytes) => self.file(Some(&name), &bytes, depth + 1),
+                Err(fault) => self.damaged(Some(&name), fault),
             }
-            .unwrap_or_else(|fault| self.damaged(Some(&name), fault))
         };
         Ok((0..zip.len()).into_par_iter().with_max_len(1).flat_map_iter(member).collect())
     }
 
-    fn file(&self, name: Option<&str>, bytes: &[u8]) -> Vec<T> {
-        if Format::of(bytes) != Some(Format::Archive) {
-            return self.object(name, bytes);
-        }
-        let mut members = match host::members(bytes) {
-            Ok(members) => members.unwrap_or_default(),
-            Err(fault) => return self.damaged(name, fault),
+    fn archive(&self, name: Option<&str>, bytes: &[u8], depth: usize) -> Result<Vec<T>, Fault> {
+        let Some(mut members) = host::members(bytes)? else {
+            return if name.is_some() { Err(THIN_ARCHIVE.into()) } else { Ok(Vec::new()) };
         };
         number_repeats(members.iter_mut().map(|member| &mut member.name));
         let member = |member: &host::ArchiveMember| {
             let name = inside(name, &member.name);
             match slice(bytes, member.offset, member.size) {
-                Some(bytes) => self.object(Some(&name), bytes),
+                Some(bytes) => self.file(Some(&name), bytes, depth + 1),
                 None => self.damaged(Some(&name), "the archive is cut off in this member".into()),
             }
         };
-        members.par_iter().with_max_len(1).flat_map_iter(member).collect()
+        Ok(members.par_iter().with_max_len(1).flat_map_iter(member).collect())
     }
 
     fn object(&self, name: Option<&str>, bytes: &[u8]) -> Vec<T> {

@@ -5,7 +5,7 @@ use std::io::{Read, Seek};
 use zip::ZipArchive;
 
 use super::budget::{self, Budget, MAX_MEMBER_BYTES};
-use super::{Fault, Format};
+use super::{Fault, Format, is_lfs_pointer};
 
 pub fn open<R: Read + Seek>(reader: R) -> Result<ZipArchive<R>, Fault> {
     ZipArchive::new(reader).map_err(|error| format!("the zip file is cut off or damaged ({error})"))
@@ -25,7 +25,13 @@ pub fn is_ptx(name: &str) -> bool {
     has_extension(name, &["ptx"])
 }
 
-/// Whether a member is PTX, a binary or a wheel, by its name and first bytes.
+pub fn is_device_code(name: &str) -> bool {
+    // macOS keeps each file's attributes in a member that is named after it.
+    let is_attributes = name.rsplit('/').next().is_some_and(|name| name.starts_with("._"));
+    has_extension(name, &["cubin", "fatbin"]) && !is_attributes
+}
+
+/// Whether a member is PTX, a binary or another zip file, by its name and first bytes.
 pub fn is_wanted<R: Read + Seek>(zip: &mut ZipArchive<R>, index: usize) -> bool {
     const BINARIES: [&str; 10] =
         ["cubin", "fatbin", "so", "o", "a", "dll", "pyd", "exe", "obj", "lib"];
@@ -36,10 +42,11 @@ pub fn is_wanted<R: Read + Seek>(zip: &mut ZipArchive<R>, index: usize) -> bool 
         .ok()
         .and_then(|member| member.take(Format::HEAD_BYTES as u64).read_to_end(&mut head).ok());
     has_extension(&name, &["ptx", "whl"])
+        || is_device_code(&name)
         || match read {
-            Some(_) => Format::of(&head).is_some_and(|format| format != Format::Zip),
+            Some(_) if !is_lfs_pointer(&head) => Format::of(&head).is_some(),
             // An encrypted archive of documents is no reason for a warning.
-            None => has_extension(&name, &BINARIES),
+            _ => has_extension(&name, &BINARIES),
         }
 }
 

@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
+use tempfile::NamedTempFile;
+
 /// Writes beside `path` and renames. A link is followed, and a device or pipe is written in place.
 pub fn replace(
     path: &Path,
@@ -24,10 +26,28 @@ pub fn is_stream(path: &Path) -> bool {
         || path.metadata().is_ok_and(|metadata| !metadata.is_file())
 }
 
+/// Fails as [`replace`] would for want of a folder or a permission, without touching the file.
+pub fn probe(path: &Path) -> Result<(), String> {
+    if is_stream(path) && !path.is_dir() {
+        return Ok(());
+    }
+    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let probed = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { draft(&real) };
+    settle(probed.map(drop), &format!("`{}`", path.display()))
+}
+
 fn replace_file(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
+    let draft = draft(path)?;
+    buffered(draft.as_file(), write)?;
+    draft.as_file().sync_all()?;
+    draft.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+/// An empty file beside `path`, with its permissions.
+fn draft(path: &Path) -> io::Result<NamedTempFile> {
     let permissions = path.metadata().ok().map(|old| old.permissions());
     if permissions.as_ref().is_some_and(fs::Permissions::readonly) {
         return Err(io::ErrorKind::PermissionDenied.into());
@@ -41,10 +61,8 @@ fn replace_file(
     let draft = tempfile::Builder::new()
         .prefix(".ptxlint-")
         .make_in(folder, |path| File::create_new(path))?;
-    buffered(draft.as_file(), write)?;
     permissions.into_iter().try_for_each(|old| draft.as_file().set_permissions(old))?;
-    draft.as_file().sync_all()?;
-    draft.persist(path).map(drop).map_err(|failure| failure.error)
+    Ok(draft)
 }
 
 pub fn buffered(

@@ -14,7 +14,7 @@ use crate::model::{Gravity, Severity, Unchecked};
 use crate::report::diff::{self, Build, Diff, Format, Gate, Trigger};
 use crate::report::{Listing, SortKey, wire};
 use crate::rules::policy::Names;
-use crate::settings::{ConfigChoice, Overrides, Settings};
+use crate::settings::{Overrides, Settings};
 use crate::source::decode;
 use crate::text::counted;
 use crate::workspace::{Entry, Files, STDIN_NAME, config};
@@ -50,9 +50,7 @@ struct Side {
     build: Build,
     /// A path that was named could not be read.
     has_failed: bool,
-    /// Files that were found in a folder and could not be read.
-    unreadable: Vec<Unchecked>,
-    /// The configuration makes such a file an error.
+    /// The configuration makes an error of a file that could not be read.
     is_denied: bool,
 }
 
@@ -64,7 +62,9 @@ pub fn run(args: Args) -> Exit {
     let (mut old, mut new) =
         (read(&args, &args.old, &args.new)?, read(&args, &args.new, &args.old)?);
     // Against a build that could not be read, every kernel would seem added or removed.
-    let is_lost = [&old, &new].iter().any(|side| side.has_failed && side.build.kernels.is_empty());
+    let is_lost =
+        [&old.build, &new.build].iter().any(|it| it.kernels.is_empty() && it.failure().is_some());
+    let failure = old.build.failure().or(new.build.failure()).cloned();
     let patterns = args.options.overrides()?.kernels;
     for side in [&mut old, &mut new] {
         side.build.kernels.retain(|kernel| {
@@ -75,7 +75,9 @@ pub fn run(args: Args) -> Exit {
     }
     let gate = Gate { triggers: args.fail_on.clone(), estimates: args.gate_estimates };
     let diff = Diff::new(&old.build, &new.build, &gate);
-    args.output.write(&Files::default(), |out, view| diff.write(out, args.format, view))?;
+    if !(is_lost && args.output.keeps_earlier()) {
+        args.output.write(&Files::default(), |out, view| diff.write(out, args.format, view))?;
+    }
     if diff.undecided > 0 {
         let changes = counted(diff.undecided as u64, "change");
         terminal::hint(format!(
@@ -85,76 +87,65 @@ pub fn run(args: Args) -> Exit {
     if old.has_failed || new.has_failed {
         return Ok(ExitCode::from(COULD_NOT_CHECK));
     }
-    if !patterns.is_empty() && old.build.kernels.is_empty() && new.build.kernels.is_empty() {
-        return Err("no kernel of either build matches `--kernel`".into());
-    }
-    if let Some(Unchecked { file, reason, .. }) = blind_spot(&old, &new)
-        && !gate.triggers.is_empty()
+    if !gate.triggers.is_empty()
+        && let Some(wire::Unchecked { file, reason, .. }) =
+            failure.as_ref().or(diff.blind_spot(&old.build, &new.build))
     {
         return Err(format!("`--fail-on` cannot judge the kernels of {file}: {reason}"));
+    }
+    if !patterns.is_empty() && old.build.kernels.is_empty() && new.build.kernels.is_empty() {
+        return Err("no kernel of either build matches `--kernel`".into());
     }
     Ok(ExitCode::from(u8::from(diff.failures() > 0 || new.is_denied)))
 }
 
 fn read(args: &Args, path: &PathBuf, other: &Path) -> Result<Side, String> {
-    let mut overrides = args.options.overrides()?;
+    let overrides = args.options.overrides()?;
     // A build that was copied out of the project is read for the same GPUs as the other.
-    if let Some(config) =
-        config::config_of(path, &overrides).or(config::config_of(other, &overrides))
-    {
-        overrides.config = ConfigChoice::File(config);
-    }
-    let overrides = Overrides { kernels: Vec::new(), ignore_baseline: true, ..overrides };
+    let fallback_config = config::config_of(other, &overrides);
+    let overrides =
+        Overrides { fallback_config, kernels: Vec::new(), ignore_baseline: true, ..overrides };
     let is_stream = !path.is_dir() && (!path.is_file() || destination::is_stream(path));
     if is_stream || diff::is_saved_report(&decode(&destination::head(path))) {
-        return Ok(read_once(&Entry::new(path, true), &config::settings_for(path, &overrides)?));
+        let (settings, files) = (config::settings_for(path, &overrides)?, args.options.files(&[]));
+        let side = read_once(&Entry::new(path, true), &settings, &files);
+        args.output.spare(&settings.read_from).and(args.output.spare_read(&files))?;
+        return Ok(side);
     }
     let checked =
         args.options.check(slice::from_ref(path), &args.output, |given| *given = overrides)?;
-    Ok(live(checked.outcome, &checked.settings))
+    Ok(live(checked.outcome, |file| checked.plan.settings_of(file)))
 }
 
 /// Reads what may be a saved report and may be a pipe, so that its start cannot be read twice.
-fn read_once(entry: &Entry, settings: &Settings) -> Side {
-    let files = Files::default();
+fn read_once(entry: &Entry, settings: &Settings, files: &Files) -> Side {
     let attempt = files.load(entry).and_then(|bytes| {
         if diff::is_saved_report(&decode(&bytes[..bytes.len().min(4096)])) {
             let build = diff::read_saved(&decode(&bytes)).map_err(Unread::Broken)?;
             return Ok(Side { build, ..Side::default() });
         }
-        let facts = Reader { settings, sources: &files }.read(&entry.name, &bytes)?;
-        Ok(live(engine::judge(facts, settings, &files), settings))
+        let facts = Reader { settings, sources: files }.read(&entry.name, &bytes)?;
+        Ok(live(engine::judge(facts, settings, files), |_| settings))
     });
     attempt.unwrap_or_else(|(Unread::Foreign(reason) | Unread::Broken(reason))| {
         let unchecked = vec![Unchecked::new(&entry.name, Gravity::Failed, reason)];
         let outcome = Outcome { unchecked, ..Outcome::default() };
         options::report_failures(&outcome);
-        live(outcome, settings)
+        live(outcome, |_| settings)
     })
 }
 
-fn live(mut outcome: Outcome, settings: &Settings) -> Side {
+fn live<'a>(mut outcome: Outcome, settings_of: impl Fn(&str) -> &'a Settings + Sync) -> Side {
     outcome.drop_unjudged();
-    let listing = Listing::new(&outcome, settings, SortKey::File);
+    let listing = Listing::new(&outcome, settings_of, SortKey::File);
     let build = Build {
         kernels: listing.entries.par_iter().map(wire::Kernel::from).collect(),
         unchecked: outcome.unchecked.iter().map(wire::Unchecked::from).collect(),
     };
-    let unreadable = outcome.unchecked.iter().filter(|entry| entry.gravity == Gravity::Unreadable);
     let mut errors = outcome.diagnostics.iter().filter(|found| found.severity == Severity::Error);
     Side {
         build,
         has_failed: outcome.could_not_check(),
-        unreadable: unreadable.cloned().collect(),
         is_denied: errors.any(|found| found.rule == "unchecked"),
     }
-}
-
-/// A file that gave the old build kernels and cannot be read in the new one hides what got worse.
-fn blind_spot<'a>(old: &Side, new: &'a Side) -> Option<&'a Unchecked> {
-    let is_named_alike = |a: &str, b: &str| Path::new(a).file_name() == Path::new(b).file_name();
-    new.unreadable.iter().find(|entry| {
-        old.build.kernels.iter().any(|kernel| is_named_alike(&kernel.file, &entry.file))
-            && !old.build.unchecked.iter().any(|known| is_named_alike(&known.file, &entry.file))
-    })
 }

@@ -12,6 +12,7 @@ mod options;
 mod output;
 mod report;
 mod run;
+mod spared;
 mod terminal;
 mod verify;
 
@@ -22,6 +23,8 @@ use std::process::ExitCode;
 use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::api::STACK_BYTES;
+use crate::report::defuse::{self, Commands};
+use crate::report::style::printable;
 
 /// A command's exit status, or the reason that it could not start, which is exit status 2.
 type Exit = Result<ExitCode, String>;
@@ -98,8 +101,20 @@ fn parse(mut args: Vec<OsString>) -> Cli {
     if !names_a_command(args.get(1..).unwrap_or_default()) {
         args.insert(args.len().min(1), "check".into());
     }
-    let matches = Cli::command().get_matches_from(args);
-    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    let matches = Cli::command().try_get_matches_from(&args);
+    let cli = matches.and_then(|matches| Cli::from_arg_matches(&matches));
+    cli.unwrap_or_else(|error| {
+        // clap repeats the word that it refuses, which may be the name of anyone's file.
+        if error.use_stderr() && !args.iter().all(|arg| is_harmless(&arg.to_string_lossy())) {
+            terminal::say(error.to_string().trim_end());
+            std::process::exit(error.exit_code());
+        }
+        error.exit()
+    })
+}
+
+fn is_harmless(word: &str) -> bool {
+    defuse::line(&printable(word), Commands::None) == word
 }
 
 /// Whether the first word after any general options is a command, or asks about them all.

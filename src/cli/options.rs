@@ -12,8 +12,7 @@ use crate::rules::policy::{GivenLaunch, Pattern};
 use crate::settings::{ConfigChoice, Exact, Layer, Overrides, Settings, paths, values};
 use crate::target::Driver;
 use crate::text::listed;
-use crate::workspace::Files;
-use crate::workspace::config::{self, Project};
+use crate::workspace::{Files, Plan, config};
 
 const TARGETS: &str = "Where the code must run";
 const LAUNCH: &str = "The launch to check the kernels against";
@@ -106,8 +105,7 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
 pub struct Checked {
     pub outcome: Outcome,
     pub files: Files,
-    /// Those of the first input.
-    pub settings: Settings,
+    pub plan: Plan,
 }
 
 impl Options {
@@ -155,14 +153,24 @@ impl Options {
         Ok(layer)
     }
 
-    /// The flags over the configuration that is found upward from `paths`, for a command that can
-    /// work under only one.
+    /// The files of a run on `paths`.
+    pub fn files(&self, paths: &[PathBuf]) -> Files {
+        let given = self.config.iter().chain(&self.compile_commands);
+        Files::new(paths, &self.include_dir.iter().chain(given).cloned().collect::<Vec<_>>())
+    }
+
+    /// The flags over the configuration of `paths`, or with none of the working folder, for a
+    /// command that can work under only one.
     pub fn settings(&self, paths: &[PathBuf]) -> Result<Settings, String> {
-        let here = [PathBuf::from(".")];
-        let paths = if paths.is_empty() { &here } else { paths };
-        let mut projects = config::projects(paths, &self.overrides()?)?;
-        if let [first, second, ..] = &projects[..] {
-            let configs = [first, second].map(|project| match &project.config {
+        let overrides = self.overrides()?;
+        if paths.is_empty() {
+            return Ok(config::settings_for(Path::new("."), &overrides)?);
+        }
+        let plan = Plan::new(paths, &overrides)?;
+        let mut used = plan.projects.iter().filter(|project| project.has_files());
+        let first = used.next().unwrap_or(&plan.projects[0]);
+        if let Some(second) = used.next() {
+            let configs = [first, second].map(|project| match &project.settings.config {
                 Some(path) => format!("`{}`", path.display()),
                 None => "none".to_owned(),
             });
@@ -171,10 +179,10 @@ impl Options {
                 listed(configs)
             ));
         }
-        Ok(projects.remove(0).settings)
+        Ok(first.settings.clone())
     }
 
-    /// Checks `paths`, each under its own configuration, and says which could not be checked.
+    /// Checks `paths`, each file under its own configuration, and says which could not be checked.
     pub fn check(
         &self,
         paths: &[PathBuf],
@@ -183,23 +191,17 @@ impl Options {
     ) -> Result<Checked, String> {
         let mut overrides = self.overrides()?;
         adjust(&mut overrides);
-        let projects = config::projects(paths, &overrides)?;
-        for Project { settings, .. } in &projects {
-            output
-                .spare(settings.read_from.iter().chain(&settings.compile_commands).chain(paths))?;
-        }
-        let files = Files::default();
-        let progress = Progress::new("files");
-        let mut outcome =
-            config::check(&projects, &files, &|done, total| progress.set(done, total));
+        output.spare(paths.iter().chain(&self.compile_commands))?;
+        let plan = Plan::new(paths, &overrides)?;
+        let (files, progress) = (self.files(paths), Progress::new("files"));
+        let mut outcome = plan.check(&files, &|done, total| progress.set(done, total));
         drop(progress);
-        output.spare(outcome.images.iter().map(|image| &*image.location.file))?;
+        output.spare_read(&files)?;
         if !overrides.kernels.is_empty() {
             self.require_a_kernel(&mut outcome, paths);
         }
         report_failures(&outcome);
-        let settings = projects.into_iter().next().map(|first| first.settings).unwrap_or_default();
-        Ok(Checked { outcome, files, settings })
+        Ok(Checked { outcome, files, plan })
     }
 
     /// A misspelt `--kernel` would otherwise pass as a clean run.

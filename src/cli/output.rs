@@ -3,15 +3,12 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
+use super::spared::is_spared;
 use super::{destination, terminal};
-use crate::engine::binaries;
 use crate::report::View;
-use crate::settings::{baseline, config};
-use crate::source::{Sources, decode};
-
-/// No report is given such a name on purpose.
-const INPUT_EXTENSIONS: [&str; 13] =
-    ["ptx", "cubin", "fatbin", "sass", "cu", "cuh", "c", "cc", "cpp", "cxx", "h", "hh", "hpp"];
+use crate::report::defuse::{Commands, Defused};
+use crate::source::Sources;
+use crate::workspace::Files;
 
 /// The default is standard output.
 #[derive(Default, clap::Args)]
@@ -30,21 +27,52 @@ impl Output {
     /// Calls `write` on the destination. A closed pipe is no failure.
     pub fn write(
         &self,
-        sources: &dyn Sources,
+        files: &Files,
+        write: impl FnOnce(&mut dyn Write, View) -> io::Result<()>,
+    ) -> Result<(), String> {
+        self.write_with(Commands::None, files, write)
+    }
+
+    pub fn write_with(
+        &self,
+        commands: Commands,
+        files: &Files,
         write: impl FnOnce(&mut dyn Write, View) -> io::Result<()>,
     ) -> Result<(), String> {
         let is_terminal = self.file().is_none() && io::stdout().is_terminal();
         let size = is_terminal.then(terminal_size::terminal_size).flatten();
         let width = size.map(|(width, _)| usize::from(width.0));
-        let view = View { color: terminal::has_color(is_terminal), width, sources };
+        let view = View { color: terminal::has_color(is_terminal), width, sources: files };
+        let defused = |out: &mut dyn Write| {
+            let mut out = Defused::new(out, commands);
+            write(&mut out, view).and_then(|()| out.flush())
+        };
+        self.spare_read(files)?;
         match self.file() {
-            Some(path) if holds_an_input(path) => Err(refusal(path)),
-            Some(path) => destination::replace(path, |out| write(out, view)),
+            Some(path) => destination::replace(path, defused),
             None => {
-                let written = destination::buffered(io::stdout().lock(), |out| write(out, view));
+                let written = destination::buffered(io::stdout().lock(), defused);
                 destination::settle(written, "standard output")
             }
         }
+    }
+
+    /// For a run that checked nothing: whether there is an earlier result to leave as it is, which
+    /// the user is then told.
+    pub fn keeps_earlier(&self) -> bool {
+        let Some(path) = self.file().filter(|path| !destination::head(path).is_empty()) else {
+            return false;
+        };
+        terminal::say(format!(
+            "`{}` was left as it was, since nothing was checked.",
+            path.display()
+        ));
+        true
+    }
+
+    /// Fails if the destination could not be written, and leaves it as it is.
+    pub fn probe(&self) -> Result<(), String> {
+        self.file().map_or(Ok(()), destination::probe)
     }
 
     /// The view for results that go to standard error.
@@ -55,31 +83,19 @@ impl Output {
 
     /// Fails if the destination is one of `inputs` under any name, or is an input by its kind.
     pub fn spare<P: AsRef<Path>>(&self, inputs: impl IntoIterator<Item = P>) -> Result<(), String> {
-        let Some(path) = self.file().filter(|path| path.is_file()) else { return Ok(()) };
-        let own = path.canonicalize().ok();
-        let is_own = |input: P| own.is_some() && input.as_ref().canonicalize().ok() == own;
-        if holds_an_input(path) || inputs.into_iter().any(is_own) {
-            return Err(refusal(path));
-        }
-        Ok(())
+        let files = Files::default();
+        inputs.into_iter().for_each(|input| files.mark_used(input.as_ref()));
+        self.spare_read(&files)
     }
-}
 
-fn holds_an_input(path: &Path) -> bool {
-    let head = destination::head(path);
-    let path = path.canonicalize().unwrap_or_default();
-    let extension = path.extension().unwrap_or_default();
-    !head.is_empty()
-        && (INPUT_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
-            || path.ends_with(config::FILE_NAME)
-            || path.ends_with("compile_commands.json")
-            || binaries::is_binary(&head)
-            || baseline::is_baseline(&decode(&head)))
-}
-
-fn refusal(path: &Path) -> String {
-    format!(
-        "`--output` would overwrite `{}`, which is an input; choose another name",
-        path.display()
-    )
+    /// The same for the files that a run has read.
+    pub fn spare_read(&self, files: &Files) -> Result<(), String> {
+        match self.file().filter(|path| !destination::is_stream(path)) {
+            Some(path) if is_spared(path) || files.has_read(path) => Err(format!(
+                "`--output` would overwrite `{}`, which is an input or source code; choose another name",
+                path.display()
+            )),
+            _ => Ok(()),
+        }
+    }
 }

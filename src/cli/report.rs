@@ -1,12 +1,11 @@
 //! `ptxlint report`.
 
-use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::Exit;
 use super::options::{Checked, Options};
 use super::output::Output;
+use super::{Exit, terminal};
 use crate::report::sizes::{SizeKey, Sizes};
 use crate::report::{self, Listing, ReportFormat, SortKey, View};
 
@@ -35,7 +34,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Exit {
-    let Checked { mut outcome, files, settings } =
+    let Checked { mut outcome, files, plan } =
         args.options.check(&args.paths, &args.output, |given| {
             given.detail = args.format.needs_detail();
         })?;
@@ -43,15 +42,17 @@ pub fn run(args: Args) -> Exit {
     let status = ExitCode::from(if outcome.could_not_check() { 2 } else { 0 });
     if !args.format.lists_unchecked() {
         let view = View { color: false, width: None, sources: &files };
-        // There is nowhere left to report a failure to write to standard error.
-        let _ = report::write_unchecked(&mut io::stderr(), &outcome, view);
+        terminal::write(|out| report::write_unchecked(out, &outcome, view));
+    }
+    if outcome.is_void() && args.output.keeps_earlier() {
+        return Ok(status);
     }
     if let Some(key) = args.sizes {
         let (sizes, write) = (Sizes::new(&outcome, key, args.top), Sizes::writer(args.format)?);
         args.output.write(&files, |out, view| write(&sizes, out, view))?;
         return Ok(status);
     }
-    let mut listing = Listing::new(&outcome, &settings, args.sort);
+    let mut listing = Listing::new(&outcome, |file| plan.settings_of(file), args.sort);
     listing.entries.truncate(args.top.unwrap_or(usize::MAX));
     if args.format == ReportFormat::Dot && listing.entries.iter().all(|e| e.kernel.detail.is_none())
     {

@@ -62,14 +62,12 @@ enum Format {
 }
 
 pub fn run(args: Args) -> Exit {
-    let (settings, files) = (args.options.settings(&[])?, Files::default());
+    let (settings, files) = (args.options.settings(&[])?, args.options.files(&[]));
     let words = args.command.iter().map(Path::new);
     args.output.spare(words.chain(args.replay.as_deref()))?;
     let has_file = args.output.file().is_some();
-    if has_file {
-        // Better to learn now than after the run that the report cannot be written.
-        args.output.write(&files, |_, _| Ok(()))?;
-    }
+    // Better to learn now than after the run that the report cannot be written.
+    args.output.probe()?;
     let is_announcing = has_file || args.format == Format::Human;
     let announce = |found: &Diagnostic| {
         if is_announcing {
@@ -150,8 +148,6 @@ fn recorder(path: &Path) -> Result<Recorder, String> {
         .map_err(|error| format!("cannot write to `{}`: {}", path.display(), error.kind()))
 }
 
-/// In one piece, so that the program's own output cannot land inside it.
 fn to_stderr(files: &Files, write: impl FnOnce(&mut dyn Write, View) -> io::Result<()>) {
-    let mut text = Vec::new();
-    write(&mut text, Output::stderr_view(files)).and_then(|()| io::stderr().write_all(&text)).ok();
+    terminal::write(|out| write(out, Output::stderr_view(files)));
 }

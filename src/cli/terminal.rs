@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use clap::ColorChoice;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::report::defuse::{Commands, Defused};
+
 static COLOR: OnceLock<ColorChoice> = OnceLock::new();
 
 /// A run shorter than this shows no progress bar.
@@ -45,8 +47,7 @@ pub fn hint(text: impl std::fmt::Display) {
 }
 
 fn labelled(label: &str, style: &str, text: &str) {
-    let mut stderr = std::io::stderr().lock();
-    let mut line = match !label.is_empty() && has_color(stderr.is_terminal()) {
+    let mut line = match !label.is_empty() && has_color(std::io::stderr().is_terminal()) {
         true => format!("\x1b[{style}m{label}\x1b[0m"),
         false => label.to_owned(),
     };
@@ -60,7 +61,16 @@ fn labelled(label: &str, style: &str, text: &str) {
         }
     }
     line.push('\n');
-    stderr.write_all(line.as_bytes()).ok();
+    write(|out| out.write_all(line.as_bytes()));
+}
+
+/// Writes to standard error in one piece, so that no other program's output can land inside it.
+/// There is nowhere left to report a failure.
+pub fn write(write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) {
+    let mut text = Vec::new();
+    let mut out = Defused::new(&mut text, Commands::None);
+    write(&mut out).and_then(|()| out.flush()).ok();
+    std::io::stderr().write_all(&text).ok();
 }
 
 /// A progress bar that appears only on a terminal and in a long run, and leaves nothing behind.

@@ -21,7 +21,6 @@ use crate::gpu::{self, Gpu, Supervisor, TimeLimits, Verdict, Verification};
 use crate::model::{Diagnostic, Severity};
 use crate::settings::values;
 use crate::text::grouped;
-use crate::workspace::Files;
 
 const GPU: &str = "The GPU";
 
@@ -102,7 +101,7 @@ pub fn run(mut args: Args) -> Exit {
     if only_saves {
         return Ok(ExitCode::SUCCESS);
     }
-    let (files, progress) = (Files::default(), Progress::new("kernels"));
+    let (files, progress) = (args.options.files(&args.paths), Progress::new("kernels"));
     let report = |done, total| progress.set(done, total);
     let verification = gpu::verify(&args.paths, settings, &files, &mut *gpu, &report);
     drop((progress, gpu));
@@ -112,6 +111,9 @@ pub fn run(mut args: Args) -> Exit {
         ..Outcome::default()
     };
     report_failures(&outcome);
+    if verification.trials.is_empty() && outcome.could_not_check() && args.output.keeps_earlier() {
+        return Ok(ExitCode::from(COULD_NOT_CHECK));
+    }
     args.output.write(&files, |out, view| match args.format {
         Format::Human => human::write(out, &verification, &outcome, view),
         Format::Json => json::write(out, &verification, &outcome),

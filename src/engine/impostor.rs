@@ -2,24 +2,15 @@
 //!
 //! The C++ parser recovers from anything, so a saved error page would pass as a file without faults.
 
+use crate::binary::{LFS_POINTER, is_lfs_pointer};
 use crate::preprocess::words;
-use crate::text::KIB;
 
-pub const LFS_POINTER: &str = "it is a Git LFS pointer, not the file; run `git lfs pull`";
-
-const MAX_POINTER_BYTES: usize = KIB as usize;
 const DIRECTIVES: [&str; 8] =
     ["include", "import", "define", "undef", "if", "ifdef", "ifndef", "pragma"];
 
-pub fn is_lfs_pointer(text: &str) -> bool {
-    text.len() <= MAX_POINTER_BYTES
-        && text.starts_with("version https://")
-        && text.contains("\noid sha256:")
-}
-
 /// Why a text can be no part of a program, not even a piece that is included somewhere.
 pub fn non_code(text: &str) -> Option<&'static str> {
-    if is_lfs_pointer(text) {
+    if is_lfs_pointer(text.as_bytes()) {
         return Some(LFS_POINTER);
     }
     if is_binary_data(text) {

@@ -4,47 +4,14 @@ use std::cmp::Reverse;
 
 use rayon::prelude::*;
 
-use super::{Facts, gate, origins, repairs, selection, sources, unjudged};
+use super::gate::release;
+use super::{Facts, Outcome, gate, origins, repairs, selection, sources, unjudged, withhold};
 use crate::model::host::HostFacts;
-use crate::model::{Diagnostic, Gravity, Image, Kernel, Launch, Severity, Unchecked};
+use crate::model::{Diagnostic, Image, Kernel, Launch};
 use crate::rules::{Context, Options};
 use crate::settings::Settings;
 use crate::source::Sources;
 use crate::target::Device;
-
-/// The result of a run, in an order that does not depend on threads.
-#[derive(Clone, Debug, Default)]
-pub struct Outcome {
-    pub files: usize,
-    pub images: Vec<Image>,
-    pub host: HostFacts,
-    pub diagnostics: Vec<Diagnostic>,
-    pub unchecked: Vec<Unchecked>,
-    /// Findings left out by a comment or the configuration, and by a baseline.
-    pub suppressed: usize,
-    pub baselined: usize,
-    /// Baseline entries that no longer fire.
-    pub fixed: usize,
-}
-
-impl Outcome {
-    pub fn kernels(&self) -> impl Iterator<Item = &Kernel> {
-        self.images.iter().flat_map(|image| &image.kernels)
-    }
-
-    pub fn count(&self, severity: Severity) -> usize {
-        self.diagnostics.iter().filter(|found| found.severity == severity).count()
-    }
-
-    pub fn could_not_check(&self) -> bool {
-        self.unchecked.iter().any(|entry| entry.gravity == Gravity::Failed)
-    }
-
-    /// For a command that shows figures, and so judges no budget or rule.
-    pub fn drop_unjudged(&mut self) {
-        self.unchecked.retain(|entry| entry.gravity != Gravity::Unjudged);
-    }
-}
 
 pub fn judge(facts: Facts, settings: &Settings, files: &dyn Sources) -> Outcome {
     judge_adjusted(facts, settings, files, |_| {})
@@ -83,6 +50,7 @@ pub fn judge_adjusted(
     };
     repairs::attach(&mut outcome, files);
     adjust(&mut outcome);
+    withhold::apply(&mut outcome, files);
     gate::apply(&mut outcome, &facts.suppressions, settings, files);
     outcome
 }
@@ -152,9 +120,10 @@ fn run_on_all_devices(
 }
 
 /// Sorts by place, and of a finding repeated for several architectures keeps the worst.
-fn merged(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
+pub(super) fn merged(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
     fn identity(found: &Diagnostic) -> impl Ord + '_ {
-        (&found.location.file, found.location.range, &found.kernel, found.rule, &found.subject)
+        let place = (&found.location.file, found.location.range, release::member(found));
+        (place, &found.kernel, found.rule, &found.subject)
     }
     let rank = |found: &Diagnostic| {
         Reverse((found.severity, found.measure, found.location.origin.is_some()))

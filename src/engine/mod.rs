@@ -3,17 +3,20 @@
 pub mod binaries;
 mod facts;
 pub mod gate;
-pub mod impostor;
+mod impostor;
 mod judge;
 pub mod logs;
 pub mod origins;
+mod outcome;
 pub mod ptx;
 mod read;
 mod repairs;
 pub mod selection;
 pub mod sources;
 mod unjudged;
+mod withhold;
 
 pub use facts::Facts;
-pub use judge::{Outcome, judge, judge_adjusted, judge_host, judge_kernel};
+pub use judge::{judge, judge_adjusted, judge_host, judge_kernel};
+pub use outcome::Outcome;
 pub use read::{Reader, Unread};

@@ -8,6 +8,8 @@ use rustc_hash::FxHashMap;
 use crate::model::Diagnostic;
 use crate::source::{Location, Sources};
 
+const MAX_FOLDERS_UP: usize = 8;
+
 pub fn keep_existing(diagnostics: &mut [Diagnostic], sources: &dyn Sources) {
     resolve(diagnostics.iter_mut().flat_map(Diagnostic::locations_mut), sources);
 }
@@ -19,7 +21,9 @@ pub fn resolve<'a>(locations: impl Iterator<Item = &'a mut Location>, sources: &
         let Some(origin) = location.origin.take() else { continue };
         let key = (location.file.clone(), origin.file.clone());
         let file = found.entry(key).or_insert_with(|| {
-            candidates(&location.file, &origin.file).find_map(|name| sources.open(&name))
+            let named =
+                candidates(&location.file, &origin.file).find_map(|it| sources.inspect(&it));
+            named.or_else(|| above_here(&origin.file).find_map(|name| sources.quote(&name)))
         });
         let Some((file, start)) = file.as_ref().zip(origin.start()) else { continue };
         if start.line <= file.position(file.text().len()).line {
@@ -40,4 +44,11 @@ fn candidates<'a>(compiled: &'a str, recorded: &'a str) -> impl Iterator<Item = 
         .map(move |above| above.join(relative))
         .chain([relative.into(), folder.join(file_name)])
         .map(|path| path.to_string_lossy().into_owned())
+}
+
+/// From a subfolder, the compiler's folder may be above this one. Only the repository is searched.
+fn above_here(recorded: &str) -> impl Iterator<Item = String> {
+    let relative = recorded.strip_prefix("./").unwrap_or(recorded);
+    let count = if Path::new(relative).is_relative() { MAX_FOLDERS_UP } else { 0 };
+    (1..=count).map(move |ups| "../".repeat(ups) + relative)
 }

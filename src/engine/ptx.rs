@@ -173,18 +173,17 @@ fn add_faults(
     locate: Locate,
 ) {
     faults.sort_by_key(|fault| fault.span.start);
-    let mut skip = |reason| facts.unchecked.push(Unchecked::new(file, Gravity::Listed, reason));
+    let mut skip = |reason| facts.unchecked.push(Unchecked::new(file, Gravity::Syntax, reason));
     // What cannot be read in a version from the future is not known to be wrong.
     let future = modules
         .iter()
         .filter_map(|module| module.version)
         .find(|(version, _)| version.first_driver().is_none());
     if let (Some((version, _)), Some(first)) = (future, faults.first()) {
-        let reason = format!(
-            "PTX {version} is newer than ptxlint knows, and at {} {}",
-            locate(first.span),
-            first.message
-        );
+        // An included file may be one whose words must not be quoted.
+        let place = locate(first.span);
+        let fault = if place.file == *file { &first.message } else { "it does not parse" };
+        let reason = format!("PTX {version} is newer than ptxlint knows, and at {place} {fault}");
         return facts.unchecked.push(Unchecked::new(file, Gravity::Unreadable, reason));
     } else if faults.len() >= MAX_FAULTS {
         skip(format!("only its first {MAX_FAULTS} syntax errors are shown"));

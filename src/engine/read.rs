@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Facts, binaries, gate, impostor, logs, ptx, sources};
+use crate::binary::{LFS_POINTER, is_lfs_pointer};
 use crate::model::{Gravity, Unchecked};
 use crate::settings::Settings;
 use crate::source::{self, MAX_TEXT_BYTES, SourceFile, Sources};
@@ -45,8 +46,8 @@ impl Reader<'_> {
     fn read_text(self, file: &SourceFile) -> Result<Facts, Unread> {
         let mut facts = if sources::is_source(file) {
             self.read_source(file)?
-        } else if impostor::is_lfs_pointer(file.text()) {
-            return Err(Unread::Foreign(impostor::LFS_POINTER.into()));
+        } else if is_lfs_pointer(file.text().as_bytes()) {
+            return Err(Unread::Foreign(LFS_POINTER.into()));
         } else if binaries::is_listing(file) {
             binaries::read_listing(self, file)?
         } else if logs::is_log(file) {

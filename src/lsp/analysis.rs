@@ -56,7 +56,9 @@ impl Analysis {
 impl Job {
     pub fn run(self) -> Analysis {
         let began = SystemTime::now();
-        let files = Files::default();
+        let own_folder = self.document.path.as_deref().and_then(Path::parent).map(Path::to_owned);
+        let files =
+            Files::new(&Vec::from_iter(own_folder.into_iter().chain(self.root.clone())), &[]);
         self.documents.values().for_each(|open| files.overlay(open.file.clone()));
         let mut analysis = Analysis {
             document: self.document.clone(),

@@ -84,7 +84,10 @@ impl<'a> Translator<'a> {
         }
         // Beside a syntax error it goes without saying, and would come and go with each key.
         if outcome.diagnostics.iter().all(|found| found.rule != "syntax-error") {
-            let gaps = outcome.unchecked.iter().filter(|entry| entry.gravity == Gravity::Listed);
+            let gaps = outcome
+                .unchecked
+                .iter()
+                .filter(|it| matches!(it.gravity, Gravity::Listed | Gravity::Syntax));
             gaps.take(MAX_FINDINGS).for_each(|gap| remark(format!("not checked: {}", gap.reason)));
         }
         findings

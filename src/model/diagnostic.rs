@@ -137,6 +137,8 @@ pub enum Gravity {
     Unjudged,
     /// A known limit, such as LTO-IR: only listed and counted.
     Listed,
+    /// Statements with syntax errors were left out. Those errors are findings of their own.
+    Syntax,
     /// A file found in a folder could not be read: the warning `unchecked`.
     Unreadable,
     /// A path that the user named could not be checked: exit status 2.
@@ -146,6 +148,8 @@ pub enum Gravity {
 impl Unchecked {
     /// The reason given after a panic.
     pub const BUG: &str = "ptxlint failed on it; this is a bug, please report it";
+    /// The reason given for a named path that gave nothing.
+    pub const NO_INPUT: &str = "no PTX, CUDA source or binary with device code could be read in it";
 
     pub fn new(file: &Arc<str>, gravity: Gravity, reason: impl Into<String>) -> Self {
         Self { file: file.clone(), image: None, reason: reason.into(), gravity }

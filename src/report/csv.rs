@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use rayon::prelude::*;
 
 use super::style::printable;
-use super::{Entry, Listing};
+use super::{Entry, Listing, defuse, place};
 use crate::figure::Figure;
 use crate::model::name;
 
@@ -46,7 +46,7 @@ pub(super) fn write_rows(
 fn row(entry: &Entry) -> Vec<String> {
     let (kernel, resources) = (entry.kernel, entry.kernel.resources);
     let names = [
-        &*kernel.location.file,
+        &*place::leading(&kernel.location.file),
         kernel.image.as_deref().unwrap_or_default(),
         &kernel.name,
         &name::demangled(&kernel.name),
@@ -91,9 +91,9 @@ fn figure(figure: Figure) -> [String; 2] {
     [figure.guess_or_least().to_string(), sureness.to_owned()]
 }
 
-/// A spreadsheet would run a cell that starts like a formula.
+/// A spreadsheet would run a cell that starts like a formula, and CI a row that starts like a command.
 pub(super) fn text(text: &str) -> String {
     let text = printable(text);
     let is_formula = text.len() > 1 && text.trim_start().starts_with(['=', '+', '-', '@']);
-    format!("{}{text}", if is_formula { "'" } else { "" })
+    format!("{}{text}", if is_formula || defuse::starts_command(&text) { "'" } else { "" })
 }

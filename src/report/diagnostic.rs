@@ -60,7 +60,7 @@ impl Drawing {
         let (mut marks, mut lines) = (Vec::new(), vec![sentence(&found.message)]);
         for (location, text) in places {
             let (shown, text) = (place::shown(location), text.map(|text| sentence(text)));
-            match shown.range.and_then(|range| Some((view.sources.open(&shown.file)?, range))) {
+            match shown.range.and_then(|range| Some((view.sources.quote(&shown.file)?, range))) {
                 Some((file, range)) => marks.push(Mark { file, range, text }),
                 None => lines.extend(without_snippet(&shown, text, found)),
             }

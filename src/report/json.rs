@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Listing, wire};
+use super::{Listing, defuse, wire};
 use crate::engine::Outcome;
 
 /// Entries are encoded in parallel, this many at a time, so a large report is never all in memory.
@@ -38,11 +38,13 @@ pub fn write_list<'a, T: Sync, W: Serialize>(
     out.write_all(b"[")?;
     let mut separator: &[u8] = b"\n";
     for batch in items.chunks(BATCH) {
-        let encoded: Result<Vec<_>, _> =
-            batch.par_iter().map(|item| serde_json::to_vec(&to_wire(item))).collect();
+        let encoded: Result<Vec<_>, _> = batch
+            .par_iter()
+            .map(|item| serde_json::to_string(&to_wire(item)).map(defuse::json))
+            .collect();
         for entry in encoded? {
             out.write_all(separator)?;
-            out.write_all(&entry)?;
+            out.write_all(entry.as_bytes())?;
             separator = b",\n";
         }
     }

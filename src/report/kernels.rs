@@ -10,7 +10,7 @@ use super::table::{Cell, Column, Table};
 use super::{Entry, View, summary};
 use crate::engine::{Outcome, selection};
 use crate::figure::{Figure, Verdict};
-use crate::model::{Kernel, name};
+use crate::model::{Image, Kernel, name};
 use crate::settings::Settings;
 use crate::target::limits::MAX_STACK_BYTES;
 
@@ -43,11 +43,18 @@ pub struct Listing<'a> {
 
 impl<'a> Listing<'a> {
     /// Figures are sorted worst first, and unknown ones last.
-    pub fn new(outcome: &'a Outcome, settings: &Settings, sort: SortKey) -> Self {
-        let listed = selection::listed(&outcome.images, &settings.rules.targets).into_par_iter();
-        let mut entries: Vec<Entry> = listed
-            .map(|(image, k)| Entry::new(k, Some(image), settings.launch_of(k).as_ref()))
-            .collect();
+    pub fn new<'s>(
+        outcome: &'a Outcome,
+        settings_of: impl Fn(&str) -> &'s Settings + Sync,
+        sort: SortKey,
+    ) -> Self {
+        let files = outcome.images.par_chunk_by(|a, b| a.location.file == b.location.file);
+        let entries_of = |images: &'a [Image]| {
+            let settings = settings_of(&images[0].location.file);
+            let listed = selection::listed(images, &settings.rules.targets).into_par_iter();
+            listed.map(|(image, k)| Entry::new(k, Some(image), settings.launch_of(k).as_ref()))
+        };
+        let mut entries: Vec<Entry> = files.flat_map(entries_of).collect();
         let mut by_figure = |figure: fn(&Kernel) -> Figure| {
             entries.sort_by_key(|entry| {
                 let figure = figure(entry.kernel);

@@ -3,6 +3,7 @@
 mod ci;
 mod concise;
 mod csv;
+pub mod defuse;
 pub mod devices;
 mod diagnostic;
 pub mod diff;
@@ -51,6 +52,13 @@ pub enum CheckFormat {
     Gitlab,
     /// JUnit XML
     Junit,
+}
+
+impl CheckFormat {
+    /// Whether a CI service reads it, which knows files by their paths in the repository.
+    pub fn is_for_a_service(self) -> bool {
+        matches!(self, Self::Sarif | Self::Github | Self::Gitlab | Self::Junit)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::defuse;
 use super::style::printable;
 use crate::model::Diagnostic;
 use crate::source::Location;
@@ -23,7 +24,7 @@ pub fn written(location: &Location) -> String {
 
 /// A line that starts with a path. GitHub Actions would obey one that started with `::`.
 pub fn leading(line: &str) -> String {
-    let folder = if line.trim_start().starts_with("::") { "./" } else { "" };
+    let folder = if defuse::starts_command(line) { "./" } else { "" };
     format!("{folder}{}", printable(line))
 }
 
@@ -38,7 +39,7 @@ pub fn input_of(found: &Diagnostic) -> Option<String> {
     Some(printable(&format!("{}{parts}", found.location)).into_owned())
 }
 
-/// Relative to the current folder if it is under it, which is how CI services know files.
+/// Relative to the current folder if it is under it, and with `/` between its parts.
 pub fn checkout_path(file: &str) -> String {
     let path = Path::new(file);
     let here = path.is_absolute().then(|| std::path::absolute(".").ok()).flatten();

@@ -64,8 +64,11 @@ pub fn stand_in(character: char) -> Option<char> {
         '\t' => Some(' '),
         '\0'..='\x1f' => char::from_u32(0x2400 + u32::from(character)),
         '\x7f'..='\u{9f}'
+        | '\u{61c}'
+        | '\u{200e}'
+        | '\u{200f}'
         | '\u{2028}'..='\u{202e}'
-        | '\u{2066}'..='\u{2069}'
+        | '\u{2066}'..='\u{206f}'
         | '\u{fffe}'
         | '\u{ffff}' => Some(char::REPLACEMENT_CHARACTER),
         _ => None,

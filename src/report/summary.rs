@@ -39,7 +39,7 @@ pub fn line(outcome: &Outcome, view: View) -> String {
     if outcome.files == 0 && outcome.diagnostics.is_empty() {
         return format!("Nothing was checked.{unchecked}");
     }
-    let fixed = match outcome.fixed {
+    let fixed = match outcome.baseline.fixed() {
         0 => String::new(),
         count => format!(
             " The baseline has {} that no longer fired; `--write-baseline` brings it up to date.",

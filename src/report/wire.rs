@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Entry;
 use crate::engine::Outcome;
 use crate::figure::{self, Origin};
-use crate::model::{self, InstructionClass, Severity, name};
+use crate::model::{self, Gravity, InstructionClass, Severity, name};
 use crate::source::Location;
 
 pub const SCHEMA: u32 = 1;
@@ -200,11 +200,35 @@ pub struct Unchecked {
     pub file: Arc<str>,
     pub image: Option<Arc<str>>,
     pub reason: String,
+    /// `None` in a report from before there was such a field.
+    #[serde(default)]
+    pub kind: Option<Gap>,
+}
+
+/// Why something was not checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Gap {
+    Unjudged,
+    Syntax,
+    Unreadable,
+    Failed,
+    /// Any kind that a later release adds is read as this one.
+    #[serde(other)]
+    Skipped,
 }
 
 impl From<&model::Unchecked> for Unchecked {
     fn from(entry: &model::Unchecked) -> Self {
-        Self { file: entry.file.clone(), image: entry.image.clone(), reason: entry.reason.clone() }
+        let kind = match entry.gravity {
+            Gravity::Unjudged => Gap::Unjudged,
+            Gravity::Listed => Gap::Skipped,
+            Gravity::Syntax => Gap::Syntax,
+            Gravity::Unreadable => Gap::Unreadable,
+            Gravity::Failed => Gap::Failed,
+        };
+        let model::Unchecked { file, image, reason, .. } = entry.clone();
+        Self { file, image, reason, kind: Some(kind) }
     }
 }
 

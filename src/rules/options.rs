@@ -58,6 +58,16 @@ impl Options {
         self.levels.get(rule.name).map_or(!rule.opt_in, |&level| level != Level::Allow)
     }
 
+    /// Whether the rule is on, and the GPU or driver that it needs was named.
+    pub fn can_fire(&self, rule: &Rule) -> bool {
+        let has_target = match rule.name {
+            "local-memory-reservation" => !self.targets.devices.is_empty(),
+            "driver-version" | "ptx-version" => self.targets.driver.is_some(),
+            _ => rule.images.is_none() || !self.targets.all_archs().is_empty(),
+        };
+        has_target && self.is_enabled(rule)
+    }
+
     /// The severity to report, for a finding that `rule` gave as `found`.
     pub fn severity(&self, rule: &Rule, found: Severity) -> Severity {
         let severity = match self.levels.get(rule.name) {

@@ -1,7 +1,8 @@
 //! The file of findings that a project has accepted.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,9 @@ const VERSION: u64 = 1;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Entry {
     pub file: String,
+    /// In a wheel, the member that holds the kernel, without versions in its name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernel: Option<String>,
     pub rule: String,
@@ -27,6 +31,24 @@ pub struct Entry {
     /// The line of source, which only tells apart findings that are otherwise alike.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<String>,
+    /// The architectures that were named when it was found. A run without them does not judge it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<String>,
+    /// The same for `--exact`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exact: bool,
+}
+
+impl Entry {
+    /// Makes it accept whatever `other` did.
+    pub fn absorb(&mut self, other: &Self) {
+        self.severity = self.severity.max(other.severity);
+        self.figure = self.figure.max(other.figure);
+        self.exact |= other.exact;
+        self.targets.extend_from_slice(&other.targets);
+        self.targets.sort();
+        self.targets.dedup();
+    }
 }
 
 /// A severity as it is stored.
@@ -85,6 +107,16 @@ pub fn parse(text: &str) -> Result<Vec<Entry>, String> {
     }
 }
 
+/// The entries of a baseline that is about to be written anew. Of one that a merge has damaged,
+/// they are those of the lines that are whole.
+pub fn salvage(text: &str) -> Result<Vec<Entry>, String> {
+    if serde_json::from_str::<Header>(text).is_ok_and(|header| header.version != VERSION) {
+        return parse(text);
+    }
+    let entry = |line: &str| serde_json::from_str(line.trim_end().trim_end_matches(',')).ok();
+    Ok(parse(text).unwrap_or_else(|_| text.lines().filter_map(entry).collect()))
+}
+
 /// Sorted and with one finding on each line, so that a change reads well in a review.
 pub fn write(out: &mut dyn std::io::Write, mut entries: Vec<Entry>) -> std::io::Result<()> {
     entries.sort();
@@ -111,10 +143,38 @@ impl Anchors {
 /// A baseline as read for one run.
 #[derive(Clone, Debug)]
 pub struct Anchored {
+    /// Absolute.
+    pub path: Arc<Path>,
     pub entries: Vec<Entry>,
     pub anchors: Anchors,
-    /// The entries' files that are under no anchor any more.
-    pub gone: BTreeSet<String>,
+    /// Each file that the entries name.
+    pub files: BTreeMap<String, StoredFile>,
+    /// The run takes in all of the baseline's folder, or of the working folder.
+    pub is_whole: bool,
+    /// The run is to write it anew.
+    pub is_rewritten: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredFile {
+    /// Absolute.
+    pub path: PathBuf,
+    pub presence: Presence,
+}
+
+/// What has become of a file since the baseline was written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Presence {
+    /// The run takes it in, under this configuration.
+    Input { config: Option<PathBuf> },
+    /// It exists, and the run does not take it in.
+    Present,
+    /// Source that is gone from among the source that the run takes in.
+    Deleted,
+    /// Compiled code that the run would take in, if it were there.
+    Missed,
+    /// It does not exist, and the run does not look there.
+    Gone,
 }
 
 #[cfg(test)]

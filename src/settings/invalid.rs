@@ -33,14 +33,19 @@ impl Invalid {
         });
         Self { message: message.into(), location: Some(file.locate(span)), excerpt }
     }
+
+    /// The place and the message, without the excerpt.
+    pub fn in_one_line(&self) -> String {
+        match &self.location {
+            Some(location) => format!("{location}: {}", self.message),
+            None => self.message.clone(),
+        }
+    }
 }
 
 impl fmt::Display for Invalid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(location) = &self.location {
-            write!(f, "{location}: ")?;
-        }
-        f.write_str(&self.message)?;
+        f.write_str(&self.in_one_line())?;
         self.excerpt.iter().try_for_each(|excerpt| write!(f, "\n{excerpt}"))
     }
 }

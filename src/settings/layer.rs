@@ -55,7 +55,7 @@ pub struct Layer {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum ConfigChoice {
-    /// The nearest `ptxlint.toml` in or above each input's folder.
+    /// The nearest `ptxlint.toml` in or above each file's folder, within its repository.
     #[default]
     Nearest,
     File(PathBuf),
@@ -66,6 +66,8 @@ pub enum ConfigChoice {
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
     pub config: ConfigChoice,
+    /// For the files that have no nearest configuration.
+    pub fallback_config: Option<PathBuf>,
     pub layer: Layer,
     pub launch: GivenLaunch,
     pub kernels: Vec<Pattern>,
@@ -75,6 +77,8 @@ pub struct Overrides {
     pub force_exclude: bool,
     /// Use no baseline, though the configuration names one.
     pub ignore_baseline: bool,
+    /// The layer's baseline is about to be written, so it hides nothing and need not exist.
+    pub rewrites_baseline: bool,
 }
 
 impl Layer {
@@ -129,6 +133,7 @@ impl Settings {
         self.include_dirs.splice(0..0, layer.include_dirs);
         self.defines.extend(layer.defines);
         self.compile_commands = layer.compile_commands.or(self.compile_commands.take());
+        self.baseline_path = layer.baseline.or(self.baseline_path.take());
         Ok(())
     }
 }

@@ -37,6 +37,10 @@ pub struct Settings {
     pub detail: bool,
     /// From `--kernel`; with none, every kernel is checked.
     pub kernels: Vec<Pattern>,
+    /// The `ptxlint.toml` that these are under.
+    pub config: Option<PathBuf>,
+    pub baseline_path: Option<PathBuf>,
+    /// That file, once it has been read.
     pub baseline: Option<Arc<baseline::Anchored>>,
     /// The configuration, baseline and GPU profiles that these came from.
     pub read_from: Vec<PathBuf>,

@@ -5,6 +5,8 @@ mod file;
 mod location;
 mod recorded;
 
+use std::sync::Arc;
+
 pub use decode::decode;
 pub use file::{SourceFile, Span};
 pub use location::{Location, Position, Range};
@@ -16,5 +18,21 @@ pub const MAX_TEXT_BYTES: usize = 1 << 30;
 /// Gives the text of files by name. The core reads files only through this.
 pub trait Sources: Sync {
     /// The decoded file, or `None` if it cannot be read.
-    fn open(&self, name: &str) -> Option<std::sync::Arc<SourceFile<'static>>>;
+    /// A file that may not be quoted counts as unreadable, unless it is named like source code.
+    fn open(&self, name: &str) -> Option<Arc<SourceFile<'static>>>;
+
+    /// Any file, to count its lines or search it. None of its text may reach a result.
+    fn inspect(&self, name: &str) -> Option<Arc<SourceFile<'static>>> {
+        self.open(name)
+    }
+
+    /// Whether the file's text may be shown or stored. An input can name any file on the machine.
+    fn may_quote(&self, _name: &str) -> bool {
+        true
+    }
+
+    /// The file, if its text may be shown or stored.
+    fn quote(&self, name: &str) -> Option<Arc<SourceFile<'static>>> {
+        if self.may_quote(name) { self.open(name) } else { None }
+    }
 }

@@ -3,14 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Entry, exact};
+use super::{Entry, Files, exact};
 use crate::engine::{Facts, Reader, Unread, sources};
 use crate::model::{Compilation, Gravity, Image, Unchecked};
 use crate::settings::Settings;
 use crate::toolchain::{BuildFlags, Database};
 
-pub fn read(reader: Reader, entry: &Entry, bytes: &[u8]) -> Result<Facts, Unread> {
-    let (commands, mut unchecked) = commands_of(entry, reader.settings);
+pub fn read(
+    entry: &Entry,
+    bytes: &[u8],
+    settings: &Settings,
+    files: &Files,
+) -> Result<Facts, Unread> {
+    let reader = Reader { settings, sources: files };
+    let (commands, mut unchecked) = commands_of(entry, settings, files);
     let mut readings: Vec<Facts> = Vec::new();
     for flags in commands {
         let mut facts = read_with(reader, entry, bytes, flags, readings.len())?;
@@ -56,7 +62,11 @@ fn is_same_code(one: &Facts, other: &Facts) -> bool {
 }
 
 /// At least one set of flags, and what of the build could not be taken into account.
-fn commands_of(entry: &Entry, settings: &Settings) -> (Vec<BuildFlags>, Vec<Unchecked>) {
+fn commands_of(
+    entry: &Entry,
+    settings: &Settings,
+    files: &Files,
+) -> (Vec<BuildFlags>, Vec<Unchecked>) {
     let no_command = || vec![BuildFlags::default()];
     if !sources::has_source_extension(&entry.name) {
         return (no_command(), Vec::new());
@@ -65,6 +75,7 @@ fn commands_of(entry: &Entry, settings: &Settings) -> (Vec<BuildFlags>, Vec<Unch
     let Some(path) = Database::path_for(&entry.path, given) else {
         return (no_command(), Vec::new());
     };
+    files.mark_used(&path);
     let database = match Database::load(&path) {
         Ok(database) => database,
         Err(reason) => {
@@ -74,6 +85,7 @@ fn commands_of(entry: &Entry, settings: &Settings) -> (Vec<BuildFlags>, Vec<Unch
     };
     let commands = database.flags_of(&entry.path);
     if !commands.is_empty() {
+        commands.iter().flat_map(|it| &it.options_files).for_each(|path| files.mark_used(path));
         let unchecked = commands.iter().flat_map(missing_parts).collect();
         return (commands, unchecked);
     }

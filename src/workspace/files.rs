@@ -3,12 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::load::load;
+use super::quotable::Quotable;
 use super::{Entry, STDIN_NAME};
-use crate::engine::Unread;
+use crate::engine::{Unread, sources};
 use crate::source::{SourceFile, Sources, decode};
+
+/// Beside those of CUDA and C++, the extensions of files that are made to be included.
+const INCLUDED_EXTENSIONS: [&str; 4] = ["ptx", "inc", "def", "cuinc"];
 
 type Opened = Option<Arc<SourceFile<'static>>>;
 
@@ -18,9 +22,42 @@ type Opened = Option<Arc<SourceFile<'static>>>;
 pub struct Files {
     buffers: RwLock<FxHashMap<Arc<str>, Arc<SourceFile<'static>>>>,
     opened: RwLock<FxHashMap<Arc<str>, Opened>>,
+    /// The inputs that were of a known kind, and the other files that the results rest on.
+    used: RwLock<FxHashSet<PathBuf>>,
+    quotable: Quotable,
+    standings: RwLock<FxHashMap<Arc<str>, Standing>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Quotable,
+    /// Source code elsewhere, such as a library's header: analysed, but not quoted.
+    Code,
+    Private,
 }
 
 impl Files {
+    /// For a run on the paths and with the include folders that the user gave.
+    pub fn new(inputs: &[PathBuf], include_dirs: &[PathBuf]) -> Self {
+        Self { quotable: Quotable::new(inputs, include_dirs), ..Self::default() }
+    }
+
+    pub fn mark_used(&self, path: &Path) {
+        let path = if path == Path::new(STDIN_NAME) { Path::new("/dev/stdin") } else { path };
+        self.used.write().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
+    }
+
+    /// Whether the run has read the file at `path`, under any name.
+    pub fn has_read(&self, path: &Path) -> bool {
+        let Ok(real) = path.canonicalize() else { return false };
+        let used = self.used.read().unwrap_or_else(PoisonError::into_inner);
+        let opened = self.opened.read().unwrap_or_else(PoisonError::into_inner);
+        let opened =
+            opened.iter().filter(|(_, file)| file.is_some()).map(|(name, _)| on_disk(name));
+        let mut read = used.iter().cloned().chain(opened);
+        read.any(|read| read.canonicalize().is_ok_and(|read| read == real))
+    }
+
     /// Makes `file` stand in for whatever is on disk under its name.
     pub fn overlay(&self, file: Arc<SourceFile<'static>>) {
         let mut buffers = self.buffers.write().unwrap_or_else(PoisonError::into_inner);
@@ -32,6 +69,27 @@ impl Files {
         // An editor's buffers have canonical names, and an `#include` may come by another way.
         let canonical = || buffers.get(&*Path::new(name).canonicalize().ok()?.to_string_lossy());
         if buffers.is_empty() { None } else { buffers.get(name).or_else(canonical).cloned() }
+    }
+
+    fn standing(&self, name: &str) -> Standing {
+        if let Some(&known) =
+            self.standings.read().unwrap_or_else(PoisonError::into_inner).get(name)
+        {
+            return known;
+        }
+        let path = on_disk(name);
+        let standing = if self.buffer(name).is_some() || self.quotable.allows(&path) {
+            Standing::Quotable
+        } else if path.canonicalize().is_ok_and(|real| is_code(&real)) {
+            Standing::Code
+        } else {
+            Standing::Private
+        };
+        self.standings
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(name.into(), standing);
+        standing
     }
 
     /// Every name that was opened, whether or not there was such a file.
@@ -65,8 +123,24 @@ fn on_disk(name: &str) -> PathBuf {
     })
 }
 
+fn is_code(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    sources::has_source_extension(&path.to_string_lossy())
+        || INCLUDED_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
 impl Sources for Files {
     fn open(&self, name: &str) -> Opened {
+        let file = self.inspect(name)?;
+        // The words of an included file come back in names and messages.
+        (self.standing(name) != Standing::Private).then_some(file)
+    }
+
+    fn may_quote(&self, name: &str) -> bool {
+        self.standing(name) == Standing::Quotable
+    }
+
+    fn inspect(&self, name: &str) -> Opened {
         if let Some(known) = self.opened.read().unwrap_or_else(PoisonError::into_inner).get(name) {
             return known.clone();
         }

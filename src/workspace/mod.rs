@@ -1,60 +1,61 @@
 //! Finds and reads the inputs, in parallel.
 
+mod baselines;
+mod check;
 mod commands;
 pub mod config;
 mod exact;
 mod files;
 mod load;
+mod plan;
+mod quotable;
+mod repository;
 mod walk;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
-
-use rayon::prelude::*;
 
 pub use files::Files;
+pub use plan::Plan;
+pub use repository::Checkout;
 pub use walk::{Entry, STDIN_NAME, discover};
 
-use crate::engine::{self, Facts, Outcome, Reader, Unread};
+use crate::binary::{self, Format};
+use crate::engine::{Facts, Unread};
 use crate::model::{Gravity, Unchecked};
 use crate::settings::Settings;
 
 /// Told how many files are done, and of how many.
 pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
 
-/// Lints files and folders; `-` is standard input.
-pub fn check(paths: &[PathBuf], settings: &Settings, files: &Files, progress: Progress) -> Outcome {
-    engine::judge(gather(paths, settings, files, progress), settings, files)
-}
-
-pub fn gather(paths: &[PathBuf], settings: &Settings, files: &Files, progress: Progress) -> Facts {
-    let (entries, unchecked) = discover(paths, settings);
-    let done = std::sync::atomic::AtomicUsize::new(0);
-    let parts: Vec<Facts> = entries
-        .par_iter()
-        .with_max_len(1)
-        .map(|entry| {
-            let facts = read(entry, settings, files);
-            progress(done.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1, entries.len());
-            facts
-        })
-        .collect();
-    let mut facts: Facts = parts.into_iter().collect();
-    facts.unchecked.extend(unchecked);
-    if facts.files == 0 && facts.unchecked.iter().all(|entry| entry.gravity != Gravity::Failed) {
-        facts.unchecked.extend(paths.iter().map(|path| {
-            let reason = "no PTX, CUDA source or binary with device code could be read in it";
-            Unchecked::new(&path.to_string_lossy().into(), Gravity::Failed, reason)
-        }));
+/// Reads one file. Whatever goes wrong, a panic included, becomes an entry in `unchecked`.
+pub fn read(entry: &Entry, settings: &Settings, files: &Files) -> Facts {
+    let facts = contain(entry, || {
+        let bytes = files.load(entry)?;
+        if let Some(stand_in) = stand_in(entry, &bytes) {
+            return Ok(Facts { unchecked: vec![stand_in], ..Facts::default() });
+        }
+        commands::read(entry, &bytes, settings, files)
+    });
+    // A report from an earlier run is loaded too, and passed over.
+    if facts.files > 0 || !facts.unchecked.is_empty() {
+        files.mark_used(&entry.path);
     }
     facts
 }
 
-/// Reads one file. Whatever goes wrong, a panic included, becomes an entry in `unchecked`.
-pub fn read(entry: &Entry, settings: &Settings, files: &Files) -> Facts {
-    contain(entry, || {
-        commands::read(Reader { settings, sources: files }, entry, &files.load(entry)?)
-    })
+/// A file in a folder that stands where a binary should be, and would pass for one of another kind.
+fn stand_in(entry: &Entry, bytes: &[u8]) -> Option<Unchecked> {
+    let (gravity, reason) = match bytes {
+        _ if entry.is_named => return None,
+        // Its members are files of their own, and most often lie in the same folder.
+        _ if Format::is_thin_archive(bytes) => (Gravity::Listed, binary::THIN_ARCHIVE),
+        [] if entry.promises_a_binary() => (Gravity::Listed, "it is empty"),
+        _ if !binary::is_lfs_pointer(bytes) => return None,
+        _ if entry.promises_a_binary() => (Gravity::Unreadable, binary::LFS_POINTER),
+        _ if entry.may_be_a_binary() => (Gravity::Listed, binary::LFS_POINTER),
+        _ => return None,
+    };
+    Some(Unchecked::new(&entry.name, gravity, reason))
 }
 
 fn contain(entry: &Entry, attempt: impl FnOnce() -> Result<Facts, Unread>) -> Facts {
@@ -82,7 +83,7 @@ mod tests {
 
     #[test]
     fn a_panic_leaves_its_file_unchecked() {
-        let path = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml"));
+        let path = std::path::PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml"));
         let (entries, _) = discover(&[path], &Settings::default());
         let facts = contain(&entries[0], || panic!("on purpose"));
         let expected = Unchecked::new(&entries[0].name, Gravity::Failed, Unchecked::BUG);

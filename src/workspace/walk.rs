@@ -1,5 +1,6 @@
 //! Turns the paths given into a sorted list of files.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,6 +19,11 @@ const LOOP: &str = "it is a symbolic link to a folder above it";
 const SKIPPED_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 /// Files so named are reported when they turn out to be something else.
 const DEVICE_EXTENSIONS: [&str; 6] = ["ptx", "cubin", "fatbin", "sass", "cu", "cuh"];
+/// Files so named may hold device code, so they are reported when their content is not there.
+const BINARY_EXTENSIONS: [&str; 10] =
+    ["so", "o", "a", "dll", "pyd", "exe", "obj", "lib", "whl", "zip"];
+/// The same, but for names that other files have too.
+const VAGUE_EXTENSIONS: [&str; 6] = ["", "bin", "out", "elf", "node", "log"];
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -41,6 +47,17 @@ impl Entry {
         DEVICE_EXTENSIONS.contains(&self.extension().as_str())
     }
 
+    /// As `libfoo.so.1` does too.
+    pub(super) fn promises_a_binary(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+        let parts = name.split('.').skip(1).filter(|part| part.parse::<u32>().is_err());
+        parts.last().is_some_and(|extension| BINARY_EXTENSIONS.contains(&extension))
+    }
+
+    pub(super) fn may_be_a_binary(&self) -> bool {
+        self.promises_a_binary() || VAGUE_EXTENSIONS.contains(&self.extension().as_str())
+    }
+
     /// Whether its name is reason to read on past a NUL.
     pub(super) fn promises_text(&self) -> bool {
         self.promises_device_code()
@@ -49,50 +66,117 @@ impl Entry {
     }
 }
 
-/// The files under `paths`, each once, and the places that could not be looked into.
+/// A file of a run.
+pub(super) struct Found {
+    pub entry: Entry,
+    /// Its real path.
+    pub identity: PathBuf,
+    is_link: bool,
+}
+
+impl Found {
+    pub fn named(path: &Path) -> Self {
+        Self { entry: Entry::new(path, true), identity: identity(path), is_link: false }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Walk {
+    pub files: Vec<Found>,
+    /// The places that could not be looked into.
+    pub unchecked: Vec<Unchecked>,
+    /// The folders that were left to another walk.
+    pub nested: Vec<PathBuf>,
+    pub has_excluded: bool,
+}
+
+/// The files under `paths`, each once and all under one configuration, and the places that could
+/// not be looked into.
 pub fn discover(paths: &[PathBuf], settings: &Settings) -> (Vec<Entry>, Vec<Unchecked>) {
-    let (folders, named): (Vec<_>, Vec<_>) = paths.iter().partition(|path| path.is_dir());
-    let mut entries: Vec<Entry> = named.into_iter().map(|path| Entry::new(path, true)).collect();
-    let mut unchecked = Vec::new();
-    let (mut links, mut loops) = (Vec::new(), Vec::new());
-    for folder in folders {
-        let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-        let mut visited = FxHashSet::default();
-        let wanted = |found: &DirEntry| {
-            let is_wanted =
-                found.depth() == 0 || !(is_skipped(found) || settings.excludes(found.path()));
-            if !is_wanted || !found.file_type().is_dir() {
-                return is_wanted;
-            }
-            let target = identity(found.path());
-            let is_link = found.depth() > 0 && found.path_is_symlink();
-            if is_link
-                && found.path().parent().is_some_and(|above| identity(above).starts_with(&target))
-            {
-                loops.push(Entry::new(reached(found.path(), folder), false));
-                return false;
-            }
-            // Links between folders could otherwise multiply the paths to one folder without end.
-            visited.insert(target)
-        };
-        for found in walk.filter_entry(wanted) {
-            match found {
-                Ok(found) if found.file_type().is_dir() => {}
-                Ok(found) if found.path_is_symlink() => {
-                    links.push(Entry::new(reached(found.path(), folder), false))
-                }
-                Ok(found) => entries.push(Entry::new(reached(found.path(), folder), false)),
-                Err(error) => unchecked.extend(walk_failure(&error, folder)),
-            }
+    let (mut files, mut unchecked) = (Vec::new(), Vec::new());
+    for path in paths {
+        if path.is_dir() {
+            let walk = walk(path, true, settings, &mut FxHashSet::default(), |_| false);
+            files.extend(walk.files);
+            unchecked.extend(walk.unchecked);
+        } else {
+            files.push(Found::named(path));
         }
     }
-    unchecked.extend(loops.iter().map(|link| Unchecked::new(&link.name, Gravity::Listed, LOOP)));
-    // Links come last, so that `libx.so` gives way to the `libx.so.1` that it points to.
-    entries.append(&mut links);
+    drop_repeats(vec![&mut files]);
+    (files.into_iter().map(|file| file.entry).collect(), unchecked)
+}
+
+/// `visited` holds real paths: links between folders could multiply the ways to one without end.
+pub(super) fn walk(
+    folder: &Path,
+    is_named: bool,
+    settings: &Settings,
+    visited: &mut FxHashSet<PathBuf>,
+    is_nested: impl Fn(&Path) -> bool,
+) -> Walk {
+    let (mut loops, mut nested, mut has_excluded) = (Vec::new(), Vec::new(), false);
+    let wanted = |found: &DirEntry| {
+        if found.depth() == 0 {
+            return visited.insert(identity(found.path()));
+        }
+        if is_skipped(found) {
+            return false;
+        }
+        if settings.excludes(found.path()) {
+            has_excluded = true;
+            return false;
+        }
+        if !found.file_type().is_dir() {
+            return true;
+        }
+        let (path, target) = (reached(found.path(), folder), identity(found.path()));
+        let is_above = |parent: &Path| identity(parent).starts_with(&target);
+        if found.path_is_symlink() && found.path().parent().is_some_and(is_above) {
+            loops.push(Unchecked::new(&Entry::new(path, false).name, Gravity::Listed, LOOP));
+            return false;
+        }
+        if is_nested(path) {
+            nested.push(path.to_owned());
+            return false;
+        }
+        visited.insert(target)
+    };
+    let mut walk = Walk::default();
+    let all = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    for found in all.filter_entry(wanted) {
+        match found {
+            Ok(found) if found.file_type().is_dir() => {}
+            Ok(found) => walk.files.push(Found {
+                entry: Entry::new(reached(found.path(), folder), false),
+                identity: identity(found.path()),
+                is_link: found.path_is_symlink(),
+            }),
+            Err(error)
+                if error
+                    .path()
+                    .is_some_and(|path| error.depth() > 0 && settings.excludes(path)) => {}
+            Err(error) => walk.unchecked.extend(walk_failure(&error, folder, is_named)),
+        }
+    }
+    walk.unchecked.extend(loops);
+    Walk { nested, has_excluded, ..walk }
+}
+
+/// Keeps one name of each file in all of `lists`, and sorts each list. A name that the user gave
+/// wins, and `libx.so` gives way to the `libx.so.1` that it points to.
+pub(super) fn drop_repeats(mut lists: Vec<&mut Vec<Found>>) {
     let mut seen = FxHashSet::default();
-    entries.retain(|entry| seen.insert(identity(&entry.path)));
-    entries.sort_by(|a, b| a.name.cmp(&b.name));
-    (entries, unchecked)
+    for rank in [(true, false), (false, false), (false, true)] {
+        for list in &mut lists {
+            list.retain(|it| {
+                (it.entry.is_named, it.is_link) != rank || seen.insert(it.identity.clone())
+            });
+        }
+    }
+    for list in lists {
+        list.sort_by(|a, b| a.entry.name.cmp(&b.entry.name));
+    }
 }
 
 fn is_skipped(found: &DirEntry) -> bool {
@@ -112,17 +196,20 @@ fn identity(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
-fn walk_failure(error: &walkdir::Error, folder: &Path) -> Option<Unchecked> {
-    let entry = Entry::new(reached(error.path().unwrap_or(folder), folder), error.depth() == 0);
-    let gravity = if entry.is_named { Gravity::Failed } else { Gravity::Unreadable };
+fn walk_failure(error: &walkdir::Error, folder: &Path, is_named: bool) -> Option<Unchecked> {
+    let path = reached(error.path().unwrap_or(folder), folder);
+    let entry = Entry::new(path, is_named && error.depth() == 0);
     let (gravity, reason) = match error.io_error() {
         None => (Gravity::Listed, LOOP.to_owned()),
-        Some(cause)
-            if cause.kind() == std::io::ErrorKind::NotFound && !entry.promises_device_code() =>
-        {
-            return None;
+        Some(cause) if entry.is_named => (Gravity::Failed, describe(cause)),
+        // A link to nothing.
+        Some(cause) if cause.kind() == ErrorKind::NotFound && !entry.promises_device_code() => {
+            if !entry.promises_a_binary() && !sources::has_source_extension(&entry.name) {
+                return None;
+            }
+            (Gravity::Listed, describe(cause))
         }
-        Some(cause) => (gravity, describe(cause)),
+        Some(cause) => (Gravity::Unreadable, describe(cause)),
     };
     Some(Unchecked::new(&entry.name, gravity, reason))
 }

@@ -3,6 +3,7 @@
 
 pub mod sample;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -63,9 +64,18 @@ pub fn folder_with<T: AsRef<[u8]>>(files: &[(&str, T)]) -> tempfile::TempDir {
     folder
 }
 
+/// A zip file of these members.
+pub fn zipped<T: AsRef<[u8]>>(members: &[(&str, T)]) -> Vec<u8> {
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, content) in members {
+        zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(content.as_ref()).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
+
 /// Says that a test was skipped, past the test harness's capture of output.
 pub fn skip(reason: &str) {
-    use std::io::Write;
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
     std::io::stderr().write_all(format!("skipped {test}: {reason}\n").as_bytes()).unwrap();
 }

@@ -126,3 +126,30 @@ fn a_file_that_can_no_longer_be_read_does_not_pass_the_gate() {
         "cannot judge the kernels of new/k.ptx",
     );
 }
+
+#[test]
+fn a_gate_does_not_pass_on_a_side_that_was_not_read() {
+    let folder = builds();
+    let text = read(&folder, "new/k.ptx");
+    write(&folder, "damaged/k.ptx", b"\0\0\x01");
+    write(&folder, "damaged/other.ptx", clean());
+    write(&folder, "cut/k.ptx", &text[..text.len() / 2]);
+    write(&folder, "unbuilt/notes.txt", "");
+    write(&folder, "src/a.ptx", clean());
+    let save = |name, paths| {
+        write(&folder, name, run(&folder, &format!("report {paths} --format json")).stdout)
+    };
+    save("none.json", "typo.ptx");
+    save("some.json", "src typo.ptx");
+    save("damaged.json", "damaged");
+    save("unbuilt.json", "src unbuilt");
+    for side in ["none.json", "some.json", "damaged.json", "unbuilt.json", "damaged", "cut"] {
+        for sides in [format!("{side} new"), format!("new {side}")] {
+            assert_refused(run(&folder, &format!("diff {sides} --fail-on any")), "cannot judge");
+            assert_eq!(run(&folder, &format!("diff {sides}")).status, 0, "{sides}");
+        }
+    }
+    // What neither side can read hides no change.
+    write(&folder, "damaged/more.ptx", shared(&[("more", 8)]));
+    assert_eq!(run(&folder, "diff damaged.json damaged --fail-on any").status, 0);
+}

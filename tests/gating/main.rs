@@ -1,11 +1,17 @@
 //! The command line, the configuration, and all that decides whether a build passes.
 
+#[cfg(target_os = "linux")]
+mod action;
 mod baselines;
 mod command_line;
 #[path = "../common/mod.rs"]
 mod common;
 mod configuration;
 mod diff;
+mod nearest;
+mod overwriting;
+mod releases;
+mod rewriting;
 mod story;
 mod suppressions;
 mod unjudged;
@@ -48,6 +54,16 @@ fn clean() -> String {
 
 fn faulty() -> String {
     module(&[kernel("k", "local", TOO_DEEP)])
+}
+
+/// A file of `corpus/`.
+fn corpus(name: &str) -> Vec<u8> {
+    std::fs::read(common::repo("corpus").join(name)).unwrap()
+}
+
+fn remove(folder: impl AsRef<Path>, name: &str) {
+    let path = folder.as_ref().join(name);
+    if path.is_dir() { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) }.unwrap();
 }
 
 fn words(line: &str) -> Vec<String> {

@@ -1,6 +1,6 @@
 //! What only looks like an input is read, or listed as not checked.
 
-use crate::common::folder_with;
+use crate::common::{self, folder_with, zipped};
 use crate::*;
 
 const POINTER: &str = "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 1234\n";
@@ -51,4 +51,75 @@ fn source_with_a_nul_byte_is_read() {
         assert_eq!(findings(&folder, "", "zero-launch-dim", &["line"]), ["4"]);
         assert_unchecked(&folder, "", name, "line 1: it has NUL bytes");
     }
+}
+
+#[test]
+fn a_named_folder_that_gives_nothing_is_listed() {
+    let folder = folder_with(&[
+        ("src/k.ptx", &*clean()),
+        ("build/Makefile", "all:"),
+        ("tools/a.c", "int a;"),
+    ]);
+    assert_unchecked(&folder, "src build", "build", "no PTX, CUDA source or binary");
+    assert_eq!(run(&folder, "src build --deny unchecked").status, 1);
+    assert_unchecked(&folder, "src tools", "tools", "no PTX, CUDA source or binary");
+    assert_eq!(run(&folder, "src tools --deny warnings").status, 0);
+    write(&folder, "build/ptxlint.toml", "");
+    assert_unchecked(&folder, "report src build", "build", "no PTX, CUDA source or binary");
+    for line in ["", "src/k.ptx src", ". src"] {
+        assert_eq!(unchecked(&folder, line), [""; 0], "{line}");
+    }
+}
+
+#[test]
+fn a_missing_include_folder_is_listed() {
+    let folder = folder_with(&[("a.cu", "#include <sizes.h>\n"), ("include/other.h", "")]);
+    assert_unchecked(&folder, "a.cu -I include -I inclde", "inclde", "no such folder");
+    write(&folder, "ptxlint.toml", "include-dirs = ['', 'generated']");
+    assert_unchecked(&folder, "a.cu", "generated", "no such folder");
+}
+
+#[test]
+fn what_stands_in_for_a_binary_in_a_folder_is_listed() {
+    let thin = b"!<thin>\nk.o/            0           0     0     644     8         `\n";
+    for (name, content, cause) in [
+        ("libk.so.1.2", POINTER.as_bytes(), "Git LFS pointer"),
+        ("pkg-1.0-py3-none-any.whl", POINTER.as_bytes(), "Git LFS pointer"),
+        ("solver", POINTER.as_bytes(), "Git LFS pointer"),
+        ("libk.a", thin, "thin archive"),
+        ("k.o", b"", "it is empty"),
+        ("a.zip", &zipped(&[("libk.so", POINTER)]), "Git LFS pointer"),
+        ("a.zip", &zipped(&[("libk.a", thin)]), "thin archive"),
+        ("a.zip", &zipped(&[("k.cubin", "")]), "no cubin"),
+    ] {
+        let folder = folder_with(&[("k.ptx", &*clean()), ("logo.png", POINTER)]);
+        write(&folder, name, content);
+        assert_unchecked(&folder, "", name, cause);
+    }
+}
+
+#[test]
+fn a_container_inside_another_is_read() {
+    let zipped_times = |count| {
+        (1..count).fold(zipped(&[("k.ptx", faulty())]), |inner, _| zipped(&[("in.zip", inner)]))
+    };
+    let folder = folder_with(&[("a.zip", zipped_times(4))]);
+    let kernels = |line| common::list(&json(&folder, line), "kernels").len();
+    assert_eq!(
+        findings(&folder, "", "local-memory-limit", &["image"]),
+        ["in.zip/in.zip/in.zip/k.ptx"]
+    );
+    write(&folder, "a.zip", zipped_times(5));
+    assert_unchecked(&folder, "", "a.zip", "deeper than the limit of 4");
+
+    let inner = corpus("binaries/scale.a");
+    let header = format!(
+        "!<arch>\n{:<48}{:<10}`\n",
+        "inner.a/        0           0     0     644",
+        inner.len()
+    );
+    write(&folder, "inner.a", &inner);
+    write(&folder, "outer.a", [header.as_bytes(), &inner].concat());
+    assert!(kernels("report inner.a") > 0);
+    assert_eq!(kernels("report outer.a"), kernels("report inner.a"));
 }

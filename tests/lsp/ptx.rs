@@ -48,6 +48,19 @@ fn a_changed_configuration_is_noticed() {
 }
 
 #[test]
+fn a_buffer_has_its_nearest_configuration_within_its_repository() {
+    let allowing = "[rules]\nlocal-memory-limit = \"allow\"\n";
+    let folder = crate::common::folder_with(&[
+        ("ptxlint.toml", allowing),
+        ("repo/.git/HEAD", ""),
+        ("repo/lax/ptxlint.toml", allowing),
+    ]);
+    let mut client = Client::start(&folder.path().join("repo"));
+    assert!(with_code(&client.open("k.ptx", DEEP), RULE).is_some());
+    assert!(with_code(&client.open("lax/k.ptx", DEEP), RULE).is_none());
+}
+
+#[test]
 fn a_finding_can_be_suppressed() {
     let folder = empty_folder();
     let mut client = Client::start(folder.path());

@@ -5,7 +5,11 @@ mod common;
 
 mod explain;
 mod findings;
+#[cfg(unix)]
+mod injection;
 mod kernels;
+#[cfg(unix)]
+mod leaks;
 mod services;
 
 const HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";

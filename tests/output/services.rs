@@ -5,7 +5,7 @@ use std::path::Path;
 use quick_xml::events::Event;
 use serde_json::{Value, json};
 
-use crate::common::{folder_with, run};
+use crate::common::{self, folder_with, run};
 use crate::{TOO_DEEP, built_project, module};
 
 const ODD_NAME: &str = "a b,c:%<&>\"\n::error::é.ptx";
@@ -91,4 +91,45 @@ fn junit_fails_as_the_exit_status_does() {
     assert_eq!(verdicts(odd_folder().path(), &[".", "missing.ptx"]), [1, 1]);
     assert_eq!(verdicts(built_project().path(), &["build"]), [0, 0]);
     assert_eq!(verdicts(folder_with(&[("k.ptx", module(&[("k", 4)]))]).path(), &[]), [0, 0]);
+}
+
+#[test]
+fn paths_are_relative_to_the_root_from_any_folder() {
+    let project = built_project();
+    let root = project.path().canonicalize().unwrap();
+    std::fs::write(root.join("build/odd.ptx"), "1 2 3").unwrap();
+    for format in ["sarif", "github", "gitlab", "junit"] {
+        let written = |folder: &Path, path: &str| {
+            let mut command = common::command(folder);
+            command.env("CI_PROJECT_DIR", &root).env_remove("GITHUB_WORKSPACE");
+            common::finish(command.args([path, "--format", format])).stdout
+        };
+        let from_root = written(&root, "build");
+        assert!(from_root.contains("build/k.ptx") && from_root.contains("build/odd.ptx"));
+        assert!(written(&root.join("build"), ".").contains("build/odd.ptx"), "{format}");
+
+        std::fs::create_dir(root.join(".git")).unwrap();
+        let whole = root.join("build");
+        let whole = whole.to_str().unwrap();
+        for (folder, path) in
+            [("build", "."), ("build", "../build"), ("build", whole), ("..", whole)]
+        {
+            let shown = run(&root.join(folder), &[path, "--format", format]).stdout;
+            assert!(shown == from_root, "{format} of {path} in {folder}");
+        }
+        std::fs::remove_dir(root.join(".git")).unwrap();
+    }
+}
+
+#[test]
+fn junit_cases_have_names_of_their_own() {
+    let source = "#include \"a.h\"\n#include \"b.h\"\n";
+    let folder = folder_with(&[("k.ptx", &*module(&[("k", 400_000)])), ("a.cu", source)]);
+    let xml = run(folder.path(), &["--device", "A100,H100,T4", "--format", "junit"]).stdout;
+    let cases: Vec<&str> = xml.lines().filter(|line| line.contains("<testcase ")).collect();
+    assert!(
+        cases.iter().any(|case| case.contains("reservation") && case.contains("H100")),
+        "{xml}"
+    );
+    assert_eq!(cases.iter().collect::<std::collections::BTreeSet<_>>().len(), cases.len(), "{xml}");
 }

@@ -38,8 +38,8 @@ pub fn read(reader: Reader, name: &Arc<str>, bytes: &[u8]) -> Result<Facts, Unre
         return Err(Unread::Broken(part.reason.clone()));
     }
     if facts.images.is_empty() && facts.unchecked.is_empty() {
-        return Err(Unread::Foreign(if bytes.starts_with(b"!<thin>") {
-            "it is a thin archive, which only names its members; give those instead".into()
+        return Err(Unread::Foreign(if Format::is_thin_archive(bytes) {
+            binary::THIN_ARCHIVE.into()
         } else {
             NO_DEVICE_CODE.into()
         }));

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
+use super::release::{member, unversioned};
 use crate::model::{Diagnostic, name};
 use crate::settings::paths;
 
@@ -109,7 +110,10 @@ pub fn fingerprints(diagnostics: &[Diagnostic]) -> Vec<String> {
         let path = path.file_name().filter(|_| path.is_absolute()).map_or(&*path, Path::new);
         let kernel = found.kernel.as_deref().map(stable_name).unwrap_or_default();
         let subject = found.subject.as_deref().map(stable_subject).unwrap_or_default();
-        let identity = [found.rule, &paths::portable(path), &kernel, &subject].join("\0");
+        let mut file = paths::portable(path);
+        file.extend(member(found).into_iter().flat_map(|member| ["/", member]));
+        let identity =
+            [found.rule, &unversioned(&file), &kernel, &unversioned(&subject)].join("\0");
         let occurrence = seen.entry(identity.clone()).and_modify(|count| *count += 1).or_default();
         format!(
             "{:032x}",

@@ -4,6 +4,7 @@ pub mod baseline;
 mod comments;
 mod definitions;
 pub mod identity;
+pub mod release;
 mod suppress;
 mod unused;
 

@@ -86,7 +86,7 @@ impl<'a> Comments<'a> {
             self.by_path.entry(self.settings.absolute(&*place.file)).or_insert_with(|| {
                 let mut coverage = Coverage::default();
                 self.sources
-                    .open(&place.file)
+                    .inspect(&place.file)
                     .inspect(|file| cover(&mut coverage, &suppressions(file)));
                 coverage
             });

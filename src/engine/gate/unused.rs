@@ -229,13 +229,7 @@ impl<'a> Run<'a> {
 
     /// Whether the options let a rule fire at all.
     fn runs(&self, rule: &Rule) -> bool {
-        let targets = &self.settings.rules.targets;
-        let has_target = match rule.name {
-            "local-memory-reservation" => !targets.devices.is_empty(),
-            "driver-version" | "ptx-version" => targets.driver.is_some(),
-            _ => rule.images.is_none() || !targets.all_archs().is_empty(),
-        };
-        has_target && self.settings.rules.is_enabled(rule) && self.settings.kernels.is_empty()
+        self.settings.rules.can_fire(rule) && self.settings.kernels.is_empty()
     }
 
     /// How well the run could judge these kernels by a rule; `None` if it could not.
@@ -266,7 +260,7 @@ impl<'a> Run<'a> {
     }
 }
 
-fn is_about_launches(rule: &Rule) -> bool {
+pub(super) fn is_about_launches(rule: &Rule) -> bool {
     rule.launch.is_some() && rule.kernel.is_none()
 }
 

@@ -7,9 +7,11 @@ use std::io::{self, Write};
 
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
+use rustc_hash::FxHashMap;
 
 use super::{checkout_path, story, unchecked_message};
 use crate::engine::Outcome;
+use crate::engine::gate::release;
 use crate::model::{Diagnostic, Gravity, Severity, Unchecked, name};
 use crate::report::style::{printable, sentence};
 use crate::report::{place, summary};
@@ -19,6 +21,8 @@ type Xml<'a> = Writer<&'a mut dyn Write>;
 #[derive(Default)]
 struct Case {
     name: String,
+    /// What tells it from another case of the same name, such as a GPU.
+    detail: String,
     /// `failure`, `error` or `skipped`; `None` if it passed.
     verdict: Option<&'static str>,
     message: String,
@@ -29,7 +33,9 @@ impl From<&Diagnostic> for Case {
     fn from(found: &Diagnostic) -> Self {
         let place = place::written(&found.location);
         let kernel = found.kernel.as_ref().map(|kernel| format!(" in {}", name::short(kernel)));
+        let details = found.subject.as_deref().into_iter().chain(release::member(found));
         Self {
+            detail: sentence(&details.collect::<Vec<_>>().join(", ")),
             name: sentence(&format!("{}{} at {place}", found.rule, kernel.unwrap_or_default())),
             verdict: (found.severity == Severity::Error).then_some("failure"),
             message: sentence(&found.message),
@@ -44,7 +50,7 @@ impl From<&Unchecked> for Case {
             name: format!("unchecked {}", summary::place(&entry.file, entry.image.as_deref())),
             verdict: Some(if entry.gravity == Gravity::Failed { "error" } else { "skipped" }),
             message: unchecked_message(entry),
-            text: String::new(),
+            ..Self::default()
         }
     }
 }
@@ -71,6 +77,7 @@ fn suites(outcome: &Outcome) -> BTreeMap<&str, Vec<Case>> {
     for entry in &outcome.unchecked {
         suites.entry(&entry.file).or_default().push(entry.into());
     }
+    suites.values_mut().for_each(|cases| make_names_unique(cases));
     let passed = || vec![Case { name: "no findings".into(), ..Case::default() }];
     for image in &outcome.images {
         suites.entry(&image.location.file).or_insert_with(passed);
@@ -80,6 +87,22 @@ fn suites(outcome: &Outcome) -> BTreeMap<&str, Vec<Case>> {
         suites.insert("ptxlint", passed());
     }
     suites
+}
+
+/// Services merge the cases of one name, or show only the last.
+fn make_names_unique(cases: &mut [Case]) {
+    let mut counts = FxHashMap::<String, usize>::default();
+    cases.iter().for_each(|case| *counts.entry(case.name.clone()).or_default() += 1);
+    let mut seen = FxHashMap::<String, usize>::default();
+    for case in cases {
+        if counts[&case.name] > 1 && !case.detail.is_empty() {
+            case.name += &format!(" ({})", case.detail);
+        }
+        let count = seen.entry(case.name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        if *count > 1 {
+            case.name += &format!(" #{count}");
+        }
+    }
 }
 
 fn totals<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> [(&'static str, String); 4] {

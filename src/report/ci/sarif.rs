@@ -8,9 +8,9 @@ use url::Url;
 use super::{checkout_path, fingerprinted, unchecked_message};
 use crate::engine::Outcome;
 use crate::model::{Diagnostic, Fix, Gravity, Unchecked, name};
-use crate::report::json;
 use crate::report::place::input_of;
 use crate::report::style::sentence;
+use crate::report::{defuse, json};
 use crate::rules::Rule;
 use crate::source::{Location, Range};
 
@@ -29,6 +29,7 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
         "executionSuccessful": !outcome.could_not_check(),
         "toolExecutionNotifications": outcome.unchecked.iter().map(notification).collect::<Vec<_>>(),
     });
+    let invocation = defuse::json(invocation.to_string());
     writeln!(out, r#"{{"$schema":"{SCHEMA}","version":"2.1.0","runs":[{{"#)?;
     writeln!(out, r#""tool":{tool},"#)?;
     writeln!(out, r#""invocations":[{invocation}],"#)?;

@@ -1,6 +1,7 @@
 //! What changed between two builds.
 
 mod change;
+mod gaps;
 mod json;
 mod pairing;
 mod saved;

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::engine::gate::identity::{stable_name, without_parameters};
+use crate::engine::gate::release::unversioned;
 use crate::report::wire::Kernel;
 
 pub type Pair<'a> = (Option<&'a Kernel>, Option<&'a Kernel>);
@@ -72,10 +73,10 @@ fn identities<'a>(kernels: &'a [Kernel]) -> Vec<Identity<'a>> {
         let Kernel { name, file, image, .. } = kernel;
         let stable = stable_name(name);
         let bare = without_parameters(&stable).to_owned();
-        let inside = &file[root..];
+        let inside = unversioned(&file[root..]);
         let file_name = inside.rsplit(SEPARATORS).next().unwrap_or_default();
-        let with_image = format!("{inside}\0{}", image.as_deref().unwrap_or_default());
-        let places = [with_image, inside.to_owned(), file_name.to_owned(), String::new()];
+        let with_image = format!("{inside}\0{}", unversioned(image.as_deref().unwrap_or_default()));
+        let places = [with_image, inside.clone(), file_name.to_owned(), String::new()];
         Identity { kernel, names: [name.to_string(), stable, bare], places }
     };
     kernels.par_iter().map(identity).collect()

@@ -6,7 +6,7 @@ mod data;
 
 use std::io::{self, Write};
 
-use super::{Listing, View};
+use super::{Listing, View, defuse};
 
 const STYLE: &str = include_str!("page.css");
 const BODY: &str = include_str!("body.html");
@@ -27,7 +27,8 @@ const HEAD: &str = r#"<!doctype html>
 
 pub fn write(out: &mut dyn Write, listing: &Listing, view: View) -> io::Result<()> {
     // In JSON a `<` can only stand in a string, where this escape means the same.
-    let data = serde_json::to_string(&data::Page::new(listing, view))?.replace('<', "\\u003c");
+    let data = defuse::json(serde_json::to_string(&data::Page::new(listing, view))?)
+        .replace('<', "\\u003c");
     writeln!(out, "{HEAD}\n<style>\n{STYLE}</style>\n{BODY}")?;
     writeln!(out, "<script id=\"data\" type=\"application/json\">{data}</script>")?;
     writeln!(out, "<script>\n\"use strict\";\n{}</script>\n</html>", SCRIPTS.join("\n"))

@@ -1,9 +1,9 @@
 //! Rules on the project's own budgets and suppressions, and on the inputs themselves.
 
-mod budget_exceeded;
+pub mod budget_exceeded;
 mod sections;
 mod syntax_error;
-mod unchecked;
+pub mod unchecked;
 pub mod unjudged;
 pub mod unmatched_kernel;
 pub mod unused_suppression;

@@ -47,6 +47,11 @@ pub fn rules(evidence: Evidence, options: &Options) -> Vec<&'static str> {
     unshown.map(|(name, _)| *name).filter(|name| !is_allowed(kernel, name, options)).collect()
 }
 
+/// Whether a kernel's record holds what `rule` looks at.
+pub fn is_shown(rule: &Rule, evidence: Evidence) -> bool {
+    NEEDS.iter().all(|(name, is_shown)| *name != rule.name || is_shown(evidence))
+}
+
 /// The keys of the budgets that could not be judged on `kernel`.
 pub fn budgets(kernel: &Kernel, options: &Options) -> Vec<&'static str> {
     let rule: &Rule = &budget_exceeded::RULE;

@@ -26,6 +26,7 @@ pub struct BuildFlags {
     pub ptxas: Vec<String>,
     /// Device code is optimised again when it is linked.
     pub is_link_time_optimized: bool,
+    pub options_files: Vec<PathBuf>,
     /// The options files that could not be read, each with the reason.
     pub unread: Vec<(PathBuf, String)>,
 }

@@ -274,6 +274,7 @@ impl<'a> Parser<'a> {
 
     fn options_file(&mut self, path: &Path) -> String {
         self.options_files += 1;
+        self.flags.options_files.push(path.to_owned());
         let text = if self.options_files > MAX_OPTIONS_FILES {
             Err(format!("a command may name only {MAX_OPTIONS_FILES} options files"))
         } else {
@@ -290,6 +291,7 @@ impl<'a> Parser<'a> {
         self.flags.targets.extend(targets(&self.arch, &self.codes.join(",")));
         self.flags.targets.sort_unstable();
         self.flags.targets.dedup();
+        self.flags.options_files.extend(host.flags.options_files);
         self.flags.unread.extend(host.flags.unread);
         self.flags.ptxas = self.ptxas_options();
 
