@@ -228,6 +228,30 @@ __global__ void pick(float *out, int count) {
     assert_eq!((status, calls(folder)), (0, 0), "{report}");
 }
 
+#[test]
+fn real_nvcc_does_not_quote_a_file_outside_the_project() {
+    let Some(path) = path_with("nvcc") else { return };
+    for text in ["hunter2 hunter2;", "#error hunter2"] {
+        let folder = folder_with(&[
+            ("key (1a).txt", text),
+            ("project/k.cu", "#include \"../key (1a).txt\"\n"),
+        ]);
+        let project = folder.path().join("project");
+        let (status, report) = exact(&project, &["check", "k.cu"], &path);
+        let report = report.to_string();
+        assert!(
+            status == 2 && report.contains("key (1a).txt:1;") && !report.contains("hunter2"),
+            "{report}"
+        );
+        assert!(
+            exact(&project, &["check", "k.cu", "-I", ".."], &path)
+                .1
+                .to_string()
+                .contains("hunter2")
+        );
+    }
+}
+
 /// A kernel that wants over 100 registers, launched with `BLOCK` threads.
 const HUNGRY: &str = "__global__ void k(float *o, int n) { float a[100];
 #pragma unroll

@@ -7,7 +7,7 @@ mod relocate;
 use super::{Entry, STDIN_NAME};
 use crate::engine::{Facts, Reader, binaries};
 use crate::model::{Gravity, Image, Unchecked};
-use crate::source::{SourceFile, decode};
+use crate::source::{SourceFile, Sources, decode};
 use crate::toolchain::{BuildFlags, Failure};
 
 /// `facts` were read under `flags`. What is compiled from source goes into `bundle`.
@@ -34,11 +34,13 @@ pub fn refine(
     } else {
         Vec::new()
     };
-    facts.unchecked.extend(failures.iter().map(|failure| unchecked(entry, failure)));
+    facts
+        .unchecked
+        .extend(failures.iter().map(|failure| unchecked(entry, failure, reader.sources)));
 }
 
 /// A tool that is missing is reported once, under its own name, and not for each file.
-fn unchecked(entry: &Entry, failure: &Failure) -> Unchecked {
+fn unchecked(entry: &Entry, failure: &Failure, sources: &dyn Sources) -> Unchecked {
     let gravity = match entry.is_named {
         _ if failure.awaits_link() => Gravity::Listed,
         true => Gravity::Failed,
@@ -46,6 +48,26 @@ fn unchecked(entry: &Entry, failure: &Failure) -> Unchecked {
     };
     match failure.broken_tool() {
         Some(tool) => Unchecked::new(&tool.into(), Gravity::Failed, failure.to_string()),
-        None => Unchecked::new(&entry.name, gravity, failure.to_string()),
+        None => Unchecked::new(&entry.name, gravity, reason(failure, sources)),
     }
+}
+
+/// A compiler quotes the line that it refuses, which `#include` may have taken from any file.
+fn reason(failure: &Failure, sources: &dyn Sources) -> String {
+    let reason = failure.to_string();
+    let Failure::Refused { complaint, .. } = failure else { return reason };
+    match place_of(complaint) {
+        Some((file, line)) if !sources.may_quote(file) => {
+            reason.replacen(complaint, &format!("it stopped at {file}:{line}"), 1)
+        }
+        _ => reason,
+    }
+}
+
+/// The file and line that a complaint starts with: `k.h(3): error` or `k.h:3:1: error`.
+fn place_of(complaint: &str) -> Option<(&str, &str)> {
+    complaint.match_indices(['(', ':']).find_map(|(at, _)| {
+        let (line, _) = complaint[at + 1..].split_once([')', ':'])?;
+        line.parse::<u32>().is_ok().then_some((&complaint[..at], line))
+    })
 }
