@@ -23,6 +23,10 @@ mod cuda;
 
 mod flow;
 
+mod ssa;
+
+mod block;
+
 mod device;
 
 mod host;

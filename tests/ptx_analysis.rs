@@ -34,7 +34,8 @@ fn probe_kernels_get_the_findings_that_their_names_say() {
     for file in ["heap.ptx", "heap.debug.ptx", "flow.ptx", "flow.debug.ptx"] {
         let (kernels, check) = (
             json(&folder, &["report", "--isolated", file]),
-            json(&folder, &["check", "--isolated", file]),
+            // The probes are not written to be launched, and so do not keep their blocks apart.
+            json(&folder, &["check", "--isolated", "--allow", "global-race", file]),
         );
         let applies = |rule: &str| rule != "local-array" || !file.contains("debug");
         let expected: BTreeSet<(&str, &str)> =

@@ -92,10 +92,18 @@ fn load_folder(folder: &Path) -> Vec<Row> {
 
 fn kernels(text: &str) -> BTreeMap<String, (Tree, crate::model::Bounds)> {
     let module = ptx::parse(text).0.into_iter().next().expect("the file is PTX");
-    let request =
-        Request { archs: &[], depth: Depth::Figures, locate: &|_| Location::whole("".into()) };
-    let summaries: Vec<_> =
-        module.functions.iter().map(|function| summarise(&module, function, request).0).collect();
+    let request = Request {
+        archs: &[],
+        depth: Depth::Figures,
+        locate: &|_| Location::whole("".into()),
+        checks: Default::default(),
+        launch_of: &|_| None,
+    };
+    let summaries: Vec<_> = module
+        .functions
+        .iter()
+        .map(|function| summarise(&module, function, request, None).0)
+        .collect();
     let roots: Vec<u32> =
         (0..).zip(&module.functions).filter(|(_, f)| f.is_kernel).map(|(index, _)| index).collect();
     let trees = trees(&module, &summaries, &Calls::new(&module, &summaries), &roots);

@@ -1,17 +1,18 @@
 //! One parsed function with its graphs, as every analysis sees it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use super::structure::Structure;
+use super::values::Values;
 use crate::flow::{Blocks, Liveness};
 use crate::model::Site;
-use crate::ptx::{Body, Function, Instruction, Loc, Module, Op, Operand, RegisterId};
+use crate::ptx::{Base, Body, Function, Instruction, Loc, Module, Op, Space, Variable};
 use crate::source::{Location, Span};
+use crate::ssa::Ssa;
 
 /// Finds a span of the module's text in the user's file.
 pub type Locate<'a> = &'a (dyn Fn(Span) -> Location + Sync);
 
-const NEVER: u32 = u32::MAX;
-const SEVERAL: u32 = u32::MAX - 1;
 /// How far back to look for the `.loc` that an `inlined_at` refers to.
 const INLINE_SEARCH: usize = 2000;
 
@@ -21,8 +22,15 @@ pub struct Code<'a> {
     pub body: &'a Body<'a>,
     pub blocks: Blocks,
     pub name: Arc<str>,
-    definitions: Vec<u32>,
+    form: OnceLock<Option<Form>>,
     locate: Locate<'a>,
+}
+
+/// A function as values, with what is known of them.
+pub struct Form {
+    pub ssa: Ssa,
+    pub structure: Structure,
+    pub values: Values,
 }
 
 impl<'a> Code<'a> {
@@ -32,33 +40,46 @@ impl<'a> Code<'a> {
         body: &'a Body<'a>,
         locate: Locate<'a>,
     ) -> Self {
-        let mut definitions = vec![NEVER; body.registers.len()];
-        for (index, instruction) in (0..).zip(&body.instructions) {
-            for register in body.writes(instruction) {
-                let known = &mut definitions[register as usize];
-                *known = if *known == NEVER { index } else { SEVERAL };
-            }
-        }
         let (blocks, name) = (Blocks::of(body), function.name.into());
-        Self { module, function, body, blocks, name, definitions, locate }
+        Self { module, function, body, blocks, name, form: OnceLock::new(), locate }
     }
 
     pub fn liveness(&self) -> Liveness {
         Liveness::of(self.body, &self.blocks)
     }
 
-    /// The instruction that writes `register`, if only one does.
-    pub fn definition(&self, register: RegisterId) -> Option<usize> {
-        Some(self.definitions[register as usize])
-            .filter(|&index| index < SEVERAL)
-            .map(|index| index as usize)
+    /// It is built when first asked for, as many functions never need it. `None` if the function has
+    /// too many branches.
+    pub fn form(&self) -> Option<&Form> {
+        let build = || {
+            let ssa = Ssa::of(self.function, self.body, &self.blocks)?;
+            let structure = Structure::of(self)?;
+            Some(Form { values: Values::of(self, &ssa, &structure), ssa, structure })
+        };
+        self.form.get_or_init(build).as_ref()
     }
 
-    /// An integer, written out or moved into a register once.
-    pub fn constant(&self, operand: &Operand) -> Option<i64> {
-        let Some(register) = operand.register() else { return operand.integer() };
-        let definition = &self.body.instructions[self.definition(register)?];
-        self.body.inputs(definition).first().filter(|_| definition.op() == Op::Mov)?.integer()
+    /// Whether an analysis asked for the form in vain.
+    pub fn lacks_form(&self) -> bool {
+        matches!(self.form.get(), Some(None))
+    }
+
+    /// Whether a generic address in it may be of shared or local memory.
+    pub fn has_generic_pointers(&self) -> bool {
+        let exposes = |instruction: &Instruction| match instruction.op() {
+            Op::Cvta => matches!(instruction.mnemonic.space, Space::Shared | Space::Local),
+            op => op == Op::Call,
+        };
+        !self.function.is_kernel || self.body.instructions.iter().any(exposes)
+    }
+
+    /// The variable that an operand names, of the body or of the module.
+    pub fn variable(&self, base: Base) -> Option<&'a Variable<'a>> {
+        match base {
+            Base::Variable(index) => Some(&self.body.variables[index as usize]),
+            Base::Global(index) => Some(&self.module.globals[index as usize]),
+            _ => None,
+        }
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = (usize, &'a Instruction<'a>)> + use<'a> {
@@ -72,33 +93,52 @@ impl<'a> Code<'a> {
 
     /// A declaration, which in source is shown at the function's first line.
     pub fn declaration(&self, span: Span) -> Location {
-        self.locate(span).compiled_from(self.origin(0))
+        self.locate(span).compiled_from(self.origins(1).next())
     }
 
     pub fn location(&self, instruction: usize) -> Location {
-        let entries = self
-            .body
-            .lines
-            .partition_point(|entry| entry.first_instruction as usize <= instruction);
-        let origin = entries.checked_sub(1).and_then(|entry| self.origin(entry));
+        let origin = self.origins(self.line_entries(instruction)).next();
         self.locate(self.body.instructions[instruction].span).compiled_from(origin)
+    }
+
+    /// The calls in the user's source by which an instruction was inlined, innermost first.
+    pub fn inlined_calls(&self, instruction: usize) -> impl Iterator<Item = Location> {
+        let place = self.locate(self.body.instructions[instruction].span);
+        let callers = self.origins(self.line_entries(instruction)).skip(1);
+        callers.map(move |caller| place.clone().compiled_from(Some(caller)))
     }
 
     pub fn site(&self, instruction: usize) -> Site {
         Site { function: self.name.clone(), location: self.location(instruction) }
     }
 
-    /// The line of a `.loc`; of its caller where it lies in a library header.
-    fn origin(&self, entry: usize) -> Option<Location> {
+    /// How many `.loc` directives stand before an instruction.
+    fn line_entries(&self, instruction: usize) -> usize {
+        self.body.lines.partition_point(|entry| entry.first_instruction as usize <= instruction)
+    }
+
+    /// The line of the last of the first `entries` directives, and then those of the calls that it
+    /// was inlined at. A line in a library header is left out if it has a caller.
+    fn origins(&self, entries: usize) -> impl Iterator<Item = Location> {
         let path = |loc: Loc| self.module.files.get(&loc.file).map(|path| &**path);
-        let mut earlier = self.body.lines.get(..=entry)?.iter().rev().take(INLINE_SEARCH);
-        let found = earlier.find(|entry| entry.at.line > 0)?;
-        let (mut at, mut caller) = (found.at, found.inlined_at);
-        while let Some(outer) = caller.filter(|_| path(at).is_none_or(is_library_header)) {
-            (at, caller) =
-                (outer, earlier.find(|entry| entry.at == outer).and_then(|entry| entry.inlined_at));
-        }
-        Some(Location::point(path(at)?.into(), at.line, at.column)).filter(|_| at.line > 0)
+        let lines = self.body.lines.get(..entries).unwrap_or_default();
+        let mut earlier = lines.iter().rev().take(INLINE_SEARCH);
+        let own = earlier.find(|entry| entry.at.line > 0).map(|entry| (entry.at, entry.inlined_at));
+        let chain = std::iter::successors(own, move |&(_, caller)| {
+            let outer = caller?;
+            Some((
+                outer,
+                earlier.find(|entry| entry.at == outer).and_then(|entry| entry.inlined_at),
+            ))
+        });
+        chain
+            .filter(move |&(at, caller)| {
+                caller.is_none() || !path(at).is_none_or(is_library_header)
+            })
+            .map_while(move |(at, _)| match at.line {
+                0 => None,
+                line => Some(Location::point(path(at)?.into(), line, at.column)),
+            })
     }
 }
 
@@ -110,6 +150,9 @@ fn is_library_header(path: &str) -> bool {
         "/usr/local/cuda",
         "/usr/lib/",
         "-packages/",
+        "/include/cccl/",
+        "/include/cub/",
+        "/include/thrust/",
         "/nvidia gpu computing toolkit/",
     ]
     .iter()

@@ -2,7 +2,8 @@
 
 use super::code::Code;
 use crate::model::{Hazards, Promotion};
-use crate::ptx::{Instruction, Op, Operand, Type};
+use crate::ptx::{Instruction, Op, Type};
+use crate::ssa::{Input, ValueId};
 
 /// A double that is made of nothing but widened floats and constants.
 #[derive(Clone, Copy)]
@@ -21,23 +22,26 @@ pub fn promotions(code: &Code) -> Vec<Promotion> {
     if !instructions.iter().any(widens) || instructions.iter().any(moves_doubles) {
         return Vec::new();
     }
-    let mut doubles = vec![None; code.body.registers.len()];
+    let Some(form) = code.form() else { return Vec::new() };
+    // A phi is never among them: it is an accumulator, which is double by choice.
+    let mut doubles = vec![None; form.ssa.values.len()];
     let mut causes = Vec::new();
-    for (index, instruction) in code.instructions() {
+    let in_order =
+        form.structure.order.blocks.iter().flat_map(|&block| code.blocks.instructions(block));
+    for (index, instruction) in in_order.map(|index| (index, &instructions[index])) {
         let value = match instruction.mnemonic.source_ty {
             _ if widens(instruction) => Some(Double::Widened(None)),
-            Type::F64 => combined(index, instruction, code.body.inputs(instruction), &doubles),
+            Type::F64 => {
+                combined(index, instruction, form.ssa.inputs(code.body, instruction), &doubles)
+            }
             _ => None,
         };
         let narrows = instruction.op() == Op::Cvt && instruction.mnemonic.ty == Type::F32;
-        match (value, code.body.writes(instruction).next()) {
+        match (value, form.ssa.results(code.body, instruction).first()) {
             (Some(Double::Widened(cause)), _) if narrows || instruction.op() == Op::Setp => {
                 causes.extend(cause)
             }
-            // A register that is written again is an accumulator, which is double by choice.
-            (_, Some(result)) if code.definition(result).is_some() => {
-                doubles[result as usize] = value
-            }
+            (_, Some(&result)) if result != ValueId::UNDEFINED => doubles[result.index()] = value,
             _ => {}
         }
     }
@@ -55,17 +59,16 @@ fn widens(instruction: &Instruction) -> bool {
     mnemonic.op == Op::Cvt && mnemonic.ty == Type::F64 && mnemonic.source_ty == Type::F32
 }
 
-fn combined(
+fn combined<'a>(
     index: usize,
     instruction: &Instruction,
-    inputs: &[Operand],
+    inputs: impl Iterator<Item = Input<'a>>,
     doubles: &[Option<Double>],
 ) -> Option<Double> {
     let (mut constant, mut widened) = ((instruction.op() == Op::Rcp).then_some(1.0), None);
-    let values =
-        inputs.iter().take(if matches!(instruction.op(), Op::Selp | Op::Setp) { 2 } else { 3 });
-    for input in values {
-        match input.float().map(Double::Constant).or_else(|| doubles[input.register()? as usize])? {
+    let values = inputs.take(if matches!(instruction.op(), Op::Selp | Op::Setp) { 2 } else { 3 });
+    for (input, value) in values {
+        match input.float().map(Double::Constant).or(doubles[value.index()])? {
             Double::Constant(value) => constant = constant.or(Some(value)),
             Double::Widened(cause) => widened = Some(widened.flatten().or(cause)),
         }

@@ -2,168 +2,98 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::code::Code;
+use super::code::{Code, Form};
+use super::values::Address;
 use crate::model::{Hazards, IndexedArray, LocalArray};
-use crate::ptx::{Base, Instruction, Op, Operand, RegisterId, Space};
+use crate::ptx::{Base, Instruction, Op, Space};
+use crate::ssa::ValueId;
 
-/// An address inside a local variable.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Address {
-    variable: u32,
-    /// Where the array starts. LLVM merges a function's arrays into one variable.
-    start: Option<i64>,
-    offset: i64,
-    /// The register that moves it at run time.
-    index: Option<RegisterId>,
-}
-
-struct Addresses<'c> {
-    code: &'c Code<'c>,
-    of_register: Vec<Option<Address>>,
-    /// The starts of arrays that were seen, by variable.
-    starts: BTreeSet<(u32, i64)>,
-}
+/// A variable of the body, and where in it an array starts.
+type Array = (u32, i64);
 
 pub fn indexed_arrays(code: &Code) -> Vec<IndexedArray> {
     if code.body.variables_in(Space::Local).next().is_none() {
         return Vec::new();
     }
-    let mut addresses = Addresses {
-        code,
-        of_register: vec![None; code.body.registers.len()],
-        starts: BTreeSet::new(),
-    };
+    let Some(form) = code.form() else { return Vec::new() };
     let mut accesses = BTreeMap::new();
-    // The second round sees pointers that a loop advances.
-    for _ in 0..2 {
-        for (index, instruction) in code.instructions() {
-            addresses.follow(instruction);
-            if let Some((address, by)) = addresses.indexed_access(instruction) {
-                accesses
-                    .entry((address.variable, address.start.unwrap_or(0)))
-                    .or_insert((index, by));
-            }
+    for (access, instruction) in code.instructions() {
+        if let Some((array, index)) = indexed_access(code, form, instruction) {
+            accesses.entry(array).or_insert((access, index));
         }
     }
+    if accesses.is_empty() {
+        return Vec::new();
+    }
+    let starts: BTreeSet<Array> =
+        form.values.addresses().filter_map(|at| array_of(code, at)).collect();
     let mut arrays: Vec<_> = accesses
         .into_iter()
-        .map(|(array, access)| (addresses.bytes(array), array, access))
+        .map(|(array, access)| (bytes(code, &starts, array), array, access))
         .collect();
     arrays.sort_by_key(|&(bytes, ..)| std::cmp::Reverse(bytes));
-    let described = arrays.into_iter().take(Hazards::MAX_EACH).map(
-        |(bytes, (variable, start), (access, by))| {
-            let variable = &code.body.variables[variable as usize];
-            let by = unscaled(code, by);
-            IndexedArray {
-                array: LocalArray {
-                    name: variable.name.into(),
-                    bytes,
-                    declared: code.declaration(variable.span),
-                },
-                offset: start.max(0) as u64,
-                access: code.site(access),
-                index: Some((
-                    code.body.registers[by as usize].name.into(),
-                    code.location(code.definition(by).unwrap_or(access)),
-                )),
-            }
-        },
-    );
-    described.collect()
+    let describe = |(bytes, (variable, start), (access, index)): (u64, Array, (usize, ValueId))| {
+        let variable = &code.body.variables[variable as usize];
+        let index = unscaled(code, form, index);
+        IndexedArray {
+            array: LocalArray {
+                name: variable.name.into(),
+                bytes,
+                declared: code.declaration(variable.span),
+            },
+            offset: start.max(0) as u64,
+            access: code.site(access),
+            index: Some((
+                code.body.registers[form.ssa.value(index).register as usize].name.into(),
+                code.location(form.ssa.instruction_of(index).unwrap_or(access)),
+            )),
+        }
+    };
+    arrays.into_iter().take(Hazards::MAX_EACH).map(describe).collect()
 }
 
-impl Addresses<'_> {
-    fn of(&self, operand: &Operand) -> Option<Address> {
-        match operand.base {
-            Base::Register(register) => self.of_register[register as usize],
-            Base::Variable(variable)
-                if self.code.body.variables[variable as usize].space == Space::Local =>
-            {
-                Some(Address { variable, start: None, offset: operand.number, index: None })
-            }
-            _ => None,
-        }
-    }
+fn array_of(code: &Code, address: Address) -> Option<Array> {
+    let Base::Variable(variable) = address.variable else { return None };
+    let is_local = code.body.variables[variable as usize].space == Space::Local;
+    is_local.then_some((variable, address.start.unwrap_or(0)))
+}
 
-    fn follow(&mut self, instruction: &Instruction) {
-        let body = self.code.body;
-        let (Some(result), inputs) = (body.writes(instruction).next(), body.inputs(instruction))
-        else {
-            return;
-        };
-        let address = match (instruction.op(), inputs) {
-            (Op::Mov | Op::Cvta | Op::Cvt, [from]) => self.of(from),
-            (Op::Add | Op::Or, [a, b]) => self.moved(a, b).or_else(|| self.moved(b, a)),
-            (Op::Mad, [a, b, base]) => self.moved(base, if a.register().is_some() { a } else { b }),
-            _ => None,
-        };
-        let Some(mut address) = address else { return };
-        let known = &mut self.of_register[result as usize];
-        if let Some(known) =
-            known.filter(|known| known.variable == address.variable && known.start == address.start)
-        {
-            address.index = known
-                .index
-                .or(address.index)
-                .or((known.offset != address.offset).then_some(result));
-        }
-        *known = Some(address);
+fn indexed_access(code: &Code, form: &Form, instruction: &Instruction) -> Option<(Array, ValueId)> {
+    if !matches!(instruction.op(), Op::Load | Op::Store) {
+        return None;
     }
+    let mut parts =
+        form.ssa.inputs(code.body, instruction).filter(|(operand, _)| operand.is_address);
+    let address = form.values.address(parts.next()?)?;
+    let index = address.index.or_else(|| Some(parts.next()?.1))?;
+    (index != ValueId::UNDEFINED).then_some((array_of(code, address)?, index))
+}
 
-    fn moved(&mut self, base: &Operand, by: &Operand) -> Option<Address> {
-        let address = self.of(base)?;
-        let Some(amount) = self.code.constant(by) else {
-            return Some(Address { index: address.index.or(by.register()), ..address });
-        };
-        let offset = address.offset.wrapping_add(amount);
-        let is_merged =
-            self.code.body.variables[address.variable as usize].name.starts_with("__local_depot");
-        let start = address.start.or((address.index.is_none() && is_merged).then_some(offset));
-        self.starts.extend(start.map(|start| (address.variable, start)));
-        Some(Address { start: start.or(Some(0)), offset, ..address })
-    }
-
-    fn indexed_access(&self, instruction: &Instruction) -> Option<(Address, RegisterId)> {
-        if !matches!(instruction.op(), Op::Load | Op::Store) {
-            return None;
-        }
-        let mut parts =
-            self.code.body.operands(instruction).iter().filter(|operand| operand.is_address);
-        let address = self.of(parts.next()?)?;
-        Some((address, address.index.or_else(|| parts.next()?.register())?))
-    }
-
-    /// From an array's start to the next one's.
-    fn bytes(&self, (variable, start): (u32, i64)) -> u64 {
-        let whole = self.code.body.variables[variable as usize].bytes;
-        let mut later = self
-            .starts
-            .range((variable, start)..=(variable, i64::MAX))
-            .filter(|next| next.1 > start);
-        later
-            .next()
-            .map_or(whole, |next| whole.min(next.1 as u64))
-            .saturating_sub(start.max(0) as u64)
-    }
+/// From an array's start to the next one's.
+fn bytes(code: &Code, starts: &BTreeSet<Array>, (variable, start): Array) -> u64 {
+    let whole = code.body.variables[variable as usize].bytes;
+    let mut later =
+        starts.range((variable, start)..=(variable, i64::MAX)).filter(|next| next.1 > start);
+    later.next().map_or(whole, |next| whole.min(next.1 as u64)).saturating_sub(start.max(0) as u64)
 }
 
 /// The index before it was widened and multiplied by the element size.
-fn unscaled(code: &Code, mut register: RegisterId) -> RegisterId {
-    for _ in 0..4 {
-        let Some(definition) =
-            code.definition(register).map(|index| &code.body.instructions[index])
-        else {
+fn unscaled(code: &Code, form: &Form, mut index: ValueId) -> ValueId {
+    const MAX_STEPS: usize = 4;
+    for _ in 0..MAX_STEPS {
+        let Some(definition) = form.ssa.instruction_of(index) else { break };
+        let definition = &code.body.instructions[definition];
+        let mut inputs = form.ssa.inputs(code.body, definition);
+        let (Some((_, from)), by) = (inputs.next(), inputs.next()) else { break };
+        let is_scaling = match definition.op() {
+            Op::Cvt => definition.mnemonic.source_ty.is_integer(),
+            Op::Mul | Op::Shl => by.is_some_and(|(by, _)| by.integer().is_some()),
+            _ => false,
+        };
+        if !is_scaling || from == ValueId::UNDEFINED {
             break;
-        };
-        register = match (definition.op(), code.body.inputs(definition)) {
-            (Op::Cvt, [from]) if definition.mnemonic.source_ty.is_integer() => {
-                from.register().unwrap_or(register)
-            }
-            (Op::Mul | Op::Shl, [from, by]) if by.integer().is_some() => {
-                from.register().unwrap_or(register)
-            }
-            _ => break,
-        };
+        }
+        index = from;
     }
-    register
+    index
 }

@@ -4,6 +4,7 @@
 mod calls;
 mod code;
 mod estimate;
+mod execute;
 mod fp64;
 mod heap;
 mod locals;
@@ -13,8 +14,10 @@ mod module;
 mod pressure;
 mod reach;
 mod runtime;
+mod structure;
 mod summary;
-mod uniformity;
+mod values;
 
 pub use code::Locate;
+pub use execute::{Field, FieldValue, GivenLaunch};
 pub use module::{Depth, Request, analyse};

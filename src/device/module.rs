@@ -8,11 +8,12 @@ use rayon::prelude::*;
 use super::calls::{Callee, Calls};
 use super::code::{Code, Locate};
 use super::estimate::Estimator;
+use super::execute::{self, Bodies, LaunchOf, Program};
 use super::runtime::Runtime;
 use super::summary::Summary;
 use super::{heap, reach};
 use crate::figure::{Figure, Origin};
-use crate::model::{Bounds, Hazards, Input, Kernel, Param, PtxCounts, name};
+use crate::model::{Bounds, Hazards, Input, Kernel, Param, PtxCounts, ThreadChecks, name};
 use crate::ptx::{Fault, Function, Module, Op, Space};
 use crate::target::Arch;
 use crate::text::listed;
@@ -32,6 +33,9 @@ pub struct Request<'a> {
     pub archs: &'a [Option<Arch>],
     pub depth: Depth,
     pub locate: Locate<'a>,
+    /// With none, no threads are run.
+    pub checks: ThreadChecks,
+    pub launch_of: LaunchOf<'a>,
 }
 
 pub struct Analysis {
@@ -52,8 +56,12 @@ struct Totals<'a> {
 }
 
 pub fn analyse(module: &Module, request: Request) -> Analysis {
-    let (summaries, faults): (Vec<Summary>, Vec<Vec<Fault>>) =
-        module.functions.par_iter().map(|function| summarise(module, function, request)).unzip();
+    let (summaries, faults): (Vec<Summary>, Vec<Vec<Fault>>) = {
+        let bodies = Bodies::new(module, request.checks);
+        let program = Program::new(module, &bodies, request.locate);
+        let summarise = |function| summarise(module, function, request, Some(&program));
+        module.functions.par_iter().map(summarise).unzip()
+    };
     let calls = Calls::new(module, &summaries);
     let is_kernel = |&index: &u32| {
         Some(&module.functions[index as usize]).is_some_and(|f| f.is_kernel && f.body.is_some())
@@ -91,6 +99,10 @@ pub fn analyse(module: &Module, request: Request) -> Analysis {
         let mut hazards = Hazards::clone(&reach.hazards);
         hazards.peak_pressure =
             reach.peak.and_then(|(_, function)| summaries[function as usize].peak.clone());
+        if let Some(verdict) = &summary.threads {
+            hazards.thread_faults.clone_from(&verdict.faults);
+            kernel.are_threads_checked = Some(verdict.is_checked);
+        }
         kernel.params = params(function);
         pointers.describe(root, &mut hazards, &mut kernel.params);
         kernel.hazards = Arc::new(hazards);
@@ -112,6 +124,7 @@ pub(super) fn summarise<'a>(
     module: &Module<'a>,
     function: &Function<'a>,
     request: Request,
+    program: Option<&Program>,
 ) -> (Summary<'a>, Vec<Fault>) {
     let (body, faults) = module.body(function);
     let calls = body
@@ -125,6 +138,19 @@ pub(super) fn summarise<'a>(
     let mut summary = Summary::of(&code, calls);
     if request.depth != Depth::Hazards {
         summary.measure(&code, request.depth == Depth::Detail);
+    }
+    if let Some(program) = program
+        && function.is_kernel
+        && function.body.is_some()
+        && !request.checks.is_empty()
+    {
+        // A statement that could not be read may have been a barrier.
+        summary.threads = Some(match (request.launch_of)(function) {
+            Some(launch) if faults.is_empty() => {
+                execute::check(&code, program, &launch, request.checks)
+            }
+            _ => execute::Verdict::default(),
+        });
     }
     (summary, faults)
 }
@@ -205,12 +231,10 @@ fn gaps(
     for ((function, summary), _) in
         module.functions.iter().zip(summaries).zip(reached).filter(|(_, reached)| **reached)
     {
-        gaps.extend(summary.gave_up_on.map(|what| {
-            format!(
-                "`{}` has too many branches to check all for {what}",
-                name::short(function.name)
-            )
-        }));
+        if summary.lacks_form {
+            let name = name::short(function.name);
+            gaps.push(format!("`{name}` has too many branches to follow its values"));
+        }
     }
     gaps
 }

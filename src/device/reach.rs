@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::calls::{Callee, Calls};
 use super::runtime::Runtime;
 use super::summary::Summary;
-use crate::model::{self, DivergentBarrier, Hazards, Recursion, Site, Stack};
+use crate::model::{self, Hazards, Recursion, Site, Stack};
 use crate::ptx::Module;
 
 /// What holds for a function and all that it can call.
@@ -19,7 +19,6 @@ pub struct Reach {
     /// The function with the highest register pressure, after that pressure.
     pub peak: Option<(u32, u32)>,
     stack_bytes: u64,
-    block_barrier: Option<Arc<Site>>,
 }
 
 /// One for each component of the call graph.
@@ -36,7 +35,7 @@ pub fn of_components(module: &Module, summaries: &[Summary], calls: &Calls) -> V
             members.iter().filter_map(|&member| Some((member, summaries.get(member as usize)?)));
         for (member, summary) in functions.clone() {
             reach.add_own(member, summary, module);
-            reach.add_calls(member, summary, module, calls, &all);
+            reach.add_calls(member, summary, module, calls);
         }
         // Of a cycle, only one function is sure to be on the stack.
         if let Some((_, summary)) = functions.max_by_key(|(_, summary)| summary.frame.bytes) {
@@ -60,7 +59,6 @@ impl Reach {
         fill(&mut self.calls.printf, &below.calls.printf);
         fill(&mut self.calls.recursion, &below.calls.recursion);
         fill(&mut self.stack.alloca, &below.stack.alloca);
-        fill(&mut self.block_barrier, &below.block_barrier);
         self.calls.indirect |= below.calls.indirect;
         self.peak = self.peak.max(below.peak);
         if (below.stack_bytes, below.stack.depth) > (self.stack_bytes, self.stack.depth) {
@@ -76,7 +74,6 @@ impl Reach {
 
     fn add_own(&mut self, function: u32, summary: &Summary, module: &Module) {
         fill(&mut self.stack.alloca, &summary.alloca);
-        fill(&mut self.block_barrier, &summary.block_barrier);
         self.peak = self
             .peak
             .max(summary.peak.as_ref().map(|(pressure, _)| (pressure.registers(), function)));
@@ -91,14 +88,7 @@ impl Reach {
         }
     }
 
-    fn add_calls(
-        &mut self,
-        function: u32,
-        summary: &Summary,
-        module: &Module,
-        calls: &Calls,
-        below: &[Self],
-    ) {
+    fn add_calls(&mut self, function: u32, summary: &Summary, module: &Module, calls: &Calls) {
         for call in summary.calls.iter().rev() {
             call.callee.unseen_name(module).inspect(|name| self.add_runtime(name, &call.first));
             self.calls.indirect |= matches!(call.callee, Callee::Pointer(_) | Callee::OneOf(_));
@@ -107,19 +97,6 @@ impl Reach {
                     let bytes_per_level = Some(summary.frame.bytes).filter(|&bytes| bytes > 0);
                     self.calls.recursion =
                         Some(Arc::new(Recursion { call: (*call.first).clone(), bytes_per_level }));
-                }
-                let barrier = below
-                    .get(calls.graph.component_of(callee))
-                    .and_then(|reach| reach.block_barrier.as_deref());
-                if let (Some(barrier), Some(branch), Callee::Function(_)) =
-                    (barrier, &call.divergent_branch, &call.callee)
-                {
-                    let found =
-                        DivergentBarrier { barrier: barrier.clone(), branch: branch.clone() };
-                    self.add_hazards(&Hazards {
-                        divergent_barriers: vec![found],
-                        ..Hazards::default()
-                    });
                 }
             }
         }
@@ -139,7 +116,6 @@ impl Reach {
         if !is_empty(more) {
             let hazards = Arc::make_mut(&mut self.hazards);
             Hazards::extend(&mut hazards.indexed_arrays, &more.indexed_arrays);
-            Hazards::extend(&mut hazards.divergent_barriers, &more.divergent_barriers);
             Hazards::extend(&mut hazards.promotions, &more.promotions);
         }
     }
@@ -157,7 +133,5 @@ impl Reach {
 }
 
 fn is_empty(hazards: &Hazards) -> bool {
-    hazards.indexed_arrays.is_empty()
-        && hazards.divergent_barriers.is_empty()
-        && hazards.promotions.is_empty()
+    hazards.indexed_arrays.is_empty() && hazards.promotions.is_empty()
 }

@@ -8,8 +8,8 @@ pub enum Runtime {
     CheckedMalloc,
     Free,
     Printf,
-    /// It uses neither the heap nor much stack.
-    Harmless,
+    /// It reports a failed assertion, and ends the launch.
+    Assertion,
 }
 
 impl Runtime {
@@ -26,7 +26,7 @@ impl Runtime {
             _ if name.starts_with("ijl_box_") || name.starts_with("jl_box_") => Self::CheckedMalloc,
             "free" | "__nvptx_free" | "_ZdlPv" | "_ZdaPv" | "_ZdlPvm" | "_ZdaPvm" => Self::Free,
             "vprintf" => Self::Printf,
-            "__assertfail" => Self::Harmless,
+            "__assertfail" => Self::Assertion,
             _ => return None,
         })
     }

@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::calls::{Callee, mentioned};
 use super::code::Code;
-use super::{estimate, fp64, locals, mix, pressure, uniformity};
+use super::execute::Verdict;
+use super::{estimate, fp64, locals, mix, pressure};
 use crate::model::{Detail, Frame, Hazards, Hotspot, InstructionMix, LocalArray, Pressure, Site};
-use crate::ptx::{Base, Op, Space, call};
+use crate::ptx::{Base, Instruction, Op, Space, call};
 use crate::source::Location;
 
 /// All the calls of one function to one callee.
@@ -18,8 +19,6 @@ pub struct Call<'a> {
     pub callee: Callee<'a>,
     pub count: u32,
     pub first: Arc<Site>,
-    /// A branch by which some of a block's threads skip one of the calls.
-    pub divergent_branch: Option<Site>,
 }
 
 pub struct Summary<'a> {
@@ -36,12 +35,12 @@ pub struct Summary<'a> {
     pub globals: Vec<u32>,
     /// The highest barrier number, plus one; `None` if one is computed.
     pub barriers: Option<u64>,
-    /// A barrier that the whole block must reach.
-    pub block_barrier: Option<Arc<Site>>,
     pub hazards: Hazards,
     pub peak: Option<(Pressure, Hotspot)>,
-    /// An analysis that ran out of its budget.
-    pub gave_up_on: Option<&'static str>,
+    /// It has too many branches for the analyses of its values.
+    pub lacks_form: bool,
+    /// For a kernel whose threads were run.
+    pub threads: Option<Verdict>,
     pub detail: Option<Arc<Detail>>,
     pub profile: estimate::Profile,
 }
@@ -49,12 +48,9 @@ pub struct Summary<'a> {
 impl<'a> Summary<'a> {
     /// All but what [`Self::measure`] adds.
     pub fn of(code: &Code, calls: Vec<(usize, Callee<'a>)>) -> Self {
-        let divergence = uniformity::analyse(code);
         let first =
             |op: Op| code.body.instructions.iter().position(|instruction| instruction.op() == op);
         let (addresses_taken, globals) = symbols_used(code);
-        let block_barrier =
-            code.instructions().find(|(_, i)| uniformity::is_block_barrier(code.body, i));
         Self {
             location: code.declaration(code.function.span),
             bounds_location: code.function.bounds_span.map(|span| code.declaration(span)),
@@ -62,18 +58,17 @@ impl<'a> Summary<'a> {
             mix: mix::of(code.body),
             frame: Arc::new(frame(code)),
             alloca: first(Op::Alloca).map(|index| Arc::new(code.site(index))),
-            calls: grouped_calls(code, calls, &divergence.calls),
+            calls: grouped_calls(code, calls),
             addresses_taken,
             globals,
             barriers: barriers(code),
-            block_barrier: block_barrier.map(|(index, _)| Arc::new(code.site(index))),
             hazards: Hazards {
                 indexed_arrays: locals::indexed_arrays(code),
-                divergent_barriers: divergence.barriers,
                 promotions: fp64::promotions(code),
                 ..Hazards::default()
             },
-            gave_up_on: divergence.gave_up.then_some("divergent barriers"),
+            lacks_form: code.lacks_form(),
+            threads: None,
             peak: None,
             detail: None,
             profile: estimate::Profile::default(),
@@ -104,29 +99,15 @@ fn frame(code: &Code) -> Frame {
     Frame { function: code.name.clone(), bytes, arrays: arrays.collect() }
 }
 
-/// `divergent` maps calls to the branches that skip them.
-fn grouped_calls<'a>(
-    code: &Code,
-    sites: Vec<(usize, Callee<'a>)>,
-    divergent: &FxHashMap<usize, usize>,
-) -> Vec<Call<'a>> {
+fn grouped_calls<'a>(code: &Code, sites: Vec<(usize, Callee<'a>)>) -> Vec<Call<'a>> {
     let mut calls: Vec<Call> = Vec::new();
     let mut positions = FxHashMap::default();
     for (index, callee) in sites {
         let position = *positions.entry(callee.clone()).or_insert_with(|| {
-            calls.push(Call {
-                callee,
-                count: 0,
-                first: Arc::new(code.site(index)),
-                divergent_branch: None,
-            });
+            calls.push(Call { callee, count: 0, first: Arc::new(code.site(index)) });
             calls.len() - 1
         });
-        let call = &mut calls[position];
-        call.count += 1;
-        if let (None, Some(&branch)) = (&call.divergent_branch, divergent.get(&index)) {
-            call.divergent_branch = Some(code.site(branch));
-        }
+        calls[position].count += 1;
     }
     calls.shrink_to_fit();
     calls
@@ -152,12 +133,13 @@ fn symbols_used(code: &Code) -> (Vec<u32>, Vec<u32>) {
     (functions, globals)
 }
 
+/// `bar.sync`, `bar.red` or `bar.arrive`, as against the barriers of warps and clusters.
+fn is_named_barrier(instruction: &Instruction) -> bool {
+    instruction.op() == Op::Barrier && !instruction.has("warp") && !instruction.has("cluster")
+}
+
 fn barriers(code: &Code) -> Option<u64> {
-    let named = code
-        .body
-        .instructions
-        .iter()
-        .filter(|instruction| uniformity::is_named_barrier(instruction));
+    let named = code.body.instructions.iter().filter(|instruction| is_named_barrier(instruction));
     named
         .filter_map(|instruction| code.body.inputs(instruction).first())
         .try_fold(0, |most: u64, number| Some(most.max(u64::try_from(number.integer()?).ok()? + 1)))

@@ -1,6 +1,7 @@
 //! From bytes to facts to findings, with no input or output of its own.
 
 pub mod binaries;
+mod coverage;
 mod facts;
 pub mod gate;
 mod impostor;
@@ -16,6 +17,7 @@ pub mod sources;
 mod unjudged;
 mod withhold;
 
+pub use coverage::Coverage;
 pub use facts::Facts;
 pub use judge::{judge, judge_adjusted, judge_host, judge_kernel};
 pub use outcome::Outcome;

@@ -3,14 +3,14 @@
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::loops::{self, Search};
+use super::loops::{Loops, Search};
 
 /// Block 0 is the entry.
 #[derive(Clone, Debug)]
 pub struct Cfg {
     graph: DiGraph<(), ()>,
     search: Search,
-    loop_depths: Vec<u32>,
+    pub loops: Loops,
 }
 
 impl Cfg {
@@ -22,8 +22,8 @@ impl Cfg {
             graph.add_edge(from.into(), to.into(), ());
         }
         let search = Search::of(&graph);
-        let loop_depths = loops::depths(&graph, &search);
-        Self { graph, search, loop_depths }
+        let loops = Loops::of(&graph, &search);
+        Self { graph, search, loops }
     }
 
     pub fn block_count(&self) -> u32 {
@@ -47,9 +47,19 @@ impl Cfg {
         self.search.finished[block as usize]
     }
 
+    /// The reachable blocks, each after all that lead to it but for the edges that close a loop.
+    pub fn reverse_postorder(&self) -> Vec<u32> {
+        let mut order = vec![0; self.search.preorder.len()];
+        let last = order.len().saturating_sub(1);
+        for &block in &self.search.preorder {
+            order[last - self.postorder(block) as usize] = block;
+        }
+        order
+    }
+
     /// The number of loops around a block. A cycle with several entries counts as one loop.
     pub fn loop_depth(&self, block: u32) -> u32 {
-        self.loop_depths[block as usize]
+        self.loops.depth(block)
     }
 }
 

@@ -10,7 +10,7 @@ const NONE: u32 = u32::MAX;
 /// A depth-first search from the entry. petgraph's own recurses, or gives only one of the orders.
 #[derive(Clone, Debug)]
 pub(super) struct Search {
-    preorder: Vec<u32>,
+    pub preorder: Vec<u32>,
     started: Vec<u32>,
     pub finished: Vec<u32>,
 }
@@ -52,31 +52,61 @@ impl Search {
     }
 }
 
-pub(super) fn depths(graph: &DiGraph<(), ()>, search: &Search) -> Vec<u32> {
-    let mut depths = vec![0; graph.node_count()];
-    let mut innermost = vec![NONE; graph.node_count()];
-    let mut collapsed = innermost.clone();
-    let mut pending = Vec::new();
-    for &header in search.preorder.iter().rev() {
-        let inside = |block: u32| {
-            let predecessors = graph.neighbors_directed(block.into(), Direction::Incoming);
-            predecessors.map(number).filter(move |&from| search.is_below(from, header))
-        };
-        pending.extend(inside(header));
-        depths[header as usize] = u32::from(!pending.is_empty());
-        while let Some(block) = pending.pop() {
-            let member = outermost(&mut collapsed, block);
-            if member != header {
-                (innermost[member as usize], collapsed[member as usize]) = (header, header);
-                pending.extend(inside(member));
+/// The loop forest. A loop is named by its header, and a cycle with several entries is one loop.
+#[derive(Clone, Debug)]
+pub struct Loops {
+    depths: Vec<u32>,
+    /// For each block, the header of the innermost loop around it, but for the loop that it heads.
+    outer: Vec<u32>,
+    is_header: Vec<bool>,
+}
+
+impl Loops {
+    pub(super) fn of(graph: &DiGraph<(), ()>, search: &Search) -> Self {
+        let mut is_header = vec![false; graph.node_count()];
+        let mut outer = vec![NONE; graph.node_count()];
+        let mut collapsed = outer.clone();
+        let mut pending = Vec::new();
+        for &header in search.preorder.iter().rev() {
+            let inside = |block: u32| {
+                let predecessors = graph.neighbors_directed(block.into(), Direction::Incoming);
+                predecessors.map(number).filter(move |&from| search.is_below(from, header))
+            };
+            pending.extend(inside(header));
+            is_header[header as usize] = !pending.is_empty();
+            while let Some(block) = pending.pop() {
+                let member = outermost(&mut collapsed, block);
+                if member != header {
+                    (outer[member as usize], collapsed[member as usize]) = (header, header);
+                    pending.extend(inside(member));
+                }
             }
         }
+        let mut depths = vec![0; graph.node_count()];
+        for &block in &search.preorder {
+            let around = depths.get(outer[block as usize] as usize).copied().unwrap_or(0);
+            depths[block as usize] = around + u32::from(is_header[block as usize]);
+        }
+        Self { depths, outer, is_header }
     }
-    for &block in &search.preorder {
-        depths[block as usize] +=
-            depths.get(innermost[block as usize] as usize).copied().unwrap_or(0);
+
+    pub fn depth(&self, block: u32) -> u32 {
+        self.depths[block as usize]
     }
-    depths
+
+    pub fn is_header(&self, block: u32) -> bool {
+        self.is_header[block as usize]
+    }
+
+    /// The innermost loop that holds a block.
+    pub fn around(&self, block: u32) -> Option<u32> {
+        if self.is_header(block) { Some(block) } else { self.parent(block) }
+    }
+
+    /// The innermost loop that holds a block and is not headed by it.
+    pub fn parent(&self, block: u32) -> Option<u32> {
+        Some(self.outer[block as usize]).filter(|&header| header != NONE)
+    }
 }
 
 /// The header that `block` has been collapsed into so far, shortening the way for the next time.

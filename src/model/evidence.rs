@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::ThreadFault;
 use crate::source::Location;
 
 /// A place in a kernel or in a function that it reaches.
@@ -144,6 +145,8 @@ pub struct Hazards {
     pub heap_escapes: Vec<HeapEscape>,
     pub unchecked_allocations: Vec<UncheckedAllocation>,
     pub indexed_arrays: Vec<IndexedArray>,
+    pub thread_faults: Vec<ThreadFault>,
+    /// From source.
     pub divergent_barriers: Vec<DivergentBarrier>,
     pub promotions: Vec<Promotion>,
     /// The most values live at once in the PTX, which bounds nothing, and where.

@@ -160,6 +160,9 @@ pub struct Kernel {
     pub calls: Calls,
     pub stack: Stack,
     pub hazards: Arc<Hazards>,
+    /// Whether a block ran to its end, with every barrier and shared access understood. `None` if
+    /// its threads were not run.
+    pub are_threads_checked: Option<bool>,
     /// Kept only when a report or an editor asks for it.
     pub detail: Option<Arc<Detail>>,
 }
@@ -184,6 +187,7 @@ impl Kernel {
             calls: Calls::default(),
             stack: Stack::default(),
             hazards: Arc::default(),
+            are_threads_checked: None,
             detail: None,
         }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::ThreadFault;
 use crate::source::Location;
 
 /// One size of a launch.
@@ -52,6 +53,8 @@ pub struct Launch {
     /// The run-time inputs that give these sizes, as in "when `channels` is 65". A launch with a
     /// witness is one that may happen, so its faults are warnings.
     pub witness: Option<String>,
+    /// What went wrong when the kernel's threads were run with this launch.
+    pub thread_faults: Vec<ThreadFault>,
 }
 
 /// All three extents, if all are known.

@@ -10,6 +10,7 @@ mod kernel;
 mod launch;
 pub mod name;
 mod status;
+mod threads;
 
 pub use compilation::*;
 pub use detail::*;
@@ -19,3 +20,4 @@ pub use image::*;
 pub use kernel::*;
 pub use launch::*;
 pub use status::*;
+pub use threads::*;

@@ -11,7 +11,7 @@ use super::scope::split_number;
 use super::token::{
     Parsed, between, dotted, expected, fail, mark, name, peek, skip, span_of, starts_name,
 };
-use super::{Base, Fault, Guard, Instruction, Mnemonic, Op, Operand, Special, call};
+use super::{Base, Fault, Guard, Instruction, Mnemonic, Op, Operand, Relation, Special, call};
 use crate::text::clipped;
 
 const MAX_FAMILIAR_BYTES: usize = 96;
@@ -305,8 +305,13 @@ fn special(word: &str, selector: &str) -> Special {
         "ctaid" => Special::BlockIndex(axis),
         "ntid" => Special::BlockSize(axis),
         "nctaid" => Special::GridSize(axis),
-        "laneid" | "warpid" => Special::PerThread,
-        _ if word.starts_with("lanemask") => Special::PerThread,
+        "laneid" => Special::Lane,
+        "warpid" => Special::Warp,
+        "lanemask_eq" => Special::LaneMask(Relation::Equal),
+        "lanemask_lt" => Special::LaneMask(Relation::Less),
+        "lanemask_le" => Special::LaneMask(Relation::LessOrEqual),
+        "lanemask_gt" => Special::LaneMask(Relation::Greater),
+        "lanemask_ge" => Special::LaneMask(Relation::GreaterOrEqual),
         _ if ["clock", "globaltimer", "pm"].iter().any(|prefix| word.starts_with(prefix)) => {
             Special::Volatile
         }

@@ -1,6 +1,6 @@
 //! A function's body, with every name resolved to an index.
 
-use super::{Mnemonic, Op, Space, Type, Variable};
+use super::{Mnemonic, Op, Relation, Space, Type, Variable};
 use crate::source::Span;
 
 /// Registers are numbered densely, in order of first use.
@@ -29,8 +29,10 @@ pub enum Special {
     BlockIndex(u8),
     BlockSize(u8),
     GridSize(u8),
-    /// `%laneid`, `%warpid`, `%lanemask_lt` and so on.
-    PerThread,
+    Lane,
+    Warp,
+    /// `%lanemask_lt` and so on: the lanes that stand in this relation to the thread's own.
+    LaneMask(Relation),
     /// Clocks and counters.
     Volatile,
     /// Any other, the same for a whole block.
@@ -121,6 +123,16 @@ impl Instruction<'_> {
         self.mnemonic.op
     }
 
+    /// Without its modifiers.
+    pub fn opcode(&self) -> &str {
+        self.text.split('.').next().unwrap_or_default().trim_end()
+    }
+
+    /// Where its operands lie among all those of the body, for a table beside them.
+    pub fn operand_range(&self) -> std::ops::Range<usize> {
+        self.first_operand as usize..self.first_operand as usize + usize::from(self.operand_count)
+    }
+
     /// Whether it has this modifier, given without the dot.
     pub fn has(&self, modifier: &str) -> bool {
         self.text.split('.').skip(1).any(|part| part.trim() == modifier)
@@ -186,6 +198,10 @@ impl<'a> Body<'a> {
     pub fn operands(&self, instruction: &Instruction) -> &[Operand] {
         &self.operands[instruction.first_operand as usize..]
             [..usize::from(instruction.operand_count)]
+    }
+
+    pub fn operand_count(&self) -> usize {
+        self.operands.len()
     }
 
     /// The operands that it writes.

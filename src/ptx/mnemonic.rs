@@ -187,6 +187,34 @@ pub enum Flag {
     Uniform = 1 << 8,
     /// `cvta.to`.
     To = 1 << 9,
+    Volatile = 1 << 10,
+    /// `.sat`.
+    Saturated = 1 << 11,
+}
+
+/// What `setp` tests. The forms for unsigned and unordered operands are not told apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Relation {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+impl Relation {
+    fn named(word: &[u8]) -> Option<Self> {
+        Some(match word {
+            b"eq" | b"equ" => Self::Equal,
+            b"ne" | b"neu" => Self::NotEqual,
+            b"lt" | b"ltu" | b"lo" => Self::Less,
+            b"le" | b"leu" | b"ls" => Self::LessOrEqual,
+            b"gt" | b"gtu" | b"hi" => Self::Greater,
+            b"ge" | b"geu" | b"hs" => Self::GreaterOrEqual,
+            _ => return None,
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -200,6 +228,8 @@ pub struct Mnemonic {
     pub space: Space,
     /// 1, or the width that `.v2`, `.v4` or `.v8` gives.
     pub lanes: u8,
+    /// Of `setp`.
+    pub relation: Option<Relation>,
     flags: u16,
 }
 
@@ -228,6 +258,10 @@ impl Mnemonic {
             self.lanes = width - b'0';
         } else if self.op == Op::Mma && matches!(word, b"load" | b"store") {
             self.op = Op::MatrixMove;
+        } else if self.op == Op::Setp && self.relation.is_none() {
+            self.relation = Relation::named(word);
+        } else if word == b"volatile" {
+            self.flags |= Flag::Volatile as u16 | Flag::Ordered as u16;
         } else if let Some(flag) = flag_named(word) {
             self.flags |= flag as u16;
         }
@@ -253,10 +287,11 @@ fn flag_named(word: &[u8]) -> Option<Flag> {
         b"full" => Flag::Full,
         b"ftz" => Flag::FlushToZero,
         b"rn" | b"rz" | b"rm" | b"rp" => Flag::Rounded,
-        b"volatile" | b"relaxed" | b"acquire" | b"release" | b"acq_rel" | b"mmio" => Flag::Ordered,
+        b"relaxed" | b"acquire" | b"release" | b"acq_rel" | b"mmio" => Flag::Ordered,
         b"nc" => Flag::ReadOnly,
         b"uni" => Flag::Uniform,
         b"to" => Flag::To,
+        b"sat" => Flag::Saturated,
         _ => return None,
     })
 }

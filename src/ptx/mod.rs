@@ -18,7 +18,7 @@ mod token;
 
 pub use debug::needs_preprocessor;
 pub use ir::*;
-pub use mnemonic::{Flag, Mnemonic, Op, Space, Type};
+pub use mnemonic::{Flag, Mnemonic, Op, Relation, Space, Type};
 pub use module::{Fault, Function, Module, Signature, Variable};
 pub use outline::{has_version, is_ptx, parse};
 

@@ -31,6 +31,7 @@ pub fn write(out: &mut dyn Write, outcome: &Outcome, view: View) -> io::Result<(
     let was_drawn = |file| faults.iter().any(|d| d.rule == "unchecked" && d.location.file == file);
     let unchecked = summary::skipped(outcome).filter(|entry| !was_drawn(entry.file.clone()));
     summary::write_some_unchecked(out, unchecked.collect(), view)?;
+    summary::write_coverage(out, outcome, view)?;
     writeln!(out, "{}", summary::line(outcome, view))
 }
 

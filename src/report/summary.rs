@@ -49,6 +49,26 @@ pub fn line(outcome: &Outcome, view: View) -> String {
     format!("Checked {}: {found}{hidden}.{unchecked}{fixed}", extent(outcome))
 }
 
+/// How far the rules on launches and threads could see, if that was not everything.
+pub fn write_coverage(out: &mut dyn Write, outcome: &Outcome, view: View) -> io::Result<()> {
+    let coverage = outcome.coverage();
+    let share = |part: usize, whole: usize| {
+        format!("{} of {}", grouped(part as u64), grouped(whole as u64))
+    };
+    let threads =
+        coverage.kernels_checked.filter(|&checked| checked < coverage.kernels).map(|checked| {
+            format!("kernels checked for races and overruns: {}", share(checked, coverage.kernels))
+        });
+    let launches = (coverage.launches_sized < coverage.launches).then(|| {
+        format!("launches of known size: {}", share(coverage.launches_sized, coverage.launches))
+    });
+    let parts: Vec<String> = threads.into_iter().chain(launches).collect();
+    let mut line = parts.join("; ");
+    let Some(first) = line.get_mut(..1) else { return Ok(()) };
+    first.make_ascii_uppercase();
+    writeln!(out, "{}", view.paint(Tone::Faint, &format!("{line}.")))
+}
+
 /// `12 kernels in 3 files`.
 pub fn extent(outcome: &Outcome) -> String {
     let kernels = counted(outcome.kernels().count() as u64, "kernel");

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Entry;
-use crate::engine::Outcome;
+use crate::engine::{self, Outcome};
 use crate::figure::{self, Origin};
 use crate::model::{self, Gravity, InstructionClass, Severity, name};
 use crate::source::Location;
@@ -332,11 +332,23 @@ pub struct Summary {
     notes: usize,
     suppressed: usize,
     baselined: usize,
+    coverage: Coverage,
+}
+
+#[derive(Debug, Serialize)]
+struct Coverage {
+    launches: usize,
+    launches_sized: usize,
+    kernels: usize,
+    kernels_checked: Option<usize>,
 }
 
 impl From<&Outcome> for Summary {
     fn from(outcome: &Outcome) -> Self {
+        let engine::Coverage { launches, launches_sized, kernels, kernels_checked } =
+            outcome.coverage();
         Self {
+            coverage: Coverage { launches, launches_sized, kernels, kernels_checked },
             files: outcome.files,
             kernels: outcome.kernels().count(),
             errors: outcome.count(Severity::Error),

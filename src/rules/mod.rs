@@ -7,6 +7,7 @@ mod kernel;
 mod launch;
 mod options;
 pub mod policy;
+mod threads;
 
 pub use context::Context;
 pub use options::*;
@@ -53,10 +54,17 @@ pub(crate) use rule;
 
 impl Rule {
     pub fn all() -> impl Iterator<Item = &'static Rule> + Clone {
-        [kernel::RULES, launch::RULES, compatibility::RULES, host::RULES, policy::RULES]
-            .into_iter()
-            .flatten()
-            .copied()
+        [
+            kernel::RULES,
+            threads::RULES,
+            launch::RULES,
+            compatibility::RULES,
+            host::RULES,
+            policy::RULES,
+        ]
+        .into_iter()
+        .flatten()
+        .copied()
     }
 
     pub fn named(name: &str) -> Option<&'static Rule> {

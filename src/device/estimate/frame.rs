@@ -63,6 +63,8 @@ struct Tracker<'a> {
     /// By register: over all its writes, and of its last write with the block that holds it.
     facts: Vec<Option<Fact>>,
     latest: Vec<Option<(u32, Fact)>>,
+    /// By register: whether it is written, and by which instruction if by only one.
+    definitions: Vec<Option<Option<usize>>>,
     block: u32,
     are_kept: bool,
     table: Table,
@@ -77,7 +79,15 @@ impl Locals {
             return Self::default();
         }
         let allocates = body.instructions.iter().any(|instruction| instruction.op() == Op::Alloca);
+        let mut definitions = vec![None; body.registers.len()];
+        for (index, instruction) in code.instructions() {
+            for register in body.writes(instruction) {
+                let known: &mut Option<_> = &mut definitions[register as usize];
+                *known = Some(known.is_none().then_some(index));
+            }
+        }
         let mut tracker = Tracker {
+            definitions,
             code,
             loops,
             facts: vec![None; body.registers.len()],
@@ -119,6 +129,11 @@ impl Tracker<'_> {
                 self.follow(instruction);
             }
         }
+    }
+
+    /// The instruction that writes `register`, if only one does.
+    fn definition(&self, register: RegisterId) -> Option<usize> {
+        self.definitions[register as usize].flatten()
     }
 
     fn of_register(&self, register: RegisterId) -> Fact {
@@ -166,9 +181,10 @@ impl Tracker<'_> {
             _ => Fact { variable: None, ..joined },
         };
         for register in body.writes(instruction) {
+            let is_rewritten = self.definition(register).is_none();
             let of_all = &mut self.facts[register as usize];
             let merged = match *of_all {
-                Some(earlier) if self.code.definition(register).is_none() => Fact {
+                Some(earlier) if is_rewritten => Fact {
                     variable: earlier.variable.or(fact.variable),
                     known: earlier.known.max(fact.known).max(Known::Perhaps),
                     advances: earlier.advances
@@ -188,22 +204,21 @@ impl Tracker<'_> {
 
     /// `x * 0`, `x - x` and the like.
     fn cancels(&self, op: Op, inputs: &[Operand]) -> bool {
-        let is_zero = |input: &Operand| match input
-            .register()
-            .and_then(|register| self.code.definition(register))
-        {
-            Some(index) => {
-                let definition = &self.code.body.instructions[index];
-                definition.op() == Op::Mov
-                    && self
-                        .code
-                        .body
-                        .inputs(definition)
-                        .iter()
-                        .all(|from| from.integer() == Some(0))
-            }
-            None => input.integer() == Some(0),
-        };
+        let is_zero =
+            |input: &Operand| match input.register().and_then(|register| self.definition(register))
+            {
+                Some(index) => {
+                    let definition = &self.code.body.instructions[index];
+                    definition.op() == Op::Mov
+                        && self
+                            .code
+                            .body
+                            .inputs(definition)
+                            .iter()
+                            .all(|from| from.integer() == Some(0))
+                }
+                None => input.integer() == Some(0),
+            };
         match (op, inputs) {
             (Op::Mul | Op::And, _) => inputs.iter().any(is_zero),
             (Op::Sub | Op::Xor, [a, b]) => a.register().is_some() && a.base == b.base,

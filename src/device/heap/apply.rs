@@ -6,7 +6,8 @@ use super::solve::{Solver, moved};
 use crate::device::calls::Callee;
 use crate::device::runtime::Runtime;
 use crate::model::Hazards;
-use crate::ptx::{Base, Instruction, Operand, call};
+use crate::ptx::{Base, Instruction, call};
+use crate::ssa::Input;
 
 /// Of a call through a pointer, this many possible callees are followed.
 const MAX_CALLEES: usize = 32;
@@ -15,8 +16,13 @@ impl Solver<'_> {
     pub(super) fn call(&mut self, index: u32, instruction: &Instruction) {
         let (module, body) = (self.code.module, self.code.body);
         let event = Event { instruction: index, below: None };
-        let results: Vec<&Operand> = body.at(instruction, call::RESULTS).collect();
-        let operands = results.iter().copied().chain(body.at(instruction, call::ARGUMENTS));
+        let values = self.form.ssa.operands(instruction).iter().copied();
+        let at = |position| {
+            let all = body.operands(instruction).iter().zip(values.clone());
+            all.filter(move |(operand, _)| operand.position == position)
+        };
+        let results: Vec<Input> = at(call::RESULTS).collect();
+        let operands = results.iter().copied().chain(at(call::ARGUMENTS));
         let slots: Vec<Pointer> = (0..)
             .zip(operands)
             .map(|(position, operand)| self.slot(position, operand, &event))
@@ -43,13 +49,13 @@ impl Solver<'_> {
         }
         for (result, &slot) in results.iter().zip(&slots) {
             let value = self.content(slot);
-            result.register().inspect(|&register| self.assign(register, &value));
+            self.assign(result.1, &value);
         }
     }
 
     /// The memory in which an argument or result is passed.
-    fn slot(&mut self, position: u32, operand: &Operand, event: &Event) -> Pointer {
-        let value = self.value(operand);
+    fn slot(&mut self, position: u32, input: Input, event: &Event) -> Pointer {
+        let (operand, value) = (input.0, self.value(input));
         if let (Base::Variable(_), &[variable]) = (operand.base, value.as_slice()) {
             return variable;
         }

@@ -46,7 +46,10 @@ pub fn analyse<'a>(
             {
                 let (body, _) = module.body(function);
                 let code = Code::new(module, function, &body, locate);
-                let solved = Effects::of(&Solver::solve(&code, calls, &effects));
+                let solved = match code.form() {
+                    Some(form) => Effects::of(&Solver::solve(&code, form, calls, &effects)),
+                    None => Effects { is_incomplete: true, ..Effects::default() },
+                };
                 effects.insert(member, solved);
             }
         }

@@ -6,7 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::engine::Facts;
 use crate::figure::{Figure, Verdict};
-use crate::model::{Hazards, Image, InstructionClass, Kernel, Placement, Resources, Site};
+use crate::model::{
+    Hazards, Image, InstructionClass, Kernel, Placement, Resources, Site, ThreadCheck,
+};
 use crate::target::Arch;
 
 /// A kernel's record from PTX, with the target that the PTX was written for.
@@ -88,6 +90,7 @@ fn nearest<'a>(sources: &[Source<'a>], arch: Option<Arch>) -> Option<Source<'a>>
 fn inform(kernel: &mut Kernel, source: &Kernel, is_own: bool) {
     kernel.uses_dynamic_shared = source.uses_dynamic_shared;
     kernel.is_debug |= source.is_debug;
+    kernel.are_threads_checked = source.are_threads_checked.map(|is_checked| is_checked && is_own);
     if kernel.location.origin.is_none() {
         kernel.location.origin.clone_from(&source.location.origin);
     }
@@ -107,7 +110,7 @@ fn inform(kernel: &mut Kernel, source: &Kernel, is_own: bool) {
         kernel.stack.frames.clone_from(&source.stack.frames);
         kernel.stack.depth = source.stack.depth;
     }
-    inform_hazards(kernel, &source.hazards);
+    inform_hazards(kernel, &source.hazards, is_own);
 }
 
 /// PTX knows which function makes a call, where a cubin knows only that the kernel does.
@@ -130,7 +133,7 @@ fn inform_calls(kernel: &mut Kernel, source: &Kernel) {
     }
 }
 
-fn inform_hazards(kernel: &mut Kernel, known: &Hazards) {
+fn inform_hazards(kernel: &mut Kernel, known: &Hazards, is_own: bool) {
     fn kept<T: Clone>(list: &[T], may_hold: bool) -> Vec<T> {
         if may_hold { list.to_vec() } else { Vec::new() }
     }
@@ -142,18 +145,24 @@ fn inform_hazards(kernel: &mut Kernel, known: &Hazards) {
     let stack = kernel.resources.stack_bytes;
     let mut indexed_arrays = known.indexed_arrays.clone();
     indexed_arrays.retain(|found| stack.at_most().is_none_or(|most| found.array.bytes <= most));
+    // Code for another architecture may synchronise in another way.
+    let mut thread_faults = known.thread_faults.clone();
+    thread_faults.retain(|fault| match fault.check {
+        ThreadCheck::DivergentBarrier => has_barrier,
+        _ => is_own,
+    });
     let joined = Hazards {
         heap_escapes: kept(&known.heap_escapes, allocates),
         unchecked_allocations: kept(&known.unchecked_allocations, allocates),
         indexed_arrays,
-        divergent_barriers: kept(&known.divergent_barriers, has_barrier),
+        thread_faults,
         promotions: kept(&known.promotions, has_fp64),
         ..Hazards::clone(&kernel.hazards)
     };
     let adds_nothing = joined.heap_escapes.is_empty()
         && joined.unchecked_allocations.is_empty()
         && joined.indexed_arrays.is_empty()
-        && joined.divergent_barriers.is_empty()
+        && joined.thread_faults.is_empty()
         && joined.promotions.is_empty();
     if !adds_nothing {
         kernel.hazards = Arc::new(joined);

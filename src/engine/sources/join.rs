@@ -83,6 +83,7 @@ fn enrich(compiled: &mut Kernel, source: &Kernel, is_hosted: bool) {
     let (hazards, seen) = (Arc::make_mut(&mut compiled.hazards), &source.hazards);
     if is_hosted {
         hazards.heap_escapes.clear();
+        hazards.thread_faults.clone_from(&seen.thread_faults);
         hazards.divergent_barriers.clone_from(&seen.divergent_barriers);
     }
     if hazards.promotions.is_empty() {

@@ -4,7 +4,6 @@ mod accidental_fp64;
 mod device_heap_escape;
 mod device_heap_use;
 mod device_malloc_unchecked;
-mod divergent_barrier;
 mod local_array;
 mod local_memory_limit;
 mod local_memory_reservation;
@@ -13,6 +12,8 @@ mod oversized_kernel;
 mod recursion_stack;
 mod register_spill;
 mod wording;
+
+pub(super) use wording::inside;
 
 use super::Rule;
 
@@ -23,7 +24,6 @@ pub const RULES: &[&Rule] = &[
     &device_heap_escape::RULE,
     &device_malloc_unchecked::RULE,
     &device_heap_use::RULE,
-    &divergent_barrier::RULE,
     &accidental_fp64::RULE,
     &oversized_kernel::RULE,
     &register_spill::RULE,

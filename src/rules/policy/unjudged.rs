@@ -18,7 +18,7 @@ pub struct Evidence<'a> {
 type IsShown = fn(Evidence) -> bool;
 
 /// The rules that some inputs cannot answer.
-const NEEDS: [(&str, IsShown); 13] = [
+const NEEDS: [(&str, IsShown); 20] = [
     ("register-spill", shows_spills),
     ("low-occupancy", shows_registers),
     ("registers-times-threads", shows_registers),
@@ -32,6 +32,13 @@ const NEEDS: [(&str, IsShown); 13] = [
     ("device-heap-escape", shows_values),
     ("device-malloc-unchecked", shows_values),
     ("divergent-barrier", shows_values),
+    ("shared-race", shows_threads),
+    ("global-race", shows_threads),
+    ("out-of-bounds", shows_threads),
+    ("uninitialized-shared", shows_threads),
+    ("warp-mask", shows_threads),
+    ("async-hazard", shows_threads),
+    ("index-overflow", shows_threads),
 ];
 
 /// The denied rules that could not be judged on a kernel.
@@ -96,6 +103,10 @@ fn shows_calls(evidence: Evidence) -> bool {
 
 fn shows_values(Evidence { kernel, has_ptx }: Evidence) -> bool {
     kernel.input == Input::Source || has_ptx
+}
+
+fn shows_threads(Evidence { kernel, .. }: Evidence) -> bool {
+    kernel.are_threads_checked == Some(true)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{Hazards, Image, Kernel, Site, name};
+use crate::model::{Hazards, Image, Kernel, Site, ThreadFault, name};
 
 use crate::source::{Location, Sources, Span};
 use crate::toolchain::Tool;
@@ -102,6 +102,7 @@ fn locations(kernel: &mut Kernel) -> Vec<&mut Location> {
         heap_escapes,
         unchecked_allocations,
         indexed_arrays,
+        thread_faults,
         divergent_barriers,
         promotions,
         peak_pressure,
@@ -127,6 +128,7 @@ fn locations(kernel: &mut Kernel) -> Vec<&mut Location> {
 
     let mut locations: Vec<&mut Location> =
         sites.into_iter().map(|site| &mut site.location).collect();
+    locations.extend(thread_faults.iter_mut().flat_map(ThreadFault::locations_mut));
     for indexed in indexed_arrays {
         locations.extend([&mut indexed.array.declared, &mut indexed.access.location]);
         locations.extend(indexed.index.as_mut().map(|(_, location)| location));

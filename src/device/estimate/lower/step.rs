@@ -26,7 +26,9 @@ impl Source {
         match special {
             Special::BlockSize(_) | Special::GridSize(_) => Self::Bank,
             Special::BlockIndex(_) | Special::Uniform => Self::Uniform,
-            Special::ThreadIndex(_) | Special::PerThread => Self::Index,
+            Special::ThreadIndex(_) | Special::Lane | Special::Warp | Special::LaneMask(_) => {
+                Self::Index
+            }
             Special::Volatile => Self::Data,
         }
     }

@@ -153,8 +153,10 @@ impl<'a> Coverage<'a> {
             let unjudged = unjudged::budgets(kernel, &self.settings.rules);
             return !unjudged.iter().any(|key| entry.subject.as_deref() == Some(key));
         }
-        // Source brings its own launches. Compiled code is given one by the options.
-        let lacks_launch = is_about_launches(rule)
+        // Source brings its own launches. Compiled code is given one by the options, and without
+        // one its threads give no error.
+        let took_launch = rule.is_about_threads() && entry.severity == Grade::Error;
+        let lacks_launch = (is_about_launches(rule) || took_launch)
             && view.is_compiled
             && !sources::has_source_extension(&entry.file)
             && self.settings.launch_of(kernel).is_none();

@@ -1,5 +1,7 @@
 //! Reads PTX into images.
 
+mod launch;
+
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -87,10 +89,12 @@ fn analyse(
     locate: Locate,
 ) -> Facts {
     let (modules, mut faults) = ptx::parse(text);
+    let (checks, file) = (settings.rules.thread_checks(), Location::whole(name.clone()));
+    let launch_of = &|function: &ptx::Function| launch::of(settings, function, &file);
     let analyses: Vec<_> = (modules.par_iter())
         .map(|module| {
             let archs = archs(module, &settings.rules.targets);
-            device::analyse(module, Request { archs: &archs, depth, locate })
+            device::analyse(module, Request { archs: &archs, depth, locate, checks, launch_of })
         })
         .collect();
     let mut facts = Facts::default();

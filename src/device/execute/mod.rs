@@ -1,0 +1,64 @@
+//! Runs a kernel's PTX on the block machine.
+//!
+//! The threads of a block run in lockstep on the function's values (`run`), always at the earliest
+//! block that any of them waits at (`control`). A first run computes only the integers that reach an
+//! address, a mask or a branch (`plan`); only if that raises a suspicion does a second follow the data
+//! too. `search` decides which blocks and inputs are tried, and `loops` which rounds.
+
+mod addresses;
+mod calls;
+mod control;
+mod copies;
+mod floats;
+mod integers;
+mod loops;
+mod memory;
+mod outline;
+mod plan;
+mod program;
+mod run;
+mod search;
+mod shapes;
+mod sync;
+mod trial;
+
+pub use program::{Bodies, Program};
+pub use search::check;
+
+use crate::model::ThreadFault;
+use crate::ptx::Function;
+
+/// The parts of a kernel's launch that are known.
+#[derive(Clone, Debug, Default)]
+pub struct GivenLaunch {
+    pub grid: Option<[u32; 3]>,
+    pub block: Option<[u32; 3]>,
+    pub dynamic_shared: Option<u64>,
+    /// For each parameter. What no field covers is zero.
+    pub arguments: Option<Vec<Vec<Field>>>,
+}
+
+/// Gives `None` for a kernel that is not to be run.
+pub type LaunchOf<'a> = &'a (dyn Fn(&Function) -> Option<GivenLaunch> + Sync);
+
+/// A part of an argument.
+#[derive(Clone, Copy, Debug)]
+pub struct Field {
+    pub offset: u32,
+    pub bytes: u32,
+    pub value: FieldValue,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum FieldValue {
+    Bits(i64),
+    /// The address of a buffer of this many bytes, whose contents are unknown.
+    Buffer(u64),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Verdict {
+    pub faults: Vec<ThreadFault>,
+    /// A block ran to its end, and every barrier and shared access was understood.
+    pub is_checked: bool,
+}
