@@ -45,6 +45,17 @@ pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
 }
 
+/// `a, b and 7 more`, with at most `limit` of them named.
+pub fn listed_up_to<T: Display>(items: impl IntoIterator<Item = T>, limit: usize) -> String {
+    let mut items = items.into_iter();
+    let mut named: Vec<String> = items.by_ref().take(limit).map(|item| item.to_string()).collect();
+    let more = items.count() as u64;
+    if more > 0 {
+        named.push(format!("{} more", grouped(more)));
+    }
+    listed(named)
+}
+
 /// The first `limit` characters, the last of them an ellipsis if any were cut.
 pub fn clipped(text: &str, limit: usize) -> Cow<'_, str> {
     let mut starts = text.char_indices().map(|(start, _)| start).skip(limit.saturating_sub(1));

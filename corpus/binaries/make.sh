@@ -44,6 +44,8 @@ nvcc -fatbin -o lto.fatbin src/scale.cu -rdc=true -gencode 'arch=compute_80,code
 "$FATBINARY_13_4" --create group.fatbin --concat --compress-all \
   --image3=kind=elf,sm=90,file=features.sm_90.cubin --image3=kind=elf,sm=120,file=features.sm_120.cubin
 fatbinary --create cuda12_zstd.fatbin --compress-all --image3=kind=elf,sm=80,file=features.sm_80.cubin
+nvcc -fatbin -o stub.fatbin src/stub.cu -Xfatbin -compress-all \
+  -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90
 cuobjdump -sass -ptx zstd.fatbin >fatbin.sass
 
 # Linux programs and a static library, none of which needs to run.

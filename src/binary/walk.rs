@@ -1,7 +1,7 @@
 //! Goes through the members of a binary file, in parallel.
 
 use std::io::Cursor;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use memchr::memmem;
 use rayon::prelude::*;
@@ -44,16 +44,29 @@ impl<'a> Bundle<'a> {
     }
 }
 
-/// Visits each member that holds device code or is damaged, and gives the results in file order.
-pub fn walk<T: Send>(bytes: &[u8], visit: impl Fn(&Member) -> T + Sync) -> Result<Vec<T>, Fault> {
-    let walker = Walker { budget: Budget::for_file(bytes.len()), visit };
+/// What a walk gave for each member, in file order, and the members that it left out.
+pub struct Walked<T> {
+    pub results: Vec<T>,
+    pub excluded: Vec<String>,
+}
+
+/// Visits each member that holds device code or is damaged, unless it is excluded by its name.
+pub fn walk<T: Send>(
+    bytes: &[u8],
+    excludes: &(dyn Fn(&str) -> bool + Sync),
+    visit: impl Fn(&Member) -> T + Sync,
+) -> Result<Walked<T>, Fault> {
+    let budget = Budget::for_file(bytes.len());
+    let walker = Walker { budget, excludes, excluded: Mutex::default(), visit };
     let results = match Format::of(bytes) {
         Some(Format::Zip) => walker.wheel(None, bytes, 0)?,
         _ => walker.file(None, bytes, 0),
     };
     // Which member ran out first depends on the threads, so the file fails as a whole.
     walker.budget.check()?;
-    Ok(results)
+    let mut excluded = walker.excluded.into_inner().unwrap_or_else(PoisonError::into_inner);
+    excluded.sort();
+    Ok(Walked { results, excluded })
 }
 
 /// An image's name and bytes.
@@ -64,25 +77,35 @@ pub fn images(
     bytes: &[u8],
     wanted: impl Fn(Option<&str>) -> bool + Sync,
 ) -> Result<Vec<RawImage>, Fault> {
-    let members = walk(bytes, |member| {
+    let members = walk(bytes, &|_| false, |member| {
         let entries = member.bundles.iter().flat_map(|bundle| &bundle.entries);
         entries
             .filter(|entry| wanted(entry.name.as_deref()))
             .map(|entry| Ok((entry.name.clone(), entry.unpack()?.into_owned())))
             .collect::<Vec<_>>()
     })?;
-    members.into_iter().flatten().collect()
+    members.results.into_iter().flatten().collect()
 }
 
 /// Zip files and archives inside one another. A zip file can be made to hold itself.
 const MAX_NESTING: usize = 4;
 
-struct Walker<F> {
+struct Walker<'a, F> {
     budget: Budget,
+    excludes: &'a (dyn Fn(&str) -> bool + Sync),
+    excluded: Mutex<Vec<String>>,
     visit: F,
 }
 
-impl<T: Send, F: Fn(&Member) -> T + Sync> Walker<F> {
+impl<T: Send, F: Fn(&Member) -> T + Sync> Walker<'_, F> {
+    fn leaves_out(&self, name: &str) -> bool {
+        let is_excluded = (self.excludes)(name);
+        if is_excluded {
+            self.excluded.lock().unwrap_or_else(PoisonError::into_inner).push(name.to_owned());
+        }
+        is_excluded
+    }
+
     /// `depth` is the number of containers around it.
     fn file(&self, name: Option<&str>, bytes: &[u8], depth: usize) -> Vec<T> {
         let read = match Format::of(bytes) {
@@ -104,7 +127,7 @@ impl<T: Send, F: Fn(&Member) -> T + Sync> Walker<F> {
         let zip = wheel::open(Cursor::new(bytes))?;
         let member = |index| {
             let (mut zip, name) = (zip.clone(), inside(outer, &wheel::name(&zip, index)));
-            if !wheel::is_wanted(&mut zip, index) {
+            if !wheel::is_wanted(&mut zip, index) || self.leaves_out(&name) {
                 return Vec::new();
             }
             match wheel::unpack(&mut zip, index, &self.budget) {
@@ -120,6 +143,10 @@ impl<T: Send, F: Fn(&Member) -> T + Sync> Walker<F> {
             return if name.is_some() { Err(THIN_ARCHIVE.into()) } else { Ok(Vec::new()) };
         };
         number_repeats(members.iter_mut().map(|member| &mut member.name));
+        // A pattern such as `*.o` is there for a build's loose objects, not to empty its library.
+        if !members.iter().all(|member| (self.excludes)(&inside(name, &member.name))) {
+            members.retain(|member| !self.leaves_out(&inside(name, &member.name)));
+        }
         let member = |member: &host::ArchiveMember| {
             let name = inside(name, &member.name);
             match slice(bytes, member.offset, member.size) {

@@ -12,7 +12,7 @@ use super::{COULD_NOT_CHECK, Exit, destination, terminal};
 use crate::engine::{self, Outcome, Reader, Unread};
 use crate::model::{Gravity, Severity, Unchecked};
 use crate::report::diff::{self, Build, Diff, Format, Gate, Trigger};
-use crate::report::{Listing, SortKey, wire};
+use crate::report::{Listing, SortKey, support, wire};
 use crate::rules::policy::Names;
 use crate::settings::{Overrides, Settings};
 use crate::source::decode;
@@ -36,6 +36,12 @@ pub struct Args {
     /// Let a change from one estimate to another fail too
     #[arg(long, help_heading = "Gating")]
     gate_estimates: bool,
+    /// Fail only on kernels that both builds have, and not on the spills of a new one
+    #[arg(long, help_heading = "Gating")]
+    growth_only: bool,
+    /// Compare a kernel that lost its architecture with its build for a new one
+    #[arg(long)]
+    across_archs: bool,
     #[command(flatten)]
     options: Options,
     /// How to write the changes
@@ -67,14 +73,22 @@ pub fn run(args: Args) -> Exit {
     let failure = old.build.failure().or(new.build.failure()).cloned();
     let patterns = args.options.overrides()?.kernels;
     for side in [&mut old, &mut new] {
+        // A library is told of as a whole, which a few kernels of it are not.
+        if is_lost || !patterns.is_empty() {
+            side.build.libraries = None;
+        }
         side.build.kernels.retain(|kernel| {
             let names = Names::of(&kernel.name);
             !is_lost
                 && (patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(&names)))
         });
     }
-    let gate = Gate { triggers: args.fail_on.clone(), estimates: args.gate_estimates };
-    let diff = Diff::new(&old.build, &new.build, &gate);
+    let gate = Gate {
+        triggers: args.fail_on.clone(),
+        estimates: args.gate_estimates,
+        growth_only: args.growth_only,
+    };
+    let diff = Diff::new(&old.build, &new.build, &gate, args.across_archs);
     if !(is_lost && args.output.keeps_earlier()) {
         args.output.write(&Files::default(), |out, view| diff.write(out, args.format, view))?;
     }
@@ -92,6 +106,14 @@ pub fn run(args: Args) -> Exit {
             failure.as_ref().or(diff.blind_spot(&old.build, &new.build))
     {
         return Err(format!("`--fail-on` cannot judge the kernels of {file}: {reason}"));
+    }
+    if diff.shares_no_arch() {
+        let advice =
+            "the builds share no architecture; `--across-archs` compares them all the same";
+        if diff.failures() == 0 && !gate.triggers.is_empty() {
+            return Err(format!("`--fail-on` has nothing to judge: {advice}"));
+        }
+        terminal::hint(advice);
     }
     if !patterns.is_empty() && old.build.kernels.is_empty() && new.build.kernels.is_empty() {
         return Err("no kernel of either build matches `--kernel`".into());
@@ -137,9 +159,10 @@ fn read_once(entry: &Entry, settings: &Settings, files: &Files) -> Side {
 
 fn live<'a>(mut outcome: Outcome, settings_of: impl Fn(&str) -> &'a Settings + Sync) -> Side {
     outcome.drop_unjudged();
-    let listing = Listing::new(&outcome, settings_of, SortKey::File);
+    let listing = Listing::new(&outcome, &settings_of, SortKey::File);
     let build = Build {
         kernels: listing.entries.par_iter().map(wire::Kernel::from).collect(),
+        libraries: Some(support::libraries(&outcome, &settings_of)),
         unchecked: outcome.unchecked.iter().map(wire::Unchecked::from).collect(),
     };
     let mut errors = outcome.diagnostics.iter().filter(|found| found.severity == Severity::Error);

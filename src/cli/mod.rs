@@ -13,6 +13,7 @@ mod output;
 mod report;
 mod run;
 mod spared;
+mod support;
 mod terminal;
 mod verify;
 
@@ -61,6 +62,7 @@ struct Cli {
 enum Command {
     Check(check::Args),
     Report(report::Args),
+    Support(support::Args),
     Diff(diff::Args),
     Explain(explain::Args),
     Verify(verify::Args),
@@ -75,6 +77,7 @@ impl Command {
         match self {
             Self::Check(args) => check::run(args),
             Self::Report(args) => report::run(args),
+            Self::Support(args) => support::run(args),
             Self::Diff(args) => diff::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Verify(args) => verify::run(args),

@@ -52,7 +52,7 @@ pub struct Options {
     /// Only the kernels whose mangled or demangled name matches; may repeat
     #[arg(long, value_name = "GLOB", help_heading = INPUTS)]
     kernel: Vec<String>,
-    /// Pass over the files and folders that match; may repeat
+    /// Pass over the files, folders and members of wheels that match; may repeat
     #[arg(long, value_name = "GLOB", value_parser = paths::exclusion, help_heading = INPUTS)]
     exclude: Vec<globset::Glob>,
     /// Pass over excluded paths even if they are named, as a commit hook does

@@ -53,6 +53,9 @@ pub fn run(args: Args) -> Exit {
         return Ok(status);
     }
     let mut listing = Listing::new(&outcome, |file| plan.settings_of(file), args.sort);
+    if args.format == ReportFormat::Json {
+        listing.libraries = report::support::libraries(&outcome, |file| plan.settings_of(file));
+    }
     listing.entries.truncate(args.top.unwrap_or(usize::MAX));
     if args.format == ReportFormat::Dot && listing.entries.iter().all(|e| e.kernel.detail.is_none())
     {

@@ -1,5 +1,7 @@
 //! What is kept of the inputs once they have been read.
 
+use std::sync::Arc;
+
 use super::{gate, sources};
 use crate::model::{Image, SyntaxError, Unchecked};
 
@@ -17,6 +19,8 @@ pub struct Facts {
     pub suppressions: Vec<gate::Suppression>,
     pub syntax_errors: Vec<SyntaxError>,
     pub unchecked: Vec<Unchecked>,
+    /// Each container of which `exclude` left out members, with their names.
+    pub excluded: Vec<(Arc<str>, Vec<String>)>,
 }
 
 impl Facts {
@@ -32,6 +36,7 @@ impl Facts {
         self.suppressions.extend(other.suppressions);
         self.syntax_errors.extend(other.syntax_errors);
         self.unchecked.extend(other.unchecked);
+        self.excluded.extend(other.excluded);
     }
 }
 

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use rayon::prelude::*;
 
-use super::gate::release;
-use super::{Facts, Outcome, gate, origins, repairs, selection, sources, unjudged, withhold};
+use super::{
+    Facts, Outcome, gate, libraries, origins, repairs, selection, sources, unjudged, withhold,
+};
 use crate::model::host::HostFacts;
 use crate::model::{Diagnostic, Image, Kernel, Launch};
 use crate::rules::{Context, Options};
@@ -28,6 +29,8 @@ pub fn judge_adjusted(
     host.launches.retain(|site| settings.selects(&site.kernel));
     facts.images.par_iter_mut().for_each(|image| image.kernels.retain(|k| settings.selects(k)));
     facts.unchecked.extend(unjudged::list(&facts.images, &settings.rules));
+    let missing = libraries::missing(&facts, settings);
+    facts.unchecked.extend(missing.unjudged);
     facts.unchecked.sort();
     facts.unchecked.dedup();
 
@@ -38,6 +41,7 @@ pub fn judge_adjusted(
         .collect();
     diagnostics.extend(judge_host(&host, &settings.rules));
     diagnostics.extend(judge_inputs(&facts, &settings.rules));
+    diagnostics.extend(missing.findings);
     origins::keep_existing(&mut diagnostics, files);
 
     let mut outcome = Outcome {
@@ -46,6 +50,7 @@ pub fn judge_adjusted(
         host,
         diagnostics: merged(diagnostics),
         unchecked: facts.unchecked,
+        excluded: facts.excluded,
         ..Outcome::default()
     };
     repairs::attach(&mut outcome, files);
@@ -122,7 +127,7 @@ fn run_on_all_devices(
 /// Sorts by place, and of a finding repeated for several architectures keeps the worst.
 pub(super) fn merged(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
     fn identity(found: &Diagnostic) -> impl Ord + '_ {
-        let place = (&found.location.file, found.location.range, release::member(found));
+        let place = (&found.location.file, found.location.range, found.member());
         (place, &found.kernel, found.rule, &found.subject)
     }
     let rank = |found: &Diagnostic| {
@@ -131,6 +136,15 @@ pub(super) fn merged(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
     diagnostics.par_sort_by(|a, b| identity(a).cmp(&identity(b)).then(rank(a).cmp(&rank(b))));
     diagnostics.dedup_by(|repeat, kept| {
         let is_repeat = identity(repeat) == identity(kept);
+        if is_repeat
+            && kept.kernel.is_some()
+            && (&kept.archs, &kept.image) != (&repeat.archs, &repeat.image)
+        {
+            if kept.builds.is_empty() {
+                kept.builds.push(kept.clone());
+            }
+            kept.builds.push(repeat.clone());
+        }
         if is_repeat && repeat.severity == kept.severity {
             kept.archs.append(&mut repeat.archs);
             kept.archs.sort_unstable();

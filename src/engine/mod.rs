@@ -6,6 +6,7 @@ mod facts;
 pub mod gate;
 mod impostor;
 mod judge;
+mod libraries;
 pub mod logs;
 pub mod origins;
 mod outcome;

@@ -16,6 +16,8 @@ pub struct Outcome {
     pub host: HostFacts,
     pub diagnostics: Vec<Diagnostic>,
     pub unchecked: Vec<Unchecked>,
+    /// Each container of which `exclude` left out members, with their names.
+    pub excluded: Vec<(Arc<str>, Vec<String>)>,
     /// Findings left out by a comment or the configuration, and by a baseline.
     pub suppressed: usize,
     pub baselined: usize,
@@ -60,6 +62,7 @@ impl Outcome {
             all.host.launches.extend(part.host.launches);
             all.diagnostics.extend(part.diagnostics);
             all.unchecked.extend(part.unchecked);
+            all.excluded.extend(part.excluded);
             all.suppressed += part.suppressed;
             all.baselined += part.baselined;
             all.baseline.merge(part.baseline);

@@ -21,6 +21,7 @@ pub fn apply(outcome: &mut Outcome, sources: &dyn Sources) {
 }
 
 fn from_finding(found: &mut Diagnostic, sources: &dyn Sources) {
+    found.builds.iter_mut().for_each(|build| from_finding(build, sources));
     let kernel = found.kernel.clone();
     let clean = |place: &Location, text: &mut String| {
         if place.range.is_some()

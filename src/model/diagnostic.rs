@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::library;
 use crate::figure::Verdict;
 use crate::source::Location;
 use crate::target::Arch;
@@ -72,6 +73,8 @@ pub struct Diagnostic {
     pub subject: Option<String>,
     /// The figure that makes it worse by growing.
     pub measure: Option<u64>,
+    /// If it stands for several builds of its kernel, the finding on each, as it was made.
+    pub builds: Vec<Diagnostic>,
 }
 
 impl Diagnostic {
@@ -91,6 +94,7 @@ impl Diagnostic {
             archs: Vec::new(),
             subject: None,
             measure: None,
+            builds: Vec::new(),
         }
     }
 
@@ -113,6 +117,16 @@ impl Diagnostic {
 
     pub fn measure(self, measure: u64) -> Self {
         Self { measure: Some(measure), ..self }
+    }
+
+    /// The library that it is in, if its file is a wheel or zip file.
+    pub fn member(&self) -> Option<&str> {
+        let image = self.image.as_deref()?;
+        if self.location.range.is_some() {
+            None
+        } else {
+            library::member(&self.location.file, image)
+        }
     }
 
     /// Its own location, then the related ones.

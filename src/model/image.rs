@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Kernel;
+use super::{Kernel, library};
 use crate::figure::Figure;
 use crate::source::Location;
 use crate::target::{Arch, CudaRelease, Driver, PtxVersion};
@@ -133,6 +133,16 @@ impl Image {
         match &self.code {
             Code::Ptx(version) => version.as_ref().map(|(version, _)| *version),
             _ => None,
+        }
+    }
+
+    /// The library that holds it, if its file is a wheel or zip file.
+    pub fn member(&self) -> Option<&str> {
+        let name = self.name.as_deref()?;
+        if self.location.range.is_some() {
+            None
+        } else {
+            library::member(&self.location.file, name)
         }
     }
 

@@ -8,6 +8,7 @@ pub mod host;
 mod image;
 mod kernel;
 mod launch;
+pub mod library;
 pub mod name;
 mod status;
 mod threads;

@@ -10,6 +10,8 @@ use crate::text::clipped;
 const MAX_MANGLED_BYTES: usize = 8192;
 const MAX_DEMANGLED_BYTES: usize = 1 << 16;
 const SHORT_CHARACTERS: usize = 60;
+/// It leaves room for the arguments that tell instances apart.
+const TEMPLATE_CHARACTERS: usize = 48;
 
 /// The whole signature, `k(float*)`; the name itself if it is not mangled.
 pub fn demangled(name: &str) -> Cow<'_, str> {
@@ -26,19 +28,76 @@ pub fn template(name: &str) -> String {
     without_arguments(&qualified(name), "")
 }
 
-/// A name for a message or table: long template arguments and namespaces are dropped.
+/// A name for a message or table. A long one loses the namespaces of its template arguments, then
+/// its inner namespaces, then the arguments.
 pub fn short(name: &str) -> String {
-    let full =
-        without_tags(&qualified(without_clone_suffix(name))).replace("(anonymous namespace)::", "");
+    let full = plain(name);
     if full.len() <= SHORT_CHARACTERS {
         return full;
     }
-    let elided = without_arguments(&full, "<…>");
-    let mut tail = elided.as_str();
-    while let Some((_, rest)) = tail.split_once("::").filter(|_| tail.len() > SHORT_CHARACTERS) {
-        tail = rest;
+    // The arguments of a member of a template, `a<int>::k`, are not all at the end.
+    if let Some((head, arguments)) = full.split_once('<')
+        && without_arguments(&full, "") == head
+    {
+        let arguments = unqualified(arguments);
+        let room = SHORT_CHARACTERS.saturating_sub(arguments.len() + 1);
+        let head = abridged(head, room);
+        if head.len() <= room {
+            return format!("{head}<{arguments}");
+        }
     }
-    clipped(tail, SHORT_CHARACTERS).into_owned()
+    short_template(name)
+}
+
+/// The same for all instances of a template: `ns::k<…>`.
+pub fn short_template(name: &str) -> String {
+    let head = abridged(&without_arguments(&plain(name), "<…>"), TEMPLATE_CHARACTERS);
+    clipped(&head, SHORT_CHARACTERS).into_owned()
+}
+
+/// The qualified name without what compilers add to it.
+fn plain(name: &str) -> String {
+    without_tags(&qualified(without_clone_suffix(name))).replace("(anonymous namespace)::", "")
+}
+
+/// The outermost namespace tells whose kernel it is, so the inner ones go first.
+fn abridged(head: &str, room: usize) -> String {
+    let parts: Vec<&str> = head.split("::").collect();
+    let mut shorter = head.to_owned();
+    for kept in 2..=parts.len() {
+        if shorter.len() <= room {
+            break;
+        }
+        shorter = match &parts[kept..] {
+            [] if shorter.len() <= SHORT_CHARACTERS => break,
+            [] => parts[kept - 1].to_owned(),
+            inner => format!("{}::…::{}", parts[0], inner.join("::")),
+        };
+    }
+    shorter
+}
+
+/// `Span<unsigned int, 8>` for `ns::Span<unsigned int, (unsigned long)8>`.
+pub fn unqualified(text: &str) -> String {
+    let is_word = |character: char| character.is_alphanumeric() || character == '_';
+    let text = text.replace("(anonymous namespace)::", "").replace(" >", ">");
+    let mut kept = String::with_capacity(text.len());
+    let mut rest = text.as_str();
+    while let Some(character) = rest.chars().next() {
+        if let Some(after) = rest.strip_prefix("::").filter(|_| kept.ends_with(is_word)) {
+            kept.truncate(kept.trim_end_matches(is_word).len());
+            rest = after;
+            continue;
+        }
+        rest = &rest[character.len_utf8()..];
+        let is_cast =
+            character == ')' && rest.starts_with(|it: char| it.is_ascii_digit() || it == '-');
+        match kept.rfind('(') {
+            Some(open) if is_cast => kept.truncate(open),
+            _ => kept.push(character),
+        }
+    }
+    kept
 }
 
 /// nvcc names its specialised copies of a function `name$19`.
@@ -116,5 +175,14 @@ mod tests {
         assert_eq!(short("_Z7diffuseB3v13B4hashPf"), "diffuse");
         let long = format!("_Z4scanI70{}EvPT_", "T".repeat(70));
         assert_eq!(short(&long), "scan<…>");
+    }
+
+    #[test]
+    fn a_long_name_keeps_its_library_and_its_arguments() {
+        let scan = "cub::CUB_200800_SM_500_520_600_610_700_750_800::DeviceScanKernel";
+        let instance = format!("{scan}<thrust::device_ptr<float>, (unsigned long)8>");
+        assert_eq!(short(&instance), "cub::…::DeviceScanKernel<device_ptr<float>, 8>");
+        assert_eq!(short_template(&instance), "cub::…::DeviceScanKernel<…>");
+        assert_eq!(unqualified("a::b<c::d, (e::f)-1>::g"), "b<d, -1>::g");
     }
 }

@@ -31,12 +31,19 @@ pub fn line(found: &Diagnostic, view: View) -> String {
     )
 }
 
+/// The same for a finding in a wheel, whose long name would fill the line.
+pub fn line_in(library: &str, found: &Diagnostic, view: View) -> String {
+    let place = view.paint(Tone::Strong, &place::leading(library));
+    format!("{place}: {}: {}", title(found, view), sentence(&found.message))
+}
+
 pub fn write_kernels(out: &mut dyn Write, listing: &Listing, view: View) -> io::Result<()> {
+    let names = listing.names();
     for entry in &listing.entries {
         let kernel = entry.kernel;
         let arch = kernel.arch.map(|arch| format!(" ({arch})")).unwrap_or_default();
         let line =
-            format!("{}: {}{arch}: {}", kernel.location, kernel.short_name(), entry.in_brief());
+            format!("{}: {}{arch}: {}", kernel.location, names.of(&kernel.name), entry.in_brief());
         writeln!(out, "{}", place::leading(&line))?;
     }
     summary::skipped(listing.outcome)

@@ -21,6 +21,8 @@ pub fn write_findings(out: &mut dyn Write, outcome: &Outcome) -> io::Result<()> 
 pub fn write_kernels(out: &mut dyn Write, listing: &Listing) -> io::Result<()> {
     write!(out, "{{\"schema\":{},\n\"kernels\":", wire::SCHEMA)?;
     write_list(out, &listing.entries, wire::Kernel::from)?;
+    write!(out, ",\n\"libraries\":")?;
+    write_list(out, &listing.libraries, |library| library)?;
     finish(out, listing.outcome)
 }
 

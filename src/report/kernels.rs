@@ -5,14 +5,16 @@ use std::io::{self, Write};
 
 use rayon::prelude::*;
 
+use super::names::Names;
 use super::style::{Tone, wrapped};
 use super::table::{Cell, Column, Table};
-use super::{Entry, View, summary};
+use super::{Entry, View, summary, wire};
 use crate::engine::{Outcome, selection};
 use crate::figure::{Figure, Verdict};
 use crate::model::{Image, Kernel, name};
 use crate::settings::Settings;
 use crate::target::limits::MAX_STACK_BYTES;
+use crate::text::grouped;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum SortKey {
@@ -38,6 +40,10 @@ pub enum SortKey {
 pub struct Listing<'a> {
     pub outcome: &'a Outcome,
     pub entries: Vec<Entry<'a>>,
+    /// How many entries there were before any were cut off.
+    pub(super) total: usize,
+    /// Where each library runs, for a format that `diff` reads back.
+    pub libraries: Vec<wire::Library>,
     sort: SortKey,
 }
 
@@ -74,14 +80,19 @@ impl<'a> Listing<'a> {
                 entries.sort_by_key(|entry| entry.occupancy.map_or(u64::MAX, |o| o.percent()));
             }
         }
-        Self { outcome, entries, sort }
+        Self { outcome, total: entries.len(), entries, libraries: Vec::new(), sort }
+    }
+
+    /// Short names that tell the entries apart.
+    pub(super) fn names(&self) -> Names<'a> {
+        Names::new(self.entries.iter().map(|entry| &*entry.kernel.name))
     }
 
     /// `12 kernels in 3 files`, and how many of them are shown if not all.
     pub(super) fn extent(&self) -> String {
         let (shown, all) = (self.entries.len(), summary::extent(self.outcome));
         if shown < self.outcome.kernels().count() {
-            format!("Showing {shown} of {all}")
+            format!("Showing {} of {all}", grouped(shown as u64))
         } else {
             all
         }
@@ -134,7 +145,9 @@ fn table(listing: &Listing) -> Table {
         Column::right("max block").optional(4),
         Column::left("file").shrinks_to(12).keeping_end().optional(1),
     ]);
-    let rows: Vec<_> = listing.entries.par_iter().map(|entry| row(entry, is_grouped)).collect();
+    let names = listing.names();
+    let rows: Vec<_> =
+        listing.entries.par_iter().map(|entry| row(entry, &names, is_grouped)).collect();
     let mut heading = String::new();
     for (entry, row) in listing.entries.iter().zip(rows) {
         if is_grouped && entry.place() != heading {
@@ -146,7 +159,7 @@ fn table(listing: &Listing) -> Table {
     table
 }
 
-fn row(entry: &Entry, is_grouped: bool) -> [Cell; 12] {
+fn row(entry: &Entry, names: &Names, is_grouped: bool) -> [Cell; 12] {
     let cell = |figure: Figure, tone_if_any: Tone| {
         let tone = if figure.guess_or_least() == 0 { Tone::Faint } else { tone_if_any };
         Cell::new(figure.to_string(), tone)
@@ -156,7 +169,7 @@ fn row(entry: &Entry, is_grouped: bool) -> [Cell; 12] {
     let cannot_launch = entry.occupancy.is_some_and(|occupancy| occupancy.blocks == 0);
     let indent = if is_grouped { "  " } else { "" };
     [
-        format!("{indent}{}", entry.kernel.short_name()).into(),
+        format!("{indent}{}", names.of(&entry.kernel.name)).into(),
         entry.arch().into(),
         cell(registers, Tone::Plain),
         cell(stack, if is_too_deep { Tone::Bad } else { Tone::Plain }),

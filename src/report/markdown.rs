@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use super::names::Names;
 use super::style::printable;
 use super::{Entry, Listing, summary};
 use crate::engine::Outcome;
@@ -15,7 +16,8 @@ pub(super) fn write(out: &mut dyn Write, listing: &Listing) -> io::Result<()> {
              | Occupancy | Block | Limited by | Largest block |\n\
              |---|---|---|--:|--:|--:|--:|--:|--:|--:|---|--:|"
         )?;
-        listing.entries.iter().try_for_each(|entry| writeln!(out, "| {} |", row(entry)))?;
+        let names = listing.names();
+        listing.entries.iter().try_for_each(|entry| writeln!(out, "| {} |", row(entry, &names)))?;
         writeln!(out, "\n{}\n", listing.legend().replace('~', "\\~"))?;
     }
     writeln!(out, "{}.", listing.extent())?;
@@ -26,14 +28,14 @@ pub(super) fn write_unchecked(out: &mut dyn Write, outcome: &Outcome) -> io::Res
     if !outcome.unchecked.is_empty() {
         writeln!(out, "\nNot checked:\n")?;
     }
-    outcome.unchecked.iter().try_for_each(|entry| {
+    summary::condensed(outcome.unchecked.iter()).iter().try_for_each(|entry| {
         let place = summary::place(&entry.file, entry.image.as_deref());
         writeln!(out, "- {}: {}", escaped(&place), escaped(&entry.reason))
     })
 }
 
-fn row(entry: &Entry) -> String {
-    let mut cells = vec![entry.kernel.short_name(), entry.place(), entry.arch()];
+fn row(entry: &Entry, names: &Names) -> String {
+    let mut cells = vec![names.of(&entry.kernel.name), entry.place(), entry.arch()];
     cells.extend(entry.figures().map(|figure| figure.to_string()));
     cells.extend([
         entry.occupancy_text(),
@@ -42,6 +44,20 @@ fn row(entry: &Entry) -> String {
         entry.largest_block_text(),
     ]);
     cells.iter().map(|cell| escaped(cell)).collect::<Vec<_>>().join(" | ")
+}
+
+/// A message, with what it has in backticks set as code. It suits a paragraph, not a table cell.
+pub fn prose(text: &str) -> String {
+    let parts: Vec<&str> = text.split('`').collect();
+    // A name may hold a backtick of its own, and code must not end early or stay open.
+    if parts.len().is_multiple_of(2) || text.contains("``") {
+        return escaped(text);
+    }
+    let part = |(index, part): (usize, &&str)| match index % 2 {
+        0 => escaped(part),
+        _ => format!("`{}`", printable(part)),
+    };
+    parts.iter().enumerate().map(part).collect()
 }
 
 /// Text that stays text in a paragraph or a table cell: no markup, HTML, link or mention.

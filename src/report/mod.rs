@@ -16,11 +16,14 @@ mod human;
 mod json;
 mod kernels;
 pub mod markdown;
+mod names;
 mod place;
+mod ranking;
 pub mod sizes;
 pub mod steps;
 pub mod style;
 mod summary;
+pub mod support;
 pub mod table;
 pub mod wire;
 

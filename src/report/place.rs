@@ -48,3 +48,20 @@ pub fn checkout_path(file: &str) -> String {
     let inside = if inside.as_os_str().is_empty() { path } else { inside };
     inside.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
+
+/// The folder that holds all of `paths`, with its last separator.
+pub fn shared_folder<'a>(mut paths: impl Iterator<Item = &'a str>) -> &'a str {
+    let folder_of =
+        |path| str::trim_end_matches(path, |character| !matches!(character, '/' | '\\'));
+    let mut folder = paths.next().map_or("", folder_of);
+    for path in paths {
+        while !path.starts_with(folder) {
+            folder = folder_of(&folder[..folder.len() - 1]);
+        }
+    }
+    folder
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}

@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::View;
 use super::style::{Tone, sentence};
 use super::table::{Cell, Column, Table};
 use crate::engine::Outcome;
-use crate::model::{Gravity, Severity, Unchecked};
+use crate::model::{Gravity, Severity, Unchecked, library};
 use crate::rules::Rule;
 use crate::text::{counted, grouped, listed};
 
@@ -110,6 +110,30 @@ pub fn unchecked_line(entry: &Unchecked, view: View) -> String {
     format!("{place}: {title}: {}", sentence(&entry.reason))
 }
 
+/// One entry for all the images of a library that were not checked for the same reason.
+pub fn condensed<'a>(entries: impl Iterator<Item = &'a Unchecked>) -> Vec<Unchecked> {
+    let mut groups: Vec<(&Unchecked, Option<&str>, u64)> = Vec::new();
+    let mut places = FxHashMap::default();
+    for entry in entries {
+        let member = entry.image.as_deref().and_then(|it| library::member(&entry.file, it));
+        let key = (&entry.file, member, &entry.reason, entry.image.is_some());
+        let place = *places.entry(key).or_insert(groups.len());
+        match groups.get_mut(place) {
+            Some((_, _, count)) => *count += 1,
+            None => groups.push((entry, member, 1)),
+        }
+    }
+    let condense = |(first, member, count): (&Unchecked, Option<&str>, u64)| {
+        if count == 1 || first.image.is_none() {
+            return first.clone();
+        }
+        let of_member = member.map_or(String::new(), |member| format!(" of {member}"));
+        let image = format!("{}{of_member}", counted(count, "image"));
+        Unchecked { image: Some(image.into()), ..first.clone() }
+    };
+    groups.into_iter().map(condense).collect()
+}
+
 /// Lists what was not checked, up to a screenful.
 pub fn write_unchecked(out: &mut dyn Write, outcome: &Outcome, view: View) -> io::Result<()> {
     write_some_unchecked(out, skipped(outcome).collect(), view)
@@ -117,9 +141,10 @@ pub fn write_unchecked(out: &mut dyn Write, outcome: &Outcome, view: View) -> io
 
 pub fn write_some_unchecked(
     out: &mut dyn Write,
-    mut entries: Vec<&Unchecked>,
+    entries: Vec<&Unchecked>,
     view: View,
 ) -> io::Result<()> {
+    let mut entries = condensed(entries.into_iter());
     entries.sort_by_key(|entry| Reverse(entry.gravity));
     let (shown, rest) = entries.split_at(MAX_UNCHECKED_LINES.min(entries.len()));
     shown.iter().try_for_each(|entry| writeln!(out, "{}", unchecked_line(entry, view)))?;

@@ -3,16 +3,18 @@
 //! Fields may be added, never removed or changed. Each added field needs `#[serde(default)]`, so
 //! that reports saved by earlier releases still load.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Entry;
+use super::support::Judged;
 use crate::engine::{self, Outcome};
 use crate::figure::{self, Origin};
-use crate::model::{self, Gravity, InstructionClass, Severity, name};
+use crate::model::{self, Gravity, InstructionClass, Severity, library, name};
 use crate::source::Location;
+use crate::target::Arch;
 
 pub const SCHEMA: u32 = 1;
 
@@ -20,6 +22,9 @@ pub const SCHEMA: u32 = 1;
 #[derive(Debug, Deserialize)]
 pub struct Report {
     pub kernels: Vec<Kernel>,
+    /// `None` in a report from before there was such a field.
+    #[serde(default)]
+    pub libraries: Option<Vec<Library>>,
     #[serde(default)]
     pub unchecked: Vec<Unchecked>,
 }
@@ -93,6 +98,22 @@ pub struct Kernel {
     pub uses_dynamic_shared: bool,
     #[serde(default)]
     pub indirect_calls: bool,
+}
+
+impl Kernel {
+    /// Whether a library, program or wheel holds it, and not a file of its own or a source file.
+    pub fn is_in_library(&self) -> bool {
+        self.image.is_some() && self.line.is_none()
+    }
+
+    /// Its library, if its file is a wheel or zip file.
+    pub fn member(&self) -> Option<&str> {
+        if self.is_in_library() {
+            library::member(&self.file, self.image.as_deref()?)
+        } else {
+            None
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -193,6 +214,66 @@ fn pressure(kernel: &model::Kernel) -> Option<Pressure> {
 fn instruction_mix(kernel: &model::Kernel) -> Option<BTreeMap<String, u32>> {
     let count = |(class, name): (_, &str)| (name.to_owned(), kernel.mix.of(class));
     (kernel.mix.total() > 0).then(|| InstructionClass::ALL.into_iter().map(count).collect())
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Library {
+    pub file: Arc<str>,
+    pub member: Option<String>,
+    pub host: Option<String>,
+    pub toolkit: Option<String>,
+    pub kernels: usize,
+    pub stored_bytes: u64,
+    pub cubins: Vec<String>,
+    pub ptx: Vec<String>,
+    pub archs: Vec<Support>,
+    pub stubs: Vec<Stub>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Support {
+    pub arch: String,
+    pub runs: String,
+    pub min_driver: Option<u16>,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stub {
+    pub name: Arc<str>,
+    pub demangled: String,
+    pub archs: Vec<String>,
+}
+
+impl From<&Judged<'_>> for Library {
+    fn from(Judged { library, archs, stubs }: &Judged) -> Self {
+        let names = |archs: &BTreeSet<Arch>| archs.iter().map(ToString::to_string).collect();
+        Self {
+            file: library.file.clone(),
+            member: library.member.map(str::to_owned),
+            host: library.host().map(|cpu| cpu.name().to_owned()),
+            toolkit: library.toolkit().map(|release| release.to_string()),
+            kernels: library.kernel_count(),
+            stored_bytes: library.stored_bytes(),
+            cubins: names(&library.cubin_targets()),
+            ptx: names(&library.ptx_targets()),
+            archs: (archs.iter())
+                .map(|support| Support {
+                    arch: support.arch.to_string(),
+                    runs: support.runs.name().to_owned(),
+                    min_driver: support.min_driver,
+                    reason: support.reason.clone(),
+                })
+                .collect(),
+            stubs: (stubs.iter())
+                .map(|stub| Stub {
+                    name: stub.kernel.clone(),
+                    demangled: name::demangled(&stub.kernel).into_owned(),
+                    archs: names(&stub.archs),
+                })
+                .collect(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! The rules: one file each, judging the model and never asking where its evidence came from.
 
-mod compatibility;
+pub mod compatibility;
 mod context;
 mod host;
 mod kernel;

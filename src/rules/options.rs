@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Rule;
+use super::compatibility::support_lost::Requirement;
 use super::policy::{GivenLaunch, Names, Section};
 use crate::model::{Kernel, Severity};
 use crate::target::Targets;
@@ -21,6 +22,8 @@ pub struct Options {
     /// What becomes of every warning.
     pub warnings: Level,
     pub sections: Vec<Section>,
+    /// `support-lost`: what libraries must run on.
+    pub libraries: Vec<Requirement>,
     /// From flags: for every kernel, over its sections.
     pub launch: GivenLaunch,
     /// `budget-exceeded`: an estimate over its budget is an error too.
@@ -43,6 +46,7 @@ impl Default for Options {
             levels: BTreeMap::new(),
             warnings: Level::Warn,
             sections: Vec::new(),
+            libraries: Vec::new(),
             launch: GivenLaunch::default(),
             gate_estimates: false,
             max_instructions: 100_000,
@@ -63,6 +67,7 @@ impl Options {
         let has_target = match rule.name {
             "local-memory-reservation" => !self.targets.devices.is_empty(),
             "driver-version" | "ptx-version" => self.targets.driver.is_some(),
+            "support-lost" => !self.libraries.is_empty(),
             _ => rule.images.is_none() || !self.targets.all_archs().is_empty(),
         };
         has_target && self.is_enabled(rule)

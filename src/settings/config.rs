@@ -5,13 +5,13 @@ use std::path::Path;
 use super::field::{Field, with_document};
 use super::invalid::unknown;
 use super::layer::Threshold;
-use super::{Invalid, Layer, Selector, paths, section, values};
+use super::{Invalid, Layer, Selector, library, paths, section, values};
 use crate::rules::Level;
 use crate::source::SourceFile;
 
 pub const FILE_NAME: &str = "ptxlint.toml";
 
-const KEYS: [&str; 10] = [
+const KEYS: [&str; 11] = [
     "arch",
     "device",
     "driver",
@@ -22,6 +22,7 @@ const KEYS: [&str; 10] = [
     "baseline",
     "rules",
     "kernel",
+    "library",
 ];
 
 /// A key beside `level` in one rule's table.
@@ -105,6 +106,7 @@ fn read_key(field: Field, folder: &Path, layer: &mut Layer) -> Result<(), Invali
                 layer.sections.push(section);
             }
         }
+        "library" => layer.libraries = field.each(library::read)?,
         "exact" | "ptxas" | "nvcc" => {
             return Err(field.key_fault(format!(
                 "a configuration cannot make ptxlint run a program; pass `--{}` instead",

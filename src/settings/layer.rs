@@ -6,6 +6,7 @@ use globset::Glob;
 
 use super::paths::Excludes;
 use super::{Exact, Invalid, Settings, Trial, values};
+use crate::rules::compatibility::support_lost::Requirement;
 use crate::rules::policy::{GivenLaunch, Pattern, Section};
 use crate::rules::{self, Level, Rule};
 use crate::target::{Arch, Device, Driver};
@@ -45,6 +46,7 @@ pub struct Layer {
     pub levels: Vec<(Selector, Level)>,
     pub thresholds: Vec<(Threshold, u64)>,
     pub sections: Vec<Section>,
+    pub libraries: Vec<Requirement>,
     pub trials: Vec<(Pattern, Trial)>,
     pub exclude: Vec<Glob>,
     pub include_dirs: Vec<PathBuf>,
@@ -125,6 +127,7 @@ impl Settings {
         }
         layer.thresholds.into_iter().for_each(|(set, value)| set(&mut self.rules, value));
         self.rules.sections.extend(layer.sections);
+        self.rules.libraries.extend(layer.libraries);
         self.trials.extend(layer.trials);
         if !layer.exclude.is_empty() {
             self.excluded.push(Excludes::new(root, &layer.exclude).map_err(Invalid::new)?);

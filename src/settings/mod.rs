@@ -6,6 +6,7 @@ pub mod config;
 mod field;
 mod invalid;
 mod layer;
+mod library;
 pub mod paths;
 mod section;
 pub mod values;
@@ -93,6 +94,11 @@ impl Settings {
     pub fn excludes_with_folders(&self, path: &Path) -> bool {
         let path = self.absolute(path);
         self.excluded.iter().any(|excludes| excludes.matches_with_folders(&path))
+    }
+
+    /// Whether `exclude` matches a member of a wheel or archive, by its path in there.
+    pub fn excludes_member(&self, member: &str) -> bool {
+        self.excluded.iter().any(|excludes| excludes.matches_member(member))
     }
 
     /// The launch to check a kernel against.

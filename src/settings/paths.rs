@@ -63,6 +63,12 @@ impl Excludes {
         self.globs.is_match(relative(path, &self.root))
     }
 
+    /// The top of the container stands for the root.
+    pub fn matches_member(&self, member: &str) -> bool {
+        let folders = member.match_indices('/').map(|(end, _)| &member[..end]);
+        folders.chain([member]).any(|path| self.globs.is_match(path))
+    }
+
     pub fn matches_with_folders(&self, path: &Path) -> bool {
         let mut below_root = path.ancestors().take_while(|above| !self.root.starts_with(above));
         below_root.any(|above| self.matches(above))

@@ -125,6 +125,10 @@ impl Driver {
         Some(Self { branch: Some(branch), cuda: is_known.then_some(release) })
     }
 
+    pub fn branch(self) -> Option<u16> {
+        self.branch
+    }
+
     pub fn cuda_release(self) -> Option<CudaRelease> {
         self.cuda
     }

@@ -72,7 +72,6 @@ static TABLE: [Limits; 22] = [
 ];
 
 impl Limits {
-    #[cfg(test)]
     pub fn all() -> &'static [Limits] {
         &TABLE
     }

@@ -153,3 +153,54 @@ fn a_gate_does_not_pass_on_a_side_that_was_not_read() {
     write(&folder, "damaged/more.ptx", shared(&[("more", 8)]));
     assert_eq!(run(&folder, "diff damaged.json damaged --fail-on any").status, 0);
 }
+
+#[test]
+fn architectures_are_compared_only_on_request() {
+    let [old, new] = [8, 800].map(|bytes| shared(&[("k", bytes)]));
+    let folder = folder_with(&[("old.ptx", old), ("new.ptx", new.replace("sm_80", "sm_90"))]);
+    let diff = json(&folder, "diff old.ptx new.ptx");
+    assert_eq!((names(&diff, "changed").len(), &diff["added"][0]["cause"]), (0, &"arch".into()));
+    assert_refused(run(&folder, "diff old.ptx new.ptx --fail-on shared"), "--across-archs");
+    assert_eq!(run(&folder, "diff old.ptx new.ptx --fail-on shared --across-archs").status, 1);
+}
+
+#[test]
+fn an_instance_is_followed_to_its_new_argument() {
+    let folder = folder_with(&[
+        ("old.ptx", shared(&[("_Z4tileIfLi64EEvPT_", 256), ("_Z4tileIdLi64EEvPT_", 512)])),
+        ("new.ptx", shared(&[("_Z4tileIdLi128EEvPT_", 1024), ("_Z4tileIfLi128EEvPT_", 512)])),
+    ]);
+    let shown = run(&folder, "diff old.ptx new.ptx").stdout;
+    let row = shown.lines().find(|row| row.contains("tile<float, 64> → <float, 128>"));
+    assert!(row.is_some_and(|row| row.contains("256 → 512")), "{shown}");
+    assert_eq!(run(&folder, "diff old.ptx new.ptx --fail-on removed").status, 1);
+}
+
+#[test]
+fn many_instances_make_one_row() {
+    let build = |bytes: u64| {
+        let instance = |n: u64| kernel(&format!("_Z4tileILi{n}EEvPf"), "shared", bytes * n);
+        module(&(1..=30).map(instance).collect::<Vec<_>>())
+    };
+    let folder = folder_with(&[("old.ptx", build(4)), ("new.ptx", build(8))]);
+    let rows = |flags: &str| -> Vec<String> {
+        let shown = run(&folder, &format!("diff old.ptx new.ptx {flags}")).stdout;
+        shown.lines().filter(|row| row.starts_with("worse")).map(str::to_owned).collect()
+    };
+    assert!(matches!(&rows("")[..], [row] if row.contains("tile<30>") && row.contains(" 29 ")));
+    assert_eq!(rows("--format concise").len(), 30);
+}
+
+#[test]
+fn a_gate_tells_new_kernels_from_those_that_grew() {
+    let folder = folder_with(&[
+        ("old/a.cubin", corpus("story/adopted.cubin")),
+        ("new/a.cubin", corpus("story/adopted.cubin")),
+        ("new/b.cubin", corpus("binaries/features.sm_80.cubin")),
+    ]);
+    let ran = run(&folder, "diff old new --fail-on spills");
+    assert!(ran.status == 1 && ran.stdout.contains("new kernel"), "{}", ran.stdout);
+    assert_eq!(run(&folder, "diff old new --fail-on spills --growth-only").status, 0);
+    write(&folder, "new/a.cubin", corpus("story/more_spill.cubin"));
+    assert_eq!(run(&folder, "diff old new --fail-on spills --growth-only").status, 1);
+}

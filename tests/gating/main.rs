@@ -13,6 +13,7 @@ mod overwriting;
 mod releases;
 mod rewriting;
 mod story;
+mod support;
 mod suppressions;
 mod unjudged;
 mod unread;

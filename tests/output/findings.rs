@@ -71,7 +71,7 @@ fn an_error_is_not_hidden_by_many_warnings() {
     let titles = ["error[", "warning["];
     let drawn: Vec<_> =
         ran.stdout.lines().filter(|line| titles.iter().any(|t| line.starts_with(t))).collect();
-    assert_eq!((drawn.len(), drawn[49]), (50, "error[local-memory-limit]"));
+    assert_eq!((drawn.len(), drawn[0]), (50, "error[local-memory-limit]"));
     assert!(ran.stdout.contains("  300  warning  local-memory-reservation"), "{}", ran.stdout);
     assert!(
         ran.stdout.lines().last().unwrap().starts_with("Checked 301 kernels in 1 file: 1 error")
@@ -114,4 +114,20 @@ fn no_line_starts_as_a_workflow_command() {
         let shown = run(folder.path(), &[command, "--format", "concise"]).stdout;
         assert!(shown.starts_with("./::error::k.ptx:4:"), "{shown}");
     }
+}
+
+#[test]
+fn own_code_leads_and_instances_are_shown_as_one() {
+    let names: Vec<String> = (1..=3).map(|n| format!("_ZN3cub4scanILi{n}EEEvPf")).collect();
+    let mut kernels: Vec<(&str, u64)> =
+        names.iter().zip([8192, 16384, 4096]).map(|(name, bytes)| (name.as_str(), bytes)).collect();
+    kernels.extend([("small", 256), ("large", 1024)]);
+    let folder = folder_with(&[("k.ptx", module(&kernels))]);
+    let flags = ["--allow", "all", "--warn", "local-array"];
+    let shown = run(folder.path(), &flags).stdout;
+    let messages: Vec<&str> = shown.lines().filter(|line| line.contains('⚠')).collect();
+    let kernels: Vec<&str> = messages.iter().filter_map(|line| line.split('`').nth(1)).collect();
+    assert_eq!(kernels, ["large", "small", "cub::scan<2>"], "{shown}");
+    assert!(messages[2].ends_with("(the worst of 3 instances)"), "{shown}");
+    assert_eq!(list(&common::json(folder.path(), &flags), "diagnostics").len(), 5);
 }

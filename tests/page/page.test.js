@@ -1,12 +1,12 @@
 // Opens `ptxlint report --format html` in Chromium. PTXLINT names the binary, CHROMIUM the browser.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { execFileSync, spawnSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { pathToFileURL } from "node:url";
+import { fileURLToPath, pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
 const HEADER = ".version 8.0\n.target sm_80\n.address_size 64\n";
@@ -33,12 +33,12 @@ again:
 }\n`;
 
 /** The report on these files, offline. The test fails on any error, dialog or request. */
-async function open(t, files) {
+async function open(t, files, ...flags) {
   const folder = mkdtempSync(join(scratch, "case-"));
   for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
   const report = `${folder}.html`;
-  execFileSync(process.env.PTXLINT, ["report", "--format", "html", "--output", report], { cwd: folder });
-  const page = await browser.newPage({ offline: true });
+  execFileSync(process.env.PTXLINT, ["report", "--format", "html", "--output", report, ...flags], { cwd: folder });
+  const page = await browser.newPage({ offline: true, viewport: { width: 1280, height: 720 } });
   const trouble = [];
   page.on("pageerror", (error) => trouble.push(error.message));
   page.on("console", (message) => trouble.push(message.text()));
@@ -104,4 +104,88 @@ test("of 5,000 kernels only the rows in reach are built", async (t) => {
   await page.locator("#rows tr").nth(150).waitFor();
   await page.fill("#filter", "k1234");
   assert.deepEqual(await names(page), ["k1234"]);
+});
+
+const corpus = (path) => readFileSync(new URL(`../../corpus/${path}`, import.meta.url));
+
+test("a launch's finding is on its kernel's row, in whichever file", async (t) => {
+  const page = await open(t, {
+    "k.cuh": "__global__ void fill(float *p) { p[threadIdx.x] = 0; }\n",
+    "main.cu": '#include "k.cuh"\nvoid go(float *p) { fill<<<1, 2048>>>(p); }\n',
+    "other.cu": "static __global__ void fill(float *p) { *p = 1; }\n",
+  });
+  await page.fill("#filter", "block-thread-limit");
+  assert.equal(await page.textContent("#count"), "1 of 2 kernels");
+  assert.match(await page.textContent("#detail"), /k\.cuh.*error: block-thread-limit main\.cu:2/);
+});
+
+test("with source and PTX, the rows hold each finding that check has on a kernel", async (t) => {
+  const folder = fileURLToPath(new URL("../../corpus/kernels", import.meta.url));
+  const checked = spawnSync(process.env.PTXLINT, [folder, "--format", "json"], { encoding: "utf8" });
+  const expected = JSON.parse(checked.stdout).diagnostics.filter((found) => found.kernel);
+  const page = await open(t, {}, folder);
+  const { kernels } = JSON.parse(await page.textContent("#data"));
+  const shown = kernels.flatMap((kernel) => kernel.findings);
+  const told = (findings) => new Set(findings.map(({ rule, message }) => `${rule} ${message}`));
+  assert.ok(expected.length > 0);
+  assert.deepEqual(told(shown), told(expected));
+});
+
+test("each architecture's row has its own spill", async (t) => {
+  const page = await open(t, { "k.fatbin": corpus("binaries/group.fatbin") });
+  await page.fill("#filter", "register-spill");
+  const spills = new Set();
+  for (const row of await page.locator("#rows tr").all()) {
+    await row.click();
+    const bytes = await row.locator("td").nth(5).textContent();
+    assert.match(await page.textContent("#detail"), new RegExp(`spills ${bytes} bytes`));
+    spills.add(bytes);
+  }
+  assert.ok(spills.size > 1);
+});
+
+test("instances are told apart, and found by the name that is shown", async (t) => {
+  const instance = (size) => kernel(`_Z4scanI70${"T".repeat(70)}Li${size}EEvPT_`, 8);
+  const page = await open(t, { "k.ptx": HEADER + instance(4) + instance(48) + kernel("low", 8) });
+  const all = ["scan<…4…>", "scan<…48…>", "low"];
+  assert.deepEqual(await names(page), all);
+  for (const name of all) {
+    await page.fill("#filter", name);
+    assert.deepEqual(await names(page), [name]);
+  }
+  await page.fill("#filter", "scan<…>");
+  assert.deepEqual(await names(page), all.slice(0, 2));
+});
+
+test("Tab goes from the list to the pane, which then scrolls", async (t) => {
+  const page = await open(t, THREE);
+  await page.locator("#rows tr").first().click();
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("PageDown");
+  await page.waitForFunction("document.getElementById('detail').scrollTop > 0");
+  assert.equal(await page.textContent("h2"), "mid");
+});
+
+test("the pane, the list and the controls agree, after leaving the page too", async (t) => {
+  const page = await open(t, THREE);
+  const state = async () => [await page.inputValue("#filter"), await names(page), await page.textContent("h2")];
+  await page.fill("#filter", "big");
+  assert.deepEqual(await state(), ["big", ["big"], "big"]);
+  const link = await page.getByRole("link").evaluate((node) => node.href);
+  await page.goto("about:blank");
+  await page.goBack();
+  assert.deepEqual(await state(), ["big", ["big"], "big"]);
+  await page.goto("about:blank");
+  await page.goto(link);
+  assert.deepEqual(await state(), ["", ["mid", "big", "low"], "big"]);
+});
+
+test("a cut or empty list says so, and occupancy has its block size", async (t) => {
+  const page = await open(t, THREE, "--top", "2");
+  assert.equal(await page.textContent("#count"), "2 of 3 kernels");
+  assert.equal(await page.locator("#titles th").nth(9).textContent(), "Block");
+  assert.equal(await page.locator("#rows td").nth(9).textContent(), "256");
+  await page.fill("#filter", "low");
+  assert.match(await page.innerText("#hint"), /No kernel matches.*--top kept only 2/);
+  assert.equal(await page.textContent("#detail"), "");
 });

@@ -27,8 +27,17 @@ pub fn is_binary(head: &[u8]) -> bool {
 
 pub fn read(reader: Reader, name: &Arc<str>, bytes: &[u8]) -> Result<Facts, Unread> {
     let file = File { reader, name };
-    let members = binary::walk(bytes, |member| file.member(member)).map_err(Unread::Broken)?;
-    let mut facts = joined(members.into_iter().flatten());
+    let excludes = |member: &str| reader.settings.excludes_member(member);
+    let walked =
+        binary::walk(bytes, &excludes, |member| file.member(member)).map_err(Unread::Broken)?;
+    let mut facts = joined(walked.results.into_iter().flatten());
+    if !walked.excluded.is_empty() {
+        if facts.images.is_empty() && facts.unchecked.is_empty() {
+            let reason = "`exclude` leaves no member with device code";
+            facts.unchecked.push(Unchecked::new(name, Gravity::Listed, reason));
+        }
+        facts.excluded.push((name.clone(), walked.excluded));
+    }
     let is_damaged = |part: &Unchecked| part.gravity == Gravity::Unreadable;
     if let [part] = &facts.unchecked[..]
         && is_damaged(part)

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use super::release::{member, unversioned};
+use super::release::unversioned;
 use crate::model::{Diagnostic, name};
 use crate::settings::paths;
 
@@ -111,7 +111,7 @@ pub fn fingerprints(diagnostics: &[Diagnostic]) -> Vec<String> {
         let kernel = found.kernel.as_deref().map(stable_name).unwrap_or_default();
         let subject = found.subject.as_deref().map(stable_subject).unwrap_or_default();
         let mut file = paths::portable(path);
-        file.extend(member(found).into_iter().flat_map(|member| ["/", member]));
+        file.extend(found.member().into_iter().flat_map(|member| ["/", member]));
         let identity =
             [found.rule, &unversioned(&file), &kernel, &unversioned(&subject)].join("\0");
         let occurrence = seen.entry(identity.clone()).and_modify(|count| *count += 1).or_default();

@@ -1,7 +1,5 @@
 //! What stays the same about the name of a wheel or shared library from one release to the next.
 
-use crate::model::Diagnostic;
-
 const WHEEL: &str = ".whl";
 const LIBRARY_EXTENSIONS: [&str; 3] = ["so", "pyd", "dll"];
 /// auditwheel puts this many digits of a hash into the names of the libraries that it bundles.
@@ -89,22 +87,6 @@ pub fn unversioned(path: &str) -> String {
         _ => part.to_owned(),
     };
     path.split('/').map(part).collect::<Vec<_>>().join("/")
-}
-
-/// The member of a wheel that holds the kernel that a finding is about.
-pub fn member(found: &Diagnostic) -> Option<&str> {
-    let (file, image) = (found.location.file.as_bytes(), found.image.as_deref()?);
-    let extension = &file[file.len().saturating_sub(WHEEL.len())..];
-    if found.kernel.is_none() || !extension.eq_ignore_ascii_case(WHEEL.as_bytes()) {
-        return None;
-    }
-    // After the member come its own objects, if it is an archive, and the image's number.
-    let archive = [".a/", ".lib/"].iter().find_map(|end| Some(image.find(end)? + end.len() - 1));
-    Some(match (archive, image.rsplit_once('/')) {
-        (Some(end), _) => &image[..end],
-        (None, Some((member, number))) if number.parse::<u32>().is_ok() => member,
-        _ => image,
-    })
 }
 
 #[cfg(test)]

@@ -11,7 +11,6 @@ use rustc_hash::FxHashMap;
 
 use super::{checkout_path, story, unchecked_message};
 use crate::engine::Outcome;
-use crate::engine::gate::release;
 use crate::model::{Diagnostic, Gravity, Severity, Unchecked, name};
 use crate::report::style::{printable, sentence};
 use crate::report::{place, summary};
@@ -33,7 +32,7 @@ impl From<&Diagnostic> for Case {
     fn from(found: &Diagnostic) -> Self {
         let place = place::written(&found.location);
         let kernel = found.kernel.as_ref().map(|kernel| format!(" in {}", name::short(kernel)));
-        let details = found.subject.as_deref().into_iter().chain(release::member(found));
+        let details = found.subject.as_deref().into_iter().chain(found.member());
         Self {
             detail: sentence(&details.collect::<Vec<_>>().join(", ")),
             name: sentence(&format!("{}{} at {place}", found.rule, kernel.unwrap_or_default())),

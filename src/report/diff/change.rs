@@ -44,12 +44,14 @@ impl Change {
         (old.guess_or_least() != new.guess_or_least()).then_some(Self { resource, old, new })
     }
 
-    /// A new kernel must use registers, but need not spill.
-    pub fn spills_of_added(kernel: &wire::Kernel) -> Option<Self> {
+    /// A new kernel must use registers, but need not spill. A new build of an old kernel is held to
+    /// the most that it spilled `before`.
+    pub fn spills_of_added(kernel: &wire::Kernel, before: u64) -> Option<Self> {
         let resource = Resource::SpillBytes;
         let new = figure(resource, kernel);
-        let old = if new.is_exact() { Figure::exact } else { Figure::estimate }(0, new.origin());
-        (new.guess_or_least() > 0).then_some(Self { resource, old, new })
+        let old =
+            if new.is_exact() { Figure::exact } else { Figure::estimate }(before, new.origin());
+        (new.guess_or_least() > before).then_some(Self { resource, old, new })
     }
 
     /// It rests on no estimate: the bounds do not overlap, or the larger is its proven least.
@@ -87,6 +89,18 @@ impl Change {
 
     pub fn amount(&self) -> u64 {
         self.new.guess_or_least().abs_diff(self.old.guess_or_least())
+    }
+
+    /// Its size in a unit that all figures share. The weights only order a list; they predict no time.
+    pub fn weight(&self) -> u64 {
+        let each = match self.resource {
+            Resource::Occupancy => 1024,
+            Resource::SpillBytes | Resource::Registers => 256,
+            Resource::StackBytes => 64,
+            Resource::Instructions => 2,
+            Resource::SharedBytes => 1,
+        };
+        self.amount().saturating_mul(each)
     }
 }
 
@@ -149,6 +163,8 @@ pub struct Gate {
     pub triggers: Vec<Trigger>,
     /// A change between two estimates counts too.
     pub estimates: bool,
+    /// The spills of an added kernel do not count.
+    pub growth_only: bool,
 }
 
 impl Gate {
@@ -195,7 +211,7 @@ mod tests {
         new: Figure,
     ) -> bool {
         let triggers = triggers.split(',').map(|text| text.parse().unwrap()).collect();
-        Gate { triggers, estimates }.fails(&Change { resource, old, new })
+        Gate { triggers, estimates, growth_only: false }.fails(&Change { resource, old, new })
     }
 
     #[test]

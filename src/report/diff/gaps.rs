@@ -5,6 +5,7 @@ use std::path::Path;
 use super::{Build, Diff};
 use crate::engine::gate::release::unversioned;
 use crate::engine::sources::has_source_extension;
+use crate::report::place::file_name;
 use crate::report::wire::{Gap, Kernel, Unchecked};
 
 impl Build {
@@ -59,6 +60,6 @@ fn is_in(kernel: &Kernel, gap: &Unchecked) -> bool {
 }
 
 fn is_named_alike(a: &str, b: &str) -> bool {
-    let [a, b] = [a, b].map(|path| path.rsplit(['/', '\\']).next().unwrap_or(path));
+    let [a, b] = [a, b].map(file_name);
     a == b || unversioned(a) == unversioned(b)
 }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::change::{Change, Direction};
+use super::libraries::{Cause, Compared};
 use super::{Diff, Row};
 use crate::report::json::write_list;
 use crate::report::wire;
@@ -18,6 +19,8 @@ struct Kernel<'a> {
     arch: Option<&'a str>,
     file: &'a str,
     image: Option<&'a str>,
+    /// For a kernel on one side only: `kernel`, or the `arch` or `library` that it came or went with.
+    cause: Option<&'static str>,
     changes: Vec<Moved>,
     /// The items of `--fail-on` that it trips.
     fails: &'a [&'static str],
@@ -36,6 +39,15 @@ struct Moved {
     proven: bool,
 }
 
+#[derive(Serialize)]
+struct Library<'a> {
+    status: &'static str,
+    file: &'a str,
+    member: Option<&'a str>,
+    old: Option<&'a wire::Library>,
+    new: Option<&'a wire::Library>,
+}
+
 pub fn write(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
     write!(out, "{{\"schema\":{}", wire::SCHEMA)?;
     for (key, sides) in
@@ -45,14 +57,29 @@ pub fn write(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
         write!(out, ",\n\"{key}\":")?;
         write_list(out, &rows.collect::<Vec<_>>(), |row| kernel(row))?;
     }
+    write!(out, ",\n\"libraries\":")?;
+    write_list(out, &diff.libraries.all.iter().filter_map(library).collect::<Vec<_>>(), |it| it)?;
+    let added = diff.rows.iter().filter(|row| row.old.is_none() && !row.failures.is_empty());
     write!(
         out,
-        ",\n\"unchanged\":{},\"failed\":{},\n\"unchecked\":",
+        ",\n\"unchanged\":{},\"failed\":{},\"failed_added\":{},\n\"unchecked\":",
         diff.unchanged,
-        diff.failures()
+        diff.failures(),
+        added.count(),
     )?;
     write_list(out, &diff.unchecked, |entry| entry)?;
     writeln!(out, "}}")
+}
+
+fn library<'a>(Compared { old, new }: &Compared<'a>) -> Option<Library<'a>> {
+    let (file, member) = new.as_ref().or(old.as_ref())?.key?;
+    let status = match (old, new) {
+        (None, _) => "added",
+        (_, None) => "removed",
+        _ => "kept",
+    };
+    let [old, new] = [old, new].map(|side| side.as_ref()?.support);
+    Some(Library { status, file, member, old, new })
 }
 
 fn kernel<'a>(row: &'a Row) -> Kernel<'a> {
@@ -63,6 +90,11 @@ fn kernel<'a>(row: &'a Row) -> Kernel<'a> {
         arch: row.kernel.arch.as_deref(),
         file: &row.kernel.file,
         image: row.kernel.image.as_deref(),
+        cause: row.cause.map(|cause| match cause {
+            Cause::Kernel => "kernel",
+            Cause::Arch => "arch",
+            Cause::Library => "library",
+        }),
         changes: row.changes.iter().map(moved).collect(),
         fails: &row.failures,
         old: row.old,

@@ -2,27 +2,37 @@
 
 mod change;
 mod gaps;
+mod instances;
 mod json;
+mod libraries;
 mod pairing;
+mod places;
 mod saved;
+mod story;
 mod tables;
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
+use rustc_hash::FxHashMap;
+
 pub use change::{Gate, Trigger};
 pub use saved::{is_saved_report, read_saved};
 
 use self::change::{Change, Direction};
+use self::libraries::{Cause, Libraries};
+use self::pairing::Pair;
 use super::{View, wire};
+use crate::engine::gate::identity::stable_name;
 use crate::rules::policy::Resource;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
-    /// A table that fits the terminal
+    /// What changed as a whole, and the largest changes
     #[default]
-    #[value(alias = "concise")]
     Human,
+    /// The same with one row for each kernel that changed
+    Concise,
     /// A pull-request comment
     #[value(alias = "md")]
     Markdown,
@@ -33,6 +43,8 @@ pub enum Format {
 #[derive(Default)]
 pub struct Build {
     pub kernels: Vec<wire::Kernel>,
+    /// `None` for an early report.
+    pub libraries: Option<Vec<wire::Library>>,
     pub unchecked: Vec<wire::Unchecked>,
 }
 
@@ -42,16 +54,18 @@ struct Row<'a> {
     new: Option<&'a wire::Kernel>,
     /// The new one if there is one.
     kernel: &'a wire::Kernel,
+    /// Why it is on one side only.
+    cause: Option<Cause>,
     changes: Vec<Change>,
     /// What it fails `--fail-on` for.
     failures: Vec<&'static str>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Status {
     Worse,
     Added,
-    /// Its figures differ, but one side's are estimates, or it has another name or architecture.
+    /// Its figures differ, but one side's are estimates, or it has other arguments or another architecture.
     Changed,
     Better,
     Removed,
@@ -60,6 +74,7 @@ enum Status {
 pub struct Diff<'a> {
     /// Worst first.
     rows: Vec<Row<'a>>,
+    libraries: Libraries<'a>,
     unchanged: usize,
     unchecked: Vec<&'a wire::Unchecked>,
     /// Changes that `--fail-on` names but could not judge, for want of exact figures.
@@ -67,17 +82,28 @@ pub struct Diff<'a> {
 }
 
 impl<'a> Diff<'a> {
-    pub fn new(old: &'a Build, new: &'a Build, gate: &Gate) -> Self {
-        let pairs = pairing::pair(&old.kernels, &new.kernels);
+    pub fn new(old: &'a Build, new: &'a Build, gate: &Gate, across_archs: bool) -> Self {
+        let pairs = pairing::pair(&old.kernels, &new.kernels, across_archs);
+        let libraries = Libraries::new(old, new, &pairs);
+        let mut spilled = FxHashMap::<String, u64>::default();
+        for kernel in &old.kernels {
+            if let bytes @ 1.. = kernel.spill_store_bytes.figure().guess_or_least() {
+                let most = spilled.entry(stable_name(&kernel.name)).or_default();
+                *most = bytes.max(*most);
+            }
+        }
         let mut rows: Vec<Row> =
-            pairs.iter().filter_map(|&(old, new)| Row::new(old, new, gate)).collect();
-        rows.sort_by_key(|row| (row.failures.is_empty(), row.status(), Reverse(row.harm())));
+            pairs.iter().filter_map(|&pair| Row::new(pair, &libraries, &spilled, gate)).collect();
+        rows.sort_by_cached_key(|row| {
+            (row.failures.is_empty(), row.status(), Reverse(row.weight()))
+        });
         let changes = rows.iter().flat_map(|row| &row.changes);
         Self {
             undecided: changes.filter(|change| gate.is_undecided(change)).count(),
             unchanged: pairs.len() - rows.len(),
             unchecked: old.unchecked.iter().chain(&new.unchecked).collect(),
             rows,
+            libraries,
         }
     }
 
@@ -85,9 +111,17 @@ impl<'a> Diff<'a> {
         self.rows.iter().filter(|row| !row.failures.is_empty()).count()
     }
 
+    /// Both builds have kernels, but for no architecture in common.
+    pub fn shares_no_arch(&self) -> bool {
+        let is_apart = |row: &Row| row.cause.is_some_and(|cause| cause != Cause::Kernel);
+        let has_arch = self.rows.iter().any(|row| row.cause == Some(Cause::Arch));
+        self.unchanged == 0 && has_arch && self.rows.iter().all(is_apart)
+    }
+
     pub fn write(&self, out: &mut dyn Write, format: Format, view: View) -> io::Result<()> {
         match format {
-            Format::Human => tables::write_human(out, self, view),
+            Format::Human => tables::write_human(out, self, tables::largest(self), view),
+            Format::Concise => tables::write_human(out, self, tables::every_row(self), view),
             Format::Markdown => tables::write_markdown(out, self),
             Format::Json => json::write(out, self),
         }
@@ -95,33 +129,50 @@ impl<'a> Diff<'a> {
 }
 
 impl<'a> Row<'a> {
-    /// `None` if nothing changed.
+    /// `None` if nothing changed. `spilled` is the most that any old build of each kernel spills.
     fn new(
-        old: Option<&'a wire::Kernel>,
-        new: Option<&'a wire::Kernel>,
+        Pair { old, new, is_other_instance }: Pair<'a>,
+        libraries: &Libraries<'a>,
+        spilled: &FxHashMap<String, u64>,
         gate: &Gate,
     ) -> Option<Self> {
         let kernel = new.or(old)?;
-        let mut row = Self { old, new, kernel, changes: Vec::new(), failures: Vec::new() };
-        match (old, new) {
-            (Some(old), Some(new)) => {
-                row.changes
-                    .extend(Resource::ALL.into_iter().filter_map(|r| Change::between(r, old, new)));
-                if row.changes.is_empty() && old.arch == new.arch {
-                    return None;
-                }
+        let (mut cause, mut changes) = (None, Vec::new());
+        if let (Some(old), Some(new)) = (old, new) {
+            changes
+                .extend(Resource::ALL.into_iter().filter_map(|it| Change::between(it, old, new)));
+            if changes.is_empty() && old.arch == new.arch && !is_other_instance {
+                return None;
             }
-            (None, _) => {
-                row.changes.extend(Change::spills_of_added(kernel));
-                row.failures.extend(gate.triggers.contains(&Trigger::Added).then_some("added"));
-            }
-            (_, None) => {
-                row.failures.extend(gate.triggers.contains(&Trigger::Removed).then_some("removed"))
+        } else {
+            cause = Some(libraries.cause(kernel, new.is_some()));
+        }
+        if old.is_none() && kernel.spill_store_bytes.figure().guess_or_least() > 0 {
+            let before = match cause {
+                Some(Cause::Kernel) => None,
+                _ => spilled.get(&stable_name(&kernel.name)).copied(),
+            };
+            changes.extend(Change::spills_of_added(kernel, before.unwrap_or(0)));
+        }
+
+        let mut failures = Vec::new();
+        for (trigger, name, is_tripped) in
+            [(Trigger::Added, "added", old.is_none()), (Trigger::Removed, "removed", new.is_none())]
+        {
+            if (is_tripped || is_other_instance) && gate.triggers.contains(&trigger) {
+                failures.push(name);
             }
         }
-        let failed = row.changes.iter().filter(|change| gate.fails(change));
-        row.failures.extend(failed.map(|change| change.resource.key()));
-        Some(row)
+        if old.is_some() || !gate.growth_only {
+            let failed = changes.iter().filter(|change| gate.fails(change));
+            failures.extend(failed.map(|change| change.resource.key()));
+        }
+        Some(Self { old, new, kernel, cause, changes, failures })
+    }
+
+    /// It came or went with its whole library or architecture, which the story tells.
+    fn is_told(&self) -> bool {
+        matches!(self.cause, Some(Cause::Arch | Cause::Library))
     }
 
     fn status(&self) -> Status {
@@ -136,15 +187,17 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// Proven harm before estimated, then by what costs the most time.
-    fn harm(&self) -> (bool, [u64; 6]) {
-        use Resource::{Instructions, Occupancy, Registers, SharedBytes, SpillBytes, StackBytes};
-        let worse =
-            || self.changes.iter().filter(|change| change.direction() == Some(Direction::Worse));
-        let amount =
-            |resource| worse().find(|change| change.resource == resource).map_or(0, Change::amount);
-        let order = [SpillBytes, Occupancy, StackBytes, Registers, SharedBytes, Instructions];
-        (worse().any(Change::is_proven), order.map(amount))
+    /// How much worse it got, or if it is better, how much better. Proven changes outweigh estimates,
+    /// and of equals the larger kernel counts for more.
+    fn weight(&self) -> (bool, u64, u64) {
+        let way =
+            if self.status() == Status::Better { Direction::Better } else { Direction::Worse };
+        let moved = || self.changes.iter().filter(|change| change.direction() == Some(way));
+        (
+            moved().any(Change::is_proven),
+            moved().map(Change::weight).fold(0, u64::saturating_add),
+            self.kernel.sass_instructions.figure().guess_or_least(),
+        )
     }
 }
 

@@ -23,8 +23,9 @@ pub fn read_saved(text: &str) -> Result<Build, String> {
     let damaged = |error| format!("it is a damaged report: {error}");
     match serde_json::from_str(text).map_err(damaged)? {
         Header { schema: Some(wire::SCHEMA), kernels: Some(_) } => {
-            let report: wire::Report = serde_json::from_str(text).map_err(damaged)?;
-            Ok(Build { kernels: report.kernels, unchecked: report.unchecked })
+            let wire::Report { kernels, libraries, unchecked } =
+                serde_json::from_str(text).map_err(damaged)?;
+            Ok(Build { kernels, libraries, unchecked })
         }
         Header { schema: Some(other), .. } if other != wire::SCHEMA => {
             Err(format!("it has schema {other}, and this ptxlint reads schema {}", wire::SCHEMA))

@@ -3,6 +3,7 @@
 interface Page {
   summary: string;
   legend: string;
+  total: number;
   unchecked: string[];
   findings: Finding[];
   kernels: Kernel[];
@@ -26,7 +27,7 @@ interface Kernel {
   place: string;
   arch: string;
   figures: [text: string, value: number | null][];
-  findings: number[];
+  findings: Finding[];
   occupancy: Occupancy | null;
   pressure: [line: number, live: number][];
   frames: Frame[];

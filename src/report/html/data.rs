@@ -1,9 +1,9 @@
 //! What the page shows, already worded. `data.d.ts` describes the same shapes to the script.
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::rows;
 use crate::model::{self, Detail, Diagnostic, InstructionClass, name};
 use crate::report::steps::Step;
 use crate::report::style::{printable, sentence};
@@ -20,7 +20,10 @@ const MAX_ARRAYS: usize = 6;
 pub struct Page {
     summary: String,
     legend: String,
+    /// How many kernels there are, of which `--top` may have kept a few.
+    total: usize,
     unchecked: Vec<String>,
+    /// Those that are on no kernel of the page.
     findings: Vec<Finding>,
     kernels: Vec<Kernel>,
 }
@@ -44,8 +47,7 @@ struct Kernel {
     arch: String,
     /// As written and for sorting: those of the table, then occupancy and the largest block.
     figures: Vec<(String, Option<u64>)>,
-    /// Indices into the page's findings.
-    findings: Vec<usize>,
+    findings: Vec<Finding>,
     occupancy: Option<Occupancy>,
     /// A line and the registers live there.
     pressure: Vec<(u32, u32)>,
@@ -88,20 +90,10 @@ struct Frame {
 impl Page {
     pub fn new(listing: &Listing, view: View) -> Self {
         let outcome = listing.outcome;
-        let mut by_kernel = FxHashMap::<(&str, &str), Vec<usize>>::default();
-        for (index, found) in outcome.diagnostics.iter().enumerate() {
-            if let Some(kernel) = &found.kernel {
-                by_kernel.entry((&found.location.file, kernel)).or_default().push(index);
-            }
-        }
-        let kernels = listing.entries.par_iter().map(|entry| {
-            let holds_for = |found: &Diagnostic| {
-                found.archs.is_empty() || entry.kernel.arch.is_none_or(|a| found.archs.contains(&a))
-            };
-            let named = by_kernel.get(&(&*entry.kernel.location.file, &*entry.kernel.name));
-            let named = named.into_iter().flatten().copied();
-            Kernel::new(entry, named.filter(|&i| holds_for(&outcome.diagnostics[i])).collect())
-        });
+        let (on_rows, others) = rows::findings(listing);
+        let names = listing.names();
+        let kernels = (listing.entries.par_iter().zip(on_rows))
+            .map(|(entry, findings)| Kernel::new(entry, &names.of(&entry.kernel.name), &findings));
         let unchecked = outcome.unchecked.iter().map(|entry| {
             let place = summary::place(&entry.file, entry.image.as_deref());
             format!("{place}: {}", sentence(&entry.reason))
@@ -110,7 +102,8 @@ impl Page {
             summary: summary::line(outcome, View { color: false, ..view }),
             legend: listing.legend().replace('`', ""),
             unchecked: unchecked.collect(),
-            findings: outcome.diagnostics.iter().map(Finding::new).collect(),
+            total: listing.total,
+            findings: others.into_iter().map(Finding::new).collect(),
             kernels: kernels.collect(),
         }
     }
@@ -135,7 +128,7 @@ impl Finding {
 }
 
 impl Kernel {
-    fn new(entry: &Entry, findings: Vec<usize>) -> Self {
+    fn new(entry: &Entry, short_name: &str, findings: &[&Diagnostic]) -> Self {
         let kernel = entry.kernel;
         let detail = kernel.detail.as_deref();
         let mut figures: Vec<_> = (entry.figures().into_iter())
@@ -145,13 +138,13 @@ impl Kernel {
         figures.push((entry.largest_block_text(), kernel.largest_block().guess()));
         let mix = InstructionClass::ALL.map(|(class, name)| (name, kernel.mix.of(class)));
         Self {
-            name: sentence(&kernel.short_name()),
+            name: sentence(short_name),
             signature: sentence(&name::demangled(&kernel.name)),
             symbol: sentence(&kernel.name),
             place: entry.place(),
             arch: entry.arch(),
             figures,
-            findings,
+            findings: findings.iter().copied().map(Finding::new).collect(),
             occupancy: occupancy(entry),
             pressure: detail.map(pressure).unwrap_or_default(),
             frames: kernel.stack.frames.iter().map(|frame| Frame::new(frame)).collect(),

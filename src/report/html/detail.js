@@ -66,8 +66,9 @@ function graphPart({ blocks, block_count }) {
   return [remark(`${count} in code order. Loops are shaded and jump back on the left.`), flowGraph(blocks)];
 }
 
-/** @type {(kernel: Kernel, findings: Finding[]) => Child[]} */
-function kernelDetail(kernel, findings) {
+/** @type {(kernel: Kernel, link: string) => Child[]} */
+function kernelDetail(kernel, link) {
+  const { findings } = kernel;
   const tiles = kernel.figures.map(([text], index) =>
     html("div", {}, html("dt", {}, FIGURES[index][1]), html("dd", {}, text)),
   );
@@ -81,10 +82,11 @@ function kernelDetail(kernel, findings) {
     ["Instructions by class", mixPart(kernel)],
     ["Control flow", graphPart(kernel)],
   ];
+  const place = [kernel.place, kernel.arch].filter(Boolean).join(" · ");
   const fullNames = names.map((name) => html("p", { class: "mono" }, name));
   return [
     html("h2", {}, kernel.name),
-    remark([kernel.place, kernel.arch].filter(Boolean).join(" · ")),
+    html("p", { class: "faint" }, `${place} · `, html("a", { href: link }, "Link to this kernel")),
     names.length > 0
       ? html("details", { class: "faint" }, html("summary", {}, "Full name"), ...fullNames)
       : null,

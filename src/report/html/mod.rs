@@ -3,6 +3,7 @@
 //! The page gets its data as JSON and builds elements from it, so no input is ever read as markup.
 
 mod data;
+mod rows;
 
 use std::io::{self, Write};
 

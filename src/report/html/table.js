@@ -2,6 +2,8 @@
 
 const ROWS_AT_ONCE = 100;
 const MAX_NOTICES = 500;
+/** Its place among a kernel's figures. */
+const OCCUPANCY = 5;
 /** @type {Severity[]} */
 const SEVERITIES = ["error", "warning", "note"];
 
@@ -11,13 +13,12 @@ const rows = byId("rows", HTMLElement);
 const more = byId("more", HTMLButtonElement);
 const filter = byId("filter", HTMLInputElement);
 const flagged = byId("flagged", HTMLInputElement);
-
-/** @type {(kernel: Kernel) => Finding[]} */
-const findingsOf = (kernel) => kernel.findings.map((index) => page.findings[index]);
+const detail = byId("detail", HTMLElement);
+const others = html("div", {});
 
 /** @type {(kernel: Kernel) => number[]} */
 const countsOf = (kernel) =>
-  SEVERITIES.map((level) => findingsOf(kernel).filter((found) => found.severity === level).length);
+  SEVERITIES.map((level) => kernel.findings.filter((found) => found.severity === level).length);
 
 /** @typedef {{title: string, key: (kernel: Kernel) => string | number | null, rising: boolean}} Column */
 
@@ -32,13 +33,14 @@ const COLUMNS = [
   ...FIGURES.map(([title], index) => ({
     title,
     key: (/** @type {Kernel} */ kernel) => kernel.figures[index][1],
-    rising: index >= 5,
+    rising: index >= OCCUPANCY,
   })),
 ];
+COLUMNS.splice(-1, 0, { title: "Block", key: (k) => k.occupancy?.threads ?? null, rising: true });
 
 const searchTexts = page.kernels.map((kernel) =>
-  [kernel.signature, kernel.symbol, kernel.place, kernel.arch]
-    .concat(findingsOf(kernel).map((found) => found.rule))
+  [kernel.name, kernel.signature, kernel.symbol, kernel.place, kernel.arch]
+    .concat(kernel.findings.map((found) => found.rule))
     .join("\n")
     .toLowerCase(),
 );
@@ -57,15 +59,21 @@ function tableRow(index) {
   });
   const name = html("div", { class: "mono" }, kernel.name);
   const place = html("div", { class: "faint" }, html("bdi", { dir: "ltr" }, kernel.place));
+  const figures = kernel.figures.map(([text, value]) => html("td", value ? {} : { class: "faint" }, text));
+  figures.splice(OCCUPANCY + 1, 0, html("td", {}, kernel.occupancy ? grouped(kernel.occupancy.threads) : ""));
+  // Only the chosen row is a tab stop, so that Tab goes on to the pane. The arrows choose another.
   const row = html(
     "tr",
-    { tabindex: 0, "data-kernel": index, "aria-current": String(index === chosen) },
+    { tabindex: index === chosen ? 0 : -1, "data-kernel": index, "aria-current": String(index === chosen) },
     html("td", { title: kernel.name }, name, place),
     html("td", {}, ...badges),
     html("td", {}, kernel.arch),
-    ...kernel.figures.map(([text, value]) => html("td", value ? {} : { class: "faint" }, text)),
+    ...figures,
   );
-  row.addEventListener("focus", () => choose(index));
+  row.addEventListener("focus", () => {
+    choose(index);
+    remember();
+  });
   return row;
 }
 
@@ -79,17 +87,80 @@ function addRows() {
 /** @type {() => void} */
 function refresh() {
   const words = filter.value.toLowerCase().split(/\s+/);
+  // A name as the page shows it means that kernel, and not all that share its words.
+  const whole = filter.value.trim();
+  const isName = /[<(]/.test(whole) && page.kernels.some((kernel) => kernel.name === whole);
+  // An elided name, `scan<…>`, stands for every instance.
+  const pieces = words.flatMap((word) => word.split("…"));
+  /** @type {(text: string) => boolean} */
+  const passes = (text) => pieces.every((piece) => text.includes(piece));
   matching = order.filter(
     (index) =>
       (!flagged.checked || page.kernels[index].findings.length > 0) &&
-      words.every((word) => searchTexts[index].includes(word)),
+      (isName ? page.kernels[index].name === whole : passes(searchTexts[index])),
   );
-  const all = counted(order.length, "kernel");
+  const all = counted(page.total, "kernel");
   byId("count", HTMLElement).textContent =
-    matching.length < order.length ? `${grouped(matching.length)} of ${all}` : all;
+    matching.length < page.total ? `${grouped(matching.length)} of ${all}` : all;
+  const outside = page.findings.filter(({ rule, place, message }) =>
+    passes([rule, place, message].join("\n").toLowerCase()),
+  );
+  others.replaceChildren();
+  const notice = addNotice(others, `${counted(outside.length, "finding")} outside these kernels`, outside, findingCard);
+  if (matching.length === 0) notice?.setAttribute("open", "");
+  showHint(outside.length);
+
+  choose(matching.includes(chosen) ? chosen : (matching[0] ?? -1));
   rows.replaceChildren();
   byId("scroller", HTMLElement).scrollTop = 0;
-  addRows();
+  do addRows();
+  while (rows.childElementCount <= matching.indexOf(chosen));
+  rowOf(chosen)?.scrollIntoView({ block: "nearest" });
+}
+
+/** @type {(outside: number) => void} */
+function showHint(outside) {
+  const hint = byId("hint", HTMLElement);
+  hint.hidden = matching.length > 0;
+  hint.textContent = [
+    order.length === 0 ? "The inputs hold no kernel." : "No kernel matches.",
+    filter.value.trim() ? "Each word must be in its name, file, architecture or rules." : "",
+    flagged.checked ? "Only kernels with findings are shown." : "",
+    order.length < page.total ? `--top kept only ${grouped(order.length)}.` : "",
+    outside > 0 ? "The findings above belong to no kernel of this page." : "",
+  ].join(" ");
+}
+
+/** @type {(index: number) => Element | null} */
+const rowOf = (index) => rows.querySelector(`[data-kernel="${index}"]`);
+
+/**
+ * It names a kernel, and not its row, so that it still holds in the next report.
+ * @type {(kernel: Kernel) => Record<string, string>}
+ */
+const addressOf = ({ symbol, arch, place }) => ({ kernel: symbol, arch, in: place });
+
+/** Keeps the controls and the chosen kernel in the address, which outlasts leaving the page. */
+function remember() {
+  const state = new URLSearchParams(chosen < 0 ? {} : addressOf(page.kernels[chosen]));
+  if (filter.value) state.set("filter", filter.value);
+  if (flagged.checked) state.set("flagged", "1");
+  history.replaceState(null, "", `#${state}`);
+}
+
+/** Shows what the address asks for. */
+function restore() {
+  const state = new URLSearchParams(location.hash.slice(1));
+  filter.value = state.get("filter") ?? "";
+  flagged.checked = state.has("flagged");
+  for (const keys of [["kernel", "arch", "in"], ["kernel", "arch"], ["kernel"]]) {
+    const index = page.kernels.findIndex((it) => keys.every((key) => addressOf(it)[key] === state.get(key)));
+    if (index >= 0) {
+      choose(index);
+      break;
+    }
+  }
+  refresh();
 }
 
 /**
@@ -108,34 +179,41 @@ function sortBy(column, heading) {
     if (x === null || y === null) return x === null ? 1 : -1;
     return x < y === rising ? -1 : 1;
   });
+  choose(-1);
   refresh();
+  remember();
 }
 
-/** @type {(index: number) => void} */
+/**
+ * -1 empties the pane.
+ * @type {(index: number) => void}
+ */
 function choose(index) {
-  if (index === chosen || !(index in page.kernels)) return;
+  if (index === chosen) return;
+  for (const [row, isChosen] of /** @type {const} */ ([[rowOf(chosen), false], [rowOf(index), true]])) {
+    if (row) filled(row, { "aria-current": String(isChosen), tabindex: isChosen ? 0 : -1 }, []);
+  }
   chosen = index;
-  rows.querySelector('[aria-current="true"]')?.setAttribute("aria-current", "false");
-  rows.querySelector(`[data-kernel="${index}"]`)?.setAttribute("aria-current", "true");
-  const detail = byId("detail", HTMLElement);
   detail.replaceChildren();
-  filled(detail, {}, kernelDetail(page.kernels[index], findingsOf(page.kernels[index])));
+  if (index < 0) return;
+  const kernel = page.kernels[index];
+  filled(detail, {}, kernelDetail(kernel, `#${new URLSearchParams(addressOf(kernel))}`));
   detail.scrollTop = 0;
 }
 
-/** @type {<T>(title: string, items: T[], draw: (item: T) => HTMLElement) => void} */
-const addNotice = (title, items, draw) => {
-  if (items.length === 0) return;
+/** @type {<T>(parent: Element, title: string, items: T[], draw: (item: T) => HTMLElement) => Element | null} */
+const addNotice = (parent, title, items, draw) => {
+  if (items.length === 0) return null;
   const rest = items.length - MAX_NOTICES;
   const content = items.slice(0, MAX_NOTICES).map(draw);
   const end = rest > 0 ? remark(`… and ${grouped(rest)} more.`) : null;
-  const notice = html("details", {}, html("summary", {}, title), ...content, end);
-  byId("notices", HTMLElement).append(notice);
+  return parent.appendChild(html("details", {}, html("summary", {}, title), ...content, end));
 };
 
 /** @type {(event: KeyboardEvent) => void} */
 function moveByArrow(event) {
   const row = document.activeElement;
+  if (event.key === "Enter") detail.focus();
   const next = { ArrowDown: row?.nextElementSibling, ArrowUp: row?.previousElementSibling }[event.key];
   if (next instanceof HTMLElement) {
     event.preventDefault();
@@ -147,22 +225,23 @@ function moveByArrow(event) {
 function start() {
   byId("summary", HTMLElement).textContent = page.summary;
   byId("legend", HTMLElement).textContent = page.legend;
-  const placed = new Set(page.kernels.flatMap((kernel) => kernel.findings));
-  const others = page.findings.filter((_, index) => !placed.has(index));
-  addNotice(`${counted(page.unchecked.length, "item")} not checked`, page.unchecked, remark);
-  addNotice(`${counted(others.length, "finding")} outside these kernels`, others, findingCard);
+  const notices = byId("notices", HTMLElement);
+  addNotice(notices, `${counted(page.unchecked.length, "item")} not checked`, page.unchecked, remark);
+  notices.append(others);
   for (const column of COLUMNS) {
     const heading = html("th", { scope: "col" }, html("button", { type: "button" }, column.title));
     heading.addEventListener("click", () => sortBy(column, heading));
     byId("titles", HTMLElement).append(heading);
   }
-  filter.addEventListener("input", refresh);
-  flagged.addEventListener("change", refresh);
+  byId("controls", HTMLElement).addEventListener("input", () => {
+    refresh();
+    remember();
+  });
+  addEventListener("hashchange", restore);
   more.addEventListener("click", addRows);
   rows.addEventListener("keydown", moveByArrow);
   new IntersectionObserver(([end]) => end.isIntersecting && addRows()).observe(more);
-  refresh();
-  choose(0);
+  restore();
 }
 
 start();

@@ -26,16 +26,24 @@ impl<'a> Sizes<'a> {
 
     fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
         write!(out, "{{\"schema\":{},\n\"sizes\":", wire::SCHEMA)?;
-        json::write_list(out, self.shown(), |row| row)?;
+        json::write_list(out, &self.shown(), |row| row)?;
         write!(out, ",\n\"unchecked\":")?;
         json::write_list(out, &self.outcome.unchecked, wire::Unchecked::from)?;
         writeln!(out, "}}")
     }
 
     fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
-        let titles = ["name", "kernels", "code_bytes", "estimated", "image_bytes", "stored_bytes"];
+        let titles = [
+            "name",
+            "kernels",
+            "code_bytes",
+            "estimated",
+            "image_bytes",
+            "stored_bytes",
+            "release",
+        ];
         let known = |bytes: Option<u64>| bytes.map(|bytes| bytes.to_string()).unwrap_or_default();
-        let rows = self.shown().iter().map(|row| {
+        let rows = self.shown().into_iter().map(|row| {
             vec![
                 csv::text(&row.name),
                 row.kernels.to_string(),
@@ -43,6 +51,7 @@ impl<'a> Sizes<'a> {
                 row.estimated.to_string(),
                 known(row.image_bytes),
                 known(row.stored_bytes),
+                csv::text(row.release.as_deref().unwrap_or_default()),
             ]
         });
         csv::write_rows(out, titles.map(String::from), rows)
@@ -50,11 +59,19 @@ impl<'a> Sizes<'a> {
 
     fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
         let (title, kernels, code) = self.titles();
-        writeln!(out, "| {title} | {kernels} | {code} | unpacked | in file | copies |")?;
-        writeln!(out, "|---|--:|--:|--:|--:|---|")?;
-        for row in self.shown().iter().chain([&self.total()]) {
-            let cells = self.cells(row).map(|cell| markdown::escaped(&cell));
-            writeln!(out, "| {} |", cells.join(" | "))?;
+        for (index, rows) in self.releases().enumerate() {
+            if index > 0 {
+                writeln!(out)?;
+            }
+            if let Some(release) = &rows[0].release {
+                writeln!(out, "**{}**\n", markdown::escaped(release))?;
+            }
+            writeln!(out, "| {title} | {kernels} | {code} | unpacked | in file | copies |")?;
+            writeln!(out, "|---|--:|--:|--:|--:|---|")?;
+            for row in rows.iter().take(self.top).chain([&total(rows)]) {
+                let cells = self.cells(row).map(|cell| markdown::escaped(&cell));
+                writeln!(out, "| {} |", cells.join(" | "))?;
+            }
         }
         markdown::write_unchecked(out, self.outcome)
     }
@@ -79,29 +96,19 @@ impl<'a> Sizes<'a> {
             Column::right("in file"),
             Column::left("copies").shrinks_to(16).optional(2),
         ]);
-        let total = self.total();
-        self.shown().iter().chain([&total]).for_each(|row| table.row(self.cells(row)));
+        for rows in self.releases() {
+            if let Some(release) = &rows[0].release {
+                table.heading(&summary::place(release, None));
+            }
+            let total = total(rows);
+            rows.iter().take(self.top).chain([&total]).for_each(|row| table.row(self.cells(row)));
+        }
         if self.rows.is_empty() && self.key == SizeKey::Duplicates {
             writeln!(out, "No kernel is there twice for one architecture.")?;
         } else {
             table.write(out, view)?;
         }
         summary::write_unchecked(out, self.outcome, view)
-    }
-
-    fn total(&self) -> Row {
-        let sum = |figure: fn(&Row) -> Option<u64>| {
-            self.rows.iter().filter_map(figure).reduce(u64::saturating_add)
-        };
-        Row {
-            name: format!("total of {}", grouped(self.rows.len() as u64)),
-            kernels: sum(|row| Some(row.kernels)).unwrap_or(0),
-            code_bytes: sum(|row| Some(row.code_bytes)).unwrap_or(0),
-            estimated: self.rows.iter().any(|row| row.estimated),
-            image_bytes: sum(|row| row.image_bytes),
-            stored_bytes: sum(|row| row.stored_bytes),
-            ..Row::default()
-        }
     }
 
     fn cells(&self, row: &Row) -> [String; 6] {
@@ -123,6 +130,21 @@ impl<'a> Sizes<'a> {
             shown(row.stored_bytes),
             copies,
         ]
+    }
+}
+
+fn total(rows: &[Row]) -> Row {
+    let sum = |figure: fn(&Row) -> Option<u64>| {
+        rows.iter().filter_map(figure).reduce(u64::saturating_add)
+    };
+    Row {
+        name: format!("total of {}", grouped(rows.len() as u64)),
+        kernels: sum(|row| Some(row.kernels)).unwrap_or(0),
+        code_bytes: sum(|row| Some(row.code_bytes)).unwrap_or(0),
+        estimated: rows.iter().any(|row| row.estimated),
+        image_bytes: sum(|row| row.image_bytes),
+        stored_bytes: sum(|row| row.stored_bytes),
+        ..Row::default()
     }
 }
 

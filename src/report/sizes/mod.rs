@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::summary;
 use crate::engine::Outcome;
+use crate::engine::gate::release::Release;
 use crate::model::{Code, Image, Kernel, Placement, name};
 use crate::sass::decode::Encoding;
 
@@ -31,6 +32,9 @@ pub enum SizeKey {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Row {
     name: String,
+    /// The release that it counts, if the inputs hold several of one wheel or library.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    release: Option<String>,
     kernels: u64,
     /// The machine code of its kernels.
     code_bytes: u64,
@@ -78,29 +82,48 @@ pub struct Sizes<'a> {
     key: SizeKey,
     /// Largest first.
     rows: Vec<Row>,
-    /// How many of them to show.
+    /// How many of them to show for each release.
     top: usize,
 }
 
 impl<'a> Sizes<'a> {
     pub fn new(outcome: &'a Outcome, key: SizeKey, top: Option<usize>) -> Self {
-        let images = outcome.images.iter().filter(|image| has_code(image));
-        let kernels: Vec<&Kernel> = images.flat_map(|image| &image.kernels).collect();
-        let mut rows = match key {
-            SizeKey::Arch => by_image(outcome, arch_name),
-            SizeKey::File => by_image(outcome, file_name),
-            SizeKey::Template => by_template(&kernels),
-            SizeKey::Duplicates => duplicates(&kernels),
-        };
+        let mut rows = Vec::new();
+        for (release, images) in by_release(outcome) {
+            let coded = images.iter().filter(|image| has_code(image));
+            let kernels: Vec<&Kernel> = coded.flat_map(|image| &image.kernels).collect();
+            let own = match key {
+                SizeKey::Arch => by_image(&images, arch_name),
+                SizeKey::File => by_image(&images, file_name),
+                SizeKey::Template => by_template(&kernels),
+                SizeKey::Duplicates => duplicates(&kernels),
+            };
+            rows.extend(
+                own.into_iter().map(|row| Row { release: release.map(str::to_owned), ..row }),
+            );
+        }
         rows.sort_by_cached_key(|row| {
-            (Reverse((row.stored_bytes, row.code_bytes)), row.name.clone())
+            (row.release.clone(), Reverse((row.stored_bytes, row.code_bytes)), row.name.clone())
         });
         Self { outcome, key, rows, top: top.unwrap_or(usize::MAX) }
     }
 
-    fn shown(&self) -> &[Row] {
-        &self.rows[..self.top.min(self.rows.len())]
+    fn releases(&self) -> impl Iterator<Item = &[Row]> {
+        self.rows.chunk_by(|a, b| a.release == b.release)
     }
+
+    fn shown(&self) -> Vec<&Row> {
+        self.releases().flat_map(|rows| rows.iter().take(self.top)).collect()
+    }
+}
+
+/// The images of each release of a wheel or library that is there in several, and then all others.
+fn by_release(outcome: &Outcome) -> FxHashMap<Option<&str>, Vec<&Image>> {
+    let files: BTreeSet<&str> = outcome.images.iter().map(|it| &*it.location.file).collect();
+    let named = files.into_iter().filter_map(|file| Some((Release::of(file)?.name, file)));
+    let several = groups(named).into_values().filter(|files| files.len() > 1);
+    let releases: BTreeSet<&str> = several.flatten().collect();
+    groups(outcome.images.iter().map(|it| (releases.get(&*it.location.file).copied(), it)))
 }
 
 fn groups<K: Eq + Hash, T>(items: impl Iterator<Item = (K, T)>) -> FxHashMap<K, Vec<T>> {
@@ -126,13 +149,13 @@ fn file_name(image: &Image) -> String {
     summary::place(&image.location.file, member)
 }
 
-fn by_image(outcome: &Outcome, name: fn(&Image) -> String) -> Vec<Row> {
+fn by_image(images: &[&Image], name: fn(&Image) -> String) -> Vec<Row> {
     let row = |(name, images): (String, Vec<&Image>)| {
         let mut row = Row { name, ..Row::default() };
         images.into_iter().for_each(|image| row.add_image(image));
         row
     };
-    let images = outcome.images.iter().filter(|image| !image.is_stand_in());
+    let images = images.iter().copied().filter(|image| !image.is_stand_in());
     groups(images.map(|image| (name(image), image))).into_iter().map(row).collect()
 }
 

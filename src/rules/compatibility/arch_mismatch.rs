@@ -4,19 +4,20 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::gpu::{Gpu, first_ptx, virtual_name};
+use super::gpu::{Gpu, first_ptx};
 use super::program::{Bundle, Program, finding, kernel_names, some_kernels, some_of};
-use super::relink::{Loss, Relink};
+use super::relink::Loss;
 use crate::model::{Diagnostic, Fit, Image, Placement, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 use crate::target::{Arch, Driver, Variant};
-use crate::text::listed;
 
 pub const RULE: Rule = Rule { images: Some(check), ..rule!("arch-mismatch") };
 
 const NO_IMAGE: Status = Status::NO_BINARY;
 /// CUDA 13 builds for nothing older.
 const OLDEST_OF_CUDA_13: u16 = 75;
+/// How many of a wheel's libraries are searched for another build of the same kernels.
+const MAX_ALTERNATIVES: usize = 32;
 
 fn check(images: &[Image], context: &mut Context) {
     let gpus = Gpu::all(&context.options.targets);
@@ -28,19 +29,79 @@ fn check(images: &[Image], context: &mut Context) {
         let lone = programs.iter().filter_map(Program::only_image);
         let running = lone.filter(|image| fit(image, gpu) >= Some(Fit::Ptx));
         let siblings: FxHashMap<_, _> = running.map(|image| (family(image), image)).collect();
-        for program in &programs {
-            let found = match program.only_image() {
-                Some(image) => check_image(image, gpu, &siblings),
-                None => check_host(program, gpu)
-                    .or_else(|| check_container(program, gpu))
-                    .or_else(|| check_relink(program, gpu))
-                    .or_else(|| check_promise(program, gpu, context.options.targets.driver)),
-            };
-            if let Some(found) = found {
-                context.report(found.subject(gpu.arch.to_string()));
+        for of_file in Program::by_file(&programs) {
+            let wheel = Wheel::new(of_file, gpu);
+            for program in of_file {
+                let found = match program.only_image() {
+                    Some(image) => check_image(image, gpu, &siblings),
+                    None => check_library(program, &wheel, gpu, context.options.targets.driver),
+                };
+                if let Some(found) = found {
+                    context.report(program.place(found).subject(gpu.arch.to_string()));
+                }
             }
         }
     }
+}
+
+/// What the libraries of one file have for a GPU, which bears on each of them.
+struct Wheel<'p, 'a> {
+    /// Those that have code for it.
+    running: Vec<&'p Program<'a>>,
+    /// One is built for the GPU's own CPU.
+    has_host: bool,
+}
+
+impl<'p, 'a> Wheel<'p, 'a> {
+    fn new(programs: &'p [Program<'a>], gpu: &Gpu) -> Self {
+        let runs = |program: &&Program| {
+            bundles_for(program, gpu).iter().any(|bundle| bundle.fit(gpu.arch).is_some())
+        };
+        let is_at_home =
+            |bundle: &Bundle| bundle.first().packing.host.is_some() && !bundle.is_foreign_to(gpu);
+        Self {
+            running: programs.iter().filter(runs).collect(),
+            has_host: programs.iter().flat_map(|program| &program.bundles).any(is_at_home),
+        }
+    }
+
+    /// A sentence on the libraries that hold the same kernels as `program`, and run.
+    fn alternatives(&self, program: &Program) -> String {
+        let own = kernel_names(&program.bundles);
+        let is_alike = |other: &&&Program| {
+            let kernels = kernel_names(&other.bundles);
+            2 * own.intersection(&kernels).count() > own.len().max(kernels.len())
+        };
+        let others = self.running.iter().filter(|other| other.member != program.member);
+        let others = others.take(MAX_ALTERNATIVES).filter(is_alike);
+        let names: Vec<_> = others.filter_map(|other| other.member).collect();
+        let [first, rest @ ..] = &names[..] else { return String::new() };
+        let more =
+            if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        format!(
+            " The same kernels have code for it in `{first}`{more}; if the program chooses among \
+             them, leave this one out with `--exclude`."
+        )
+    }
+}
+
+fn check_library(
+    program: &Program,
+    wheel: &Wheel,
+    gpu: &Gpu,
+    driver: Option<Driver>,
+) -> Option<Diagnostic> {
+    if program.bundles.iter().all(|bundle| bundle.is_foreign_to(gpu)) {
+        // A wheel may hold a library for each CPU.
+        return if wheel.has_host { None } else { foreign_host(program, gpu) };
+    }
+    let has_other = wheel.running.iter().any(|other| !std::ptr::eq(*other, program));
+    if has_other && program.bundles.iter().all(|bundle| bundle.is_optional()) {
+        return None;
+    }
+    check_container(program, wheel, gpu)
+        .or_else(|| check_relink(program, gpu))
+        .or_else(|| check_promise(program, gpu, driver))
 }
 
 fn fit(image: &Image, gpu: &Gpu) -> Option<Fit> {
@@ -119,15 +180,10 @@ fn toolkit_needed(gpu: Arch) -> String {
     }
 }
 
-/// A wheel or archive may hold a library for each CPU.
-fn check_host(program: &Program, gpu: &Gpu) -> Option<Diagnostic> {
-    let mut hosted = program.bundles.iter().filter(|bundle| bundle.first().packing.host.is_some());
-    let image = hosted.clone().next()?.first();
-    if !hosted.all(|bundle| bundle.is_foreign_to(gpu)) {
-        return None;
-    }
-    let cpu = image.packing.host?.name();
-    let message = format!("it is built for {cpu}, and {gpu} comes only with an Arm CPU");
+fn foreign_host(program: &Program, gpu: &Gpu) -> Option<Diagnostic> {
+    let image = program.bundles[0].first();
+    let (name, cpu) = (program.name(), image.packing.host?.name());
+    let message = format!("{name} is built for {cpu}, and {gpu} comes only with an Arm CPU");
     let help = format!(
         "The system refuses it before CUDA starts, with \"Exec format error\" or \"cannot open \
          shared object file\". Build it for aarch64, with {}.",
@@ -138,14 +194,12 @@ fn check_host(program: &Program, gpu: &Gpu) -> Option<Diagnostic> {
 
 /// A program of which only some relocatable modules have code for the GPU.
 fn check_relink(program: &Program, gpu: &Gpu) -> Option<Diagnostic> {
-    let relinks = program.members().filter_map(|member| Relink::of(member, gpu.arch));
-    let losses = relinks.filter_map(|relink| Some((relink.replaced[0].first(), relink.loss()?)));
-    let (image, loss) = losses.min_by_key(|(_, loss)| matches!(loss, Loss::Possible))?;
+    let (image, loss) = program.relink_loss(gpu.arch)?;
     let (severity, fails) = match loss {
         Loss::Kernels(names) => (Severity::Error, format!("Launches of {} fail", some_of(&names))),
         Loss::Possible => (Severity::Warning, "A kernel that needs one fails to launch".to_owned()),
     };
-    let message = format!("some of its relocatable modules have no code for {gpu}");
+    let message = format!("{} has relocatable modules with no code for {gpu}", program.name());
     let help = format!("{fails} with {NO_IMAGE:#}. Build every module with {}.", gpu.gencode());
     Some(finding(severity, &image.location, image.name.as_ref(), [gpu.arch], message).help(help))
 }
@@ -164,7 +218,8 @@ fn check_promise(program: &Program, gpu: &Gpu, driver: Option<Driver>) -> Option
     let image = unsure.first()?.pick(gpu.arch, driver)?;
     let part = program.share(&unsure).map_or(String::new(), |share| format!(" for {share}"));
     let message = format!(
-        "on {gpu} it has only a cubin for {}{part}, which may not run there",
+        "on {gpu} {} has only a cubin for {}{part}, which may not run there",
+        if part.is_empty() { program.name() } else { "it".to_owned() },
         image.target?
     );
     let found = finding(Severity::Warning, &image.location, None, [gpu.arch], message);
@@ -185,17 +240,17 @@ fn bundles_for<'a>(program: &Program<'a>, gpu: &Gpu) -> Vec<Bundle<'a>> {
     bundles
 }
 
-fn check_container(program: &Program, gpu: &Gpu) -> Option<Diagnostic> {
+fn check_container(program: &Program, wheel: &Wheel, gpu: &Gpu) -> Option<Diagnostic> {
     let (running, mut missing): (Vec<Bundle>, Vec<Bundle>) =
         bundles_for(program, gpu).iter().partition(|bundle| bundle.pick(gpu.arch, None).is_some());
     if !running.is_empty() {
         missing.retain(|bundle| !bundle.is_optional());
     }
     // A library may hold kernels for newer or particular GPUs, and test for one before launching.
-    let running_members: BTreeSet<_> = running.iter().map(|bundle| bundle.member()).collect();
+    let running_holders: BTreeSet<_> = running.iter().map(|bundle| bundle.holder()).collect();
     let may_be_guarded = |bundle: &Bundle| {
         let is_special = |target: Arch| target.variant != Variant::Portable || target > gpu.arch;
-        running_members.contains(&bundle.member())
+        running_holders.contains(&bundle.holder())
             && bundle.0.iter().all(|i| i.target.is_none_or(is_special))
     };
     missing.sort_by_key(may_be_guarded);
@@ -204,12 +259,18 @@ fn check_container(program: &Program, gpu: &Gpu) -> Option<Diagnostic> {
     let severity =
         if is_listing || may_be_guarded(&first) { Severity::Warning } else { Severity::Error };
 
-    let contents = contents(&missing, program);
+    let contents = program.contents(&missing);
     let (message, fails) = if running.is_empty() {
         let verb = if is_listing { "shows" } else { "has" };
-        (format!("it {verb} no code for {gpu}, only {contents}"), "Every launch fails".to_owned())
+        let name = program.name();
+        (
+            format!("{name} {verb} no code for {gpu}, only {contents}"),
+            "Every launch fails".to_owned(),
+        )
     } else {
-        let share = program.share(&missing).unwrap_or_else(|| "some builds of its kernels".into());
+        let share = program
+            .share(&missing)
+            .unwrap_or_else(|| format!("some builds of the kernels in {}", program.name()));
         let message = format!("for {share} there is no code for {gpu}, only {contents}");
         (
             message,
@@ -221,34 +282,14 @@ fn check_container(program: &Program, gpu: &Gpu) -> Option<Diagnostic> {
     };
     let help = format!(
         "{fails} with {NO_IMAGE:#}. Add {}{} to the build; `code=compute_{}` adds PTX, which also runs \
-         on later GPUs.",
+         on later GPUs.{}",
         gpu.gencode(),
         toolkit_needed(gpu.arch),
         gpu.arch.number,
+        wheel.alternatives(program),
     );
     let image = first.first();
     let name = image.name.as_ref().filter(|_| !running.is_empty());
     let found = finding(severity, &image.location, name, [gpu.arch], message);
     Some(found.help(help).measure(kernel_names(&missing).len() as u64))
-}
-
-/// "cubins for sm_80 and sm_90, and PTX for compute_90a".
-fn contents(bundles: &[Bundle], program: &Program) -> String {
-    let targets = |is_ptx| -> BTreeSet<Arch> {
-        let images = bundles.iter().flat_map(|bundle| bundle.0);
-        images.filter(|image| image.is_ptx() == is_ptx).filter_map(|image| image.target).collect()
-    };
-    let (cubins, ptx) = (targets(false), targets(true));
-    let cubins_text = format!("cubins for {}", listed(&cubins));
-    let ptx_text = format!("PTX for {}", listed(ptx.iter().copied().map(virtual_name)));
-    let is_linked = bundles.iter().any(|bundle| bundle.placement() == Placement::Linked);
-    let mut modules = program.bundles.iter().filter(|it| it.placement() == Placement::Unlinked);
-    match (cubins.is_empty(), ptx.is_empty()) {
-        (true, _) => ptx_text,
-        _ if is_linked && modules.any(|module| module.first().is_ptx()) => {
-            format!("{cubins_text}, and no PTX that runs there")
-        }
-        (_, true) => format!("{cubins_text}, and no PTX"),
-        _ => format!("{cubins_text}, and {ptx_text}"),
-    }
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use rustc_hash::FxHashMap;
+
 use super::gpu::{Gpu, Unsupported};
-use super::program::{Bundle, Program, finding, kernel_names, some_kernels};
+use super::program::{Bundle, Program, finding, some_kernels};
 use crate::model::{Diagnostic, Image, Placement, Severity, Status};
 use crate::rules::{Context, Rule, rule};
-use crate::target::{CudaRelease, Driver};
+use crate::target::{Arch, CudaRelease, Driver};
 
 pub const RULE: Rule = Rule { images: Some(check), ..rule!("driver-version") };
 
@@ -27,12 +29,28 @@ fn check(images: &[Image], context: &mut Context) {
     if supported.is_empty() && !named.is_empty() {
         return;
     }
-    for program in &programs {
-        if let Some(found) = too_new(program, &supported, driver) {
-            context.report(found);
+    for of_file in Program::by_file(&programs) {
+        let loads: Vec<Loads> =
+            of_file.iter().map(|it| Loads::of(it, &supported, driver)).collect();
+        if loads.iter().all(|it| it.failing.is_empty()) {
+            continue;
+        }
+        let mut loaded = Loaded::default();
+        for &bundle in loads.iter().flat_map(|it| &it.loading) {
+            for kernel in bundle.kernels() {
+                loaded.entry(kernel).or_default().insert(bundle.holder());
+            }
+        }
+        for (program, loads) in of_file.iter().zip(loads) {
+            if let Some(found) = too_new(program, loads, &loaded, driver) {
+                context.report(program.place(found));
+            }
         }
     }
 }
+
+/// The kernels of a file that the driver loads, each with the members that hold such a build.
+type Loaded<'a> = FxHashMap<&'a str, BTreeSet<Option<&'a str>>>;
 
 /// The fault is no file's, so it is reported once. A file that `ptx-version` already tells to
 /// upgrade the driver is passed over.
@@ -87,22 +105,36 @@ fn refused<'a>(bundle: Bundle<'a>, gpu: Option<&Gpu>, driver: Driver) -> Option<
     usable.next_back()
 }
 
-fn too_new(program: &Program, gpus: &[&Gpu], driver: Driver) -> Option<Diagnostic> {
-    let mut failing: Vec<(Bundle, &Image)> = Vec::new();
-    let mut loading: Vec<Bundle> = Vec::new();
-    let mut archs = BTreeSet::new();
-    let each_gpu = gpus.iter().copied().map(Some).chain(gpus.is_empty().then_some(None));
-    for gpu in each_gpu {
-        for bundle in program.loaded_on(gpu.map(|gpu| gpu.arch)) {
-            if let Some(image) = refused(bundle, gpu, driver) {
-                failing.push((bundle, image));
-                archs.extend(gpu.map(|gpu| gpu.arch));
-            } else if bundle.0.iter().any(|image| image.loads_under(driver)) {
-                loading.push(bundle);
+/// What a driver makes of a program's bundles.
+#[derive(Default)]
+struct Loads<'a> {
+    failing: Vec<(Bundle<'a>, &'a Image)>,
+    loading: Vec<Bundle<'a>>,
+    /// The GPUs on which some fail.
+    archs: BTreeSet<Arch>,
+}
+
+impl<'a> Loads<'a> {
+    fn of(program: &Program<'a>, gpus: &[&Gpu], driver: Driver) -> Self {
+        let mut loads = Self::default();
+        let each_gpu = gpus.iter().copied().map(Some).chain(gpus.is_empty().then_some(None));
+        for gpu in each_gpu {
+            for bundle in program.loaded_on(gpu.map(|gpu| gpu.arch)) {
+                if let Some(image) = refused(bundle, gpu, driver) {
+                    loads.failing.push((bundle, image));
+                    loads.archs.extend(gpu.map(|gpu| gpu.arch));
+                } else if bundle.0.iter().any(|image| image.loads_under(driver)) {
+                    loads.loading.push(bundle);
+                }
             }
         }
+        loads
     }
-    if !loading.is_empty() {
+}
+
+fn too_new(program: &Program, loads: Loads, loaded: &Loaded, driver: Driver) -> Option<Diagnostic> {
+    let Loads { mut failing, loading, archs } = loads;
+    if !loaded.is_empty() {
         failing.retain(|(bundle, _)| !bundle.is_optional());
     }
     let (first, image) = *failing.iter().rev().max_by_key(|(_, image)| image.packing.needs())?;
@@ -110,14 +142,13 @@ fn too_new(program: &Program, gpus: &[&Gpu], driver: Driver) -> Option<Diagnosti
 
     // A wheel may hold a library once for each CUDA release, and load the one that fits.
     let is_rebuilt = |bundle: &Bundle| {
-        let elsewhere = loading.iter().filter(|other| other.member() != bundle.member());
-        !kernel_names(&elsewhere.copied().collect::<Vec<_>>())
-            .is_disjoint(&kernel_names(&[*bundle]))
+        let mut holders = bundle.kernels().filter_map(|kernel| loaded.get(kernel)).flatten();
+        holders.any(|holder| *holder != bundle.holder())
     };
-    let members: BTreeSet<_> = failing.iter().map(|bundle| bundle.member()).collect();
-    let has_other_builds = members
+    let holders: BTreeSet<_> = failing.iter().map(|bundle| bundle.holder()).collect();
+    let has_other_builds = holders
         .iter()
-        .all(|member| failing.iter().filter(|bundle| bundle.member() == *member).any(is_rebuilt));
+        .all(|holder| failing.iter().filter(|bundle| bundle.holder() == *holder).any(is_rebuilt));
     let severity = match first.placement() {
         _ if has_other_builds => Severity::Note,
         Placement::Listing => Severity::Warning,
@@ -148,8 +179,10 @@ fn too_new(program: &Program, gpus: &[&Gpu], driver: Driver) -> Option<Diagnosti
     };
     let (subject, what) = match program.share(&failing) {
         Some(share) => (format!("the code of {share}"), some_kernels(&failing)),
-        None if loading.is_empty() => ("it".to_owned(), "it".to_owned()),
-        None => ("one build of its kernels".to_owned(), "that build".to_owned()),
+        None if loading.is_empty() => (program.name(), "it".to_owned()),
+        None => {
+            (format!("one build of the kernels in {}", program.name()), "that build".to_owned())
+        }
     };
     let message = format!("{subject} was {cause}, which needs {needs}, not {driver}");
     let help =

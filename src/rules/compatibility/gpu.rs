@@ -19,6 +19,10 @@ pub enum Unsupported {
 }
 
 impl Gpu {
+    pub fn of(arch: Arch) -> Self {
+        Self { arch, devices: Vec::new() }
+    }
+
     pub fn all(targets: &Targets) -> Vec<Self> {
         let mut archs: Vec<Arch> =
             targets.all_archs().iter().map(|arch| Arch::sm(arch.number)).collect();

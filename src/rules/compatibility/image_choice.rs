@@ -14,8 +14,9 @@ pub const RULE: Rule = Rule { images: Some(check), ..rule!("image-choice") };
 /// When more files than this get the same choice, as in a build folder, one note stands for all.
 const MAX_ALIKE: usize = 8;
 
-/// What the driver takes of one file.
+/// What the driver takes of one library.
 struct Choice<'a> {
+    member: Option<&'a str>,
     images: Vec<&'a Image>,
     cubins: BTreeSet<Arch>,
     ptx: BTreeSet<Arch>,
@@ -56,7 +57,12 @@ impl<'a> Choice<'a> {
             images.iter().filter(|i| i.is_ptx() == is_ptx).filter_map(|i| i.target).collect()
         };
         let (cubins, ptx): (BTreeSet<Arch>, BTreeSet<Arch>) = (targets(false), targets(true));
-        (cubins.len() + ptx.len() > 0).then_some(Self { images, cubins, ptx })
+        (cubins.len() + ptx.len() > 0).then_some(Self {
+            member: program.member,
+            images,
+            cubins,
+            ptx,
+        })
     }
 
     fn count(&self, is_ptx: bool) -> usize {
@@ -83,13 +89,17 @@ impl<'a> Choice<'a> {
             ));
         }
         let mut message = format!("on {gpu} the driver {}", listed(acts));
+        if let Some(member) = self.member {
+            message += &format!(" in `{member}`");
+        }
         if other_files > 0 {
             message += &format!(", and likewise in {}", counted(other_files as u64, "other file"));
         }
         let first = self.images[0];
-        let name = first.name.as_ref().filter(|_| self.images.len() == 1);
+        let name =
+            if self.images.len() == 1 { first.name.clone() } else { self.member.map(Into::into) };
         let archs = self.cubins.union(&self.ptx).copied();
-        let found = finding(Severity::Note, &first.location, name, archs, message);
+        let found = finding(Severity::Note, &first.location, name.as_ref(), archs, message);
         Diagnostic { help, ..found.subject(gpu.arch.to_string()) }
     }
 }

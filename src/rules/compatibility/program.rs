@@ -1,14 +1,14 @@
-//! Groups the bundles of a run, so that a library gets one finding and not one for each module.
+//! Groups the bundles of a run, so that each library gets one finding and not one for each module.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::gpu::Gpu;
-use super::relink::Relink;
+use super::gpu::{Gpu, virtual_name};
+use super::relink::{Loss, Relink};
 use crate::model::{Code, Cpu, Diagnostic, Fit, Image, Input, Placement, Severity, name, pick};
 use crate::source::Location;
 use crate::target::{Arch, Driver};
-use crate::text::{counted, grouped, listed};
+use crate::text::{counted, grouped, listed, listed_up_to};
 
 /// Images that are alternatives to each other. There is at least one.
 #[derive(Clone, Copy)]
@@ -48,8 +48,8 @@ impl<'a> Bundle<'a> {
         matches!(self.placement(), Placement::Data | Placement::Loose) && !self.stands_alone()
     }
 
-    /// The archive or wheel member that holds it.
-    pub fn member(self) -> Option<&'a str> {
+    /// The object or library that holds it, inside an archive or wheel.
+    pub fn holder(self) -> Option<&'a str> {
         Some(self.first().name.as_ref()?.rsplit_once('/')?.0)
     }
 
@@ -73,12 +73,15 @@ impl<'a> Bundle<'a> {
     }
 }
 
-/// The bundles of one container, or one that stands alone.
+/// The bundles of one library or program, those that lie loose in a wheel, or one that stands alone.
 pub struct Program<'a> {
+    /// Its name inside a wheel.
+    pub member: Option<&'a str>,
     pub bundles: Vec<Bundle<'a>>,
 }
 
 impl<'a> Program<'a> {
+    /// Those of one file are next to each other.
     pub fn all(images: &'a [Image]) -> Vec<Self> {
         let bundles = images.chunk_by(Image::is_alternative_to).map(Bundle);
         let bundles: Vec<Bundle> = bundles.filter(|bundle| bundle.can_be_judged()).collect();
@@ -87,28 +90,66 @@ impl<'a> Program<'a> {
                 && !a.stands_alone()
                 && !b.stands_alone()
         };
-        bundles.chunk_by(together).map(|bundles| Self { bundles: bundles.to_vec() }).collect()
+        let mut programs = Vec::new();
+        for of_file in bundles.chunk_by(together) {
+            let (loose, packed): (Vec<Bundle>, Vec<Bundle>) =
+                of_file.iter().partition(|bundle| bundle.placement() == Placement::Loose);
+            let libraries = packed.chunk_by(|a, b| a.first().member() == b.first().member());
+            programs.extend(libraries.map(|bundles| Self {
+                member: bundles[0].first().member(),
+                bundles: bundles.to_vec(),
+            }));
+            if !loose.is_empty() {
+                programs.push(Self { member: None, bundles: loose });
+            }
+        }
+        programs
+    }
+
+    /// The programs of each file: the libraries of a wheel, or else most often one.
+    pub fn by_file<'p>(programs: &'p [Self]) -> impl Iterator<Item = &'p [Self]> {
+        let file = |program: &Self| &program.bundles[0].first().location.file;
+        programs.chunk_by(move |a, b| {
+            file(a) == file(b) && !a.bundles[0].stands_alone() && !b.bundles[0].stands_alone()
+        })
+    }
+
+    /// What a message calls it.
+    pub fn name(&self) -> String {
+        self.member.map_or("it".to_owned(), |member| format!("`{member}`"))
+    }
+
+    /// Names its member in a finding that names no image of it.
+    pub fn place(&self, found: Diagnostic) -> Diagnostic {
+        Diagnostic { image: found.image.or(self.member.map(Arc::from)), ..found }
     }
 
     /// The bundles that the driver turns to on `gpu`: the linker's output, or the relocatable
     /// modules where it links those again.
     pub fn loaded_on(&self, gpu: Option<Arch>) -> Vec<Bundle<'a>> {
         let mut loaded = Vec::new();
-        for member in self.members() {
-            let relink = gpu.and_then(|gpu| Relink::of(member, gpu));
+        for linked in self.by_holder() {
+            let relink = gpu.and_then(|gpu| Relink::of(linked, gpu));
             let is_replaced = |bundle: &Bundle| {
                 bundle.placement() == Placement::Unlinked
                     || relink.as_ref().is_some_and(|relink| relink.replaces(*bundle))
             };
-            loaded.extend(member.iter().filter(|bundle| !is_replaced(bundle)));
+            loaded.extend(linked.iter().filter(|bundle| !is_replaced(bundle)));
             loaded.extend(relink.into_iter().flat_map(|relink| relink.running));
         }
         loaded
     }
 
-    /// The bundles of each member of an archive or wheel, or else all.
-    pub fn members(&self) -> impl Iterator<Item = &[Bundle<'a>]> {
-        self.bundles.chunk_by(|a, b| a.member() == b.member())
+    /// The bundles of each object of an archive, or else all.
+    pub fn by_holder(&self) -> impl Iterator<Item = &[Bundle<'a>]> {
+        self.bundles.chunk_by(|a, b| a.holder() == b.holder())
+    }
+
+    /// What comes of the relocatable modules that have no code for `gpu`, at its worst.
+    pub fn relink_loss(&self, gpu: Arch) -> Option<(&'a Image, Loss<'a>)> {
+        let relinks = self.by_holder().filter_map(|linked| Relink::of(linked, gpu));
+        let losses = relinks.filter_map(|it| Some((it.replaced[0].first(), it.loss()?)));
+        losses.min_by_key(|(_, loss)| matches!(loss, Loss::Possible))
     }
 
     /// `Some` for a file that is one image.
@@ -121,9 +162,40 @@ impl<'a> Program<'a> {
 
     /// "3 of its 249 kernels", or `None` if they are all.
     pub fn share(&self, part: &[Bundle]) -> Option<String> {
-        let (part, all) = (kernel_names(part).len(), kernel_names(&self.bundles).len());
-        (part < all)
-            .then(|| format!("{} of its {}", grouped(part as u64), counted(all as u64, "kernel")))
+        let (part, all) =
+            (kernel_names(part).len() as u64, kernel_names(&self.bundles).len() as u64);
+        if part >= all {
+            return None;
+        }
+        let (part, all) = (grouped(part), counted(all, "kernel"));
+        Some(match self.member {
+            Some(member) => format!("{part} of the {all} of `{member}`"),
+            None => format!("{part} of its {all}"),
+        })
+    }
+
+    /// "cubins for sm_80 and sm_90, and PTX for compute_90a".
+    pub fn contents(&self, bundles: &[Bundle]) -> String {
+        let targets = |is_ptx| -> BTreeSet<Arch> {
+            let images = bundles.iter().flat_map(|bundle| bundle.0);
+            images
+                .filter(|image| image.is_ptx() == is_ptx)
+                .filter_map(|image| image.target)
+                .collect()
+        };
+        let (cubins, ptx) = (targets(false), targets(true));
+        let cubins_text = format!("cubins for {}", listed(&cubins));
+        let ptx_text = format!("PTX for {}", listed(ptx.iter().copied().map(virtual_name)));
+        let is_linked = bundles.iter().any(|bundle| bundle.placement() == Placement::Linked);
+        let mut modules = self.bundles.iter().filter(|it| it.placement() == Placement::Unlinked);
+        match (cubins.is_empty(), ptx.is_empty()) {
+            (true, _) => ptx_text,
+            _ if is_linked && modules.any(|module| module.first().is_ptx()) => {
+                format!("{cubins_text}, and no PTX that runs there")
+            }
+            (_, true) => format!("{cubins_text}, and no PTX"),
+            _ => format!("{cubins_text}, and {ptx_text}"),
+        }
     }
 }
 
@@ -138,12 +210,9 @@ pub fn some_kernels(bundles: &[Bundle]) -> String {
 
 pub fn some_of(names: &BTreeSet<&str>) -> String {
     const SHOWN: usize = 3;
-    let mut shown: Vec<String> =
-        names.iter().take(SHOWN).map(|n| format!("`{}`", name::short(n))).collect();
-    shown.extend(
-        (names.len() > SHOWN).then(|| format!("{} more", grouped((names.len() - SHOWN) as u64))),
-    );
-    listed(shown)
+    let named = names.iter().take(SHOWN).map(|symbol| format!("`{}`", name::short(symbol)));
+    // Those that are only counted need not be demangled.
+    listed_up_to(named.chain(names.iter().skip(SHOWN).map(|_| String::new())), SHOWN)
 }
 
 /// A finding on an image, for these architectures.

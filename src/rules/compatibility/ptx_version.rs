@@ -69,19 +69,22 @@ fn newer_than_driver(program: &Program, gpus: &[Gpu], driver: Driver) -> Option<
     let limit = format!("driver {driver} compiles PTX up to {newest}");
     let needing: Vec<&Gpu> =
         gpus.iter().filter(|gpu| failing.iter().any(|b| too_new_on(*b, gpu))).collect();
-    let share = program.share(&failing);
+    let (name, share) = (program.name(), program.share(&failing));
     let (severity, message) = match (program.only_image(), &needing[..]) {
         _ if !is_certain => (
             Severity::Note,
             format!(
-                "it runs only on GPUs that it has cubins for: its PTX is {version}, and {limit}"
+                "{name} runs only on GPUs that it has cubins for: its PTX is {version}, and {limit}"
             ),
         ),
+        (_, []) if program.member.is_some() => {
+            (Severity::Error, format!("{name} has PTX {version}, and {limit}"))
+        }
         (Some(_), _) | (_, []) => (Severity::Error, format!("this is PTX {version}, and {limit}")),
         _ => {
             let part = share.as_ref().map_or(String::new(), |share| format!(" for {share}"));
-            let gpus = listed(&needing);
-            (Severity::Error, format!("on {gpus} it has only PTX {version}{part}, and {limit}"))
+            let (gpus, name) = (listed(&needing), if share.is_some() { "it" } else { &name });
+            (Severity::Error, format!("on {gpus} {name} has only PTX {version}{part}, and {limit}"))
         }
     };
     let what = match share {

@@ -1,5 +1,5 @@
 use crate::figure::Verdict;
-use crate::model::{Diagnostic, Kernel, Severity, volume};
+use crate::model::{Diagnostic, Input, Kernel, Severity, volume};
 use crate::rules::{Context, Rule, rule};
 use crate::target::limits::MAX_REGISTERS_PER_THREAD;
 use crate::text::counted;
@@ -9,10 +9,14 @@ pub const RULE: Rule = Rule { kernel: Some(check), ..rule!("register-spill") };
 /// An estimate below this is within the model's error of no spill at all, so it is only a note.
 const SURE_ESTIMATE_BYTES: u64 = 32;
 
+/// Four registers, which ptxas spills on purpose where that buys another block.
+const TRIVIAL_BYTES: u64 = 16;
+
 fn check(kernel: &Kernel, context: &mut Context) {
     let (stores, registers) = (kernel.resources.spill_store_bytes, kernel.resources.registers);
     let (severity, spills) = match stores.exceeds(0) {
         _ if kernel.is_debug => return,
+        Verdict::Yes if stores.exceeds(TRIVIAL_BYTES) == Verdict::No => (Severity::Note, "spills"),
         Verdict::Yes => (Severity::Warning, "spills"),
         Verdict::Likely if stores.guess_or_least() >= SURE_ESTIMATE_BYTES => {
             (Severity::Warning, "probably spills")
@@ -57,7 +61,20 @@ fn depth(loops: u32) -> String {
 }
 
 fn remedy(kernel: &Kernel) -> String {
-    let bounds = &kernel.bounds;
+    let (bounds, registers) = (&kernel.bounds, kernel.resources.registers);
+    // A cubin records the cap that ptxas worked to, which it may have stayed well under.
+    let cap = bounds.max_registers.map_or(MAX_REGISTERS_PER_THREAD, u64::from);
+    let room = bounds.thread_limit().zip(kernel.arch).map(|(threads, arch)| {
+        arch.limits().register_budget(threads, bounds.min_blocks.unwrap_or(1).max(1).into())
+    });
+    let allowed = cap.min(room.unwrap_or(cap));
+    if kernel.input == Input::Cubin && registers.exceeds(allowed.saturating_sub(16)) == Verdict::No
+    {
+        return format!(
+            "It may use {allowed}, but ptxas chose to fit more blocks on an SM. If the spills cost \
+             more, tell it that one will do: `__launch_bounds__(THREADS, 1)`."
+        );
+    }
     let cause = match (
         bounds.max_threads.or(bounds.required_threads).map(volume),
         bounds.min_blocks,

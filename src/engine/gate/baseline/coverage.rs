@@ -8,9 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stored_code;
 use crate::engine::gate::identity::{stable_name, without_parameters};
+use crate::engine::gate::release::unversioned;
 use crate::engine::gate::unused::is_about_launches;
 use crate::engine::{Outcome, sources};
-use crate::model::{Code, Gravity, Kernel, Unchecked};
+use crate::model::{Code, Gravity, Image, Kernel, Unchecked, library};
 use crate::rules::policy::unjudged::{self, Evidence};
 use crate::rules::policy::{budget_exceeded, unchecked};
 use crate::rules::{Level, Rule};
@@ -27,6 +28,10 @@ struct View<'a> {
     /// The same by their names in a baseline, without parameters.
     by_name: OnceCell<FxHashMap<String, Vec<&'a Kernel>>>,
     gaps: Vec<&'a Unchecked>,
+    /// `exclude` left out a part of it.
+    has_excluded: bool,
+    /// Then the members that were read whole, by their names in a baseline.
+    whole_members: FxHashSet<String>,
 }
 
 pub struct Coverage<'a> {
@@ -60,6 +65,16 @@ impl<'a> Coverage<'a> {
         }
         for gap in outcome.unchecked.iter().filter(|gap| gap.gravity != Gravity::Unjudged) {
             by_file.entry(&gap.file).or_default().gaps.push(gap);
+        }
+        for (file, parts) in &outcome.excluded {
+            let view = by_file.entry(file).or_default();
+            let images = outcome.images.iter().filter(|image| image.location.file == *file);
+            let mut members: FxHashSet<&str> = images.filter_map(Image::member).collect();
+            for member in parts.iter().filter_map(|part| library::member(file, part)) {
+                members.remove(member);
+            }
+            view.has_excluded = true;
+            view.whole_members = members.into_iter().map(unversioned).collect();
         }
         let (mut views, mut built_folders) = (FxHashMap::default(), FxHashSet::default());
         for (file, view) in by_file {
@@ -132,6 +147,12 @@ impl<'a> Coverage<'a> {
         let Some(view) = self.views.get(&entry.file) else {
             return self.settings.kernels.is_empty();
         };
+        // An entry without a member may stand for any, and one in an archive for any object.
+        if view.has_excluded
+            && !view.whole_members.contains(entry.member.as_deref().unwrap_or_default())
+        {
+            return false;
+        }
         let namesakes = entry.kernel.as_deref().and_then(|kernel| view.named(kernel));
         if namesakes.is_none() && !self.settings.kernels.is_empty() {
             return false;

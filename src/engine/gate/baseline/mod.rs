@@ -14,7 +14,7 @@ pub use tally::Tally;
 
 use self::coverage::Coverage;
 use super::identity::{stable_name, stable_subject};
-use super::release::{member, unversioned};
+use super::release::unversioned;
 use crate::engine::Outcome;
 use crate::model::{Code, Diagnostic, Severity};
 use crate::rules::Rule;
@@ -79,7 +79,7 @@ fn entries(
         settings.rules.targets.all_archs().iter().map(ToString::to_string).collect();
     let entry = |found: &Diagnostic| Entry {
         file: anchors.stored(&settings.absolute(&*found.location.file)),
-        member: member(found).map(unversioned),
+        member: found.member().map(unversioned),
         kernel: found.kernel.as_deref().map(stable_name),
         rule: found.rule.to_owned(),
         subject: found.subject.as_deref().map(stable_subject),

@@ -101,26 +101,31 @@ fn loans<'a>(
     loans
 }
 
-/// An entry that names no member of its wheel stands for its kernel in each of them.
+/// An entry that names no member of its wheel stands for its finding in each of them.
 fn for_each_member(offers: Vec<Offer>, current: &[Entry]) -> Vec<Offer> {
-    fn kind(entry: &Entry) -> Option<(&str, &str)> {
-        Some((&entry.rule, without_parameters(entry.kernel.as_deref()?)))
+    fn kind(entry: &Entry) -> (&str, &str) {
+        (&entry.rule, without_parameters(entry.kernel.as_deref().unwrap_or_default()))
     }
     let mut members = FxHashMap::<_, BTreeSet<&String>>::default();
     for entry in current {
-        if let (Some(kind), Some(member)) = (kind(entry), &entry.member) {
-            members.entry(kind).or_default().insert(member);
+        if let Some(member) = &entry.member {
+            members.entry(kind(entry)).or_default().insert(member);
         }
     }
+    let containers: BTreeSet<&str> =
+        current.iter().filter(|it| it.member.is_some()).map(|it| it.file.as_str()).collect();
     let mut all = Vec::new();
     for offer in offers {
-        let is_open = offer.entry.member.is_none()
-            && Release::of(&offer.entry.file).is_some_and(|release| release.is_wheel());
-        match kind(&offer.entry).and_then(|kind| members.get(&kind)) {
-            Some(members) if is_open => all.extend(members.iter().map(|member| {
-                let entry = Entry { member: Some((*member).clone()), ..offer.entry.clone() };
-                Offer { entry, ..offer }
-            })),
+        let file = offer.entry.file.as_str();
+        let is_container =
+            containers.contains(file) || Release::of(file).is_some_and(|it| it.is_wheel());
+        match members.get(&kind(&offer.entry)) {
+            Some(members) if is_container && offer.entry.member.is_none() => {
+                all.extend(members.iter().map(|member| {
+                    let entry = Entry { member: Some((*member).clone()), ..offer.entry.clone() };
+                    Offer { entry, ..offer }
+                }));
+            }
             _ => all.push(offer.clone()),
         }
     }
