@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 
 use super::{
-    Facts, Outcome, gate, libraries, origins, repairs, selection, sources, unjudged, withhold,
+    Facts, Outcome, caches, gate, libraries, origins, repairs, selection, sources, unjudged,
+    withhold,
 };
 use crate::model::host::HostFacts;
 use crate::model::{Diagnostic, Image, Kernel, Launch};
@@ -25,6 +26,7 @@ pub fn judge_adjusted(
     files: &dyn Sources,
     adjust: impl FnOnce(&mut Outcome),
 ) -> Outcome {
+    caches::join(&mut facts.images);
     let mut host = sources::analyse(&mut facts, settings);
     host.launches.retain(|site| settings.selects(&site.kernel));
     facts.images.par_iter_mut().for_each(|image| image.kernels.retain(|k| settings.selects(k)));

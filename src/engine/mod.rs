@@ -1,6 +1,7 @@
 //! From bytes to facts to findings, with no input or output of its own.
 
 pub mod binaries;
+pub mod caches;
 mod coverage;
 mod facts;
 pub mod gate;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Facts, binaries, gate, impostor, logs, ptx, sources};
+use super::{Facts, binaries, caches, gate, impostor, logs, ptx, sources};
 use crate::binary::{LFS_POINTER, is_lfs_pointer};
 use crate::model::{Gravity, Unchecked};
 use crate::settings::Settings;
@@ -27,6 +27,19 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     pub fn read(self, name: &Arc<str>, bytes: &[u8]) -> Result<Facts, Unread> {
+        if let Some(facts) = caches::read(self, name, bytes) {
+            return facts;
+        }
+        // Its kernels are read from the cubin beside it.
+        if sources::has_source_extension(name) && caches::is_generated_source(name, self.sources) {
+            return Ok(Facts::default());
+        }
+        let mut facts = self.read_by_content(name, bytes)?;
+        caches::attach(name, &mut facts, self.sources);
+        Ok(facts)
+    }
+
+    fn read_by_content(self, name: &Arc<str>, bytes: &[u8]) -> Result<Facts, Unread> {
         if binaries::is_binary(bytes) {
             return Ok(Facts { files: 1, ..binaries::read(self, name, bytes)? });
         }

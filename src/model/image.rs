@@ -43,6 +43,8 @@ pub struct Packing {
     /// The CUDA release that built it: 129 for 12.9.
     pub toolkit: Option<u16>,
     pub is_zstd: bool,
+    /// In the cache of a library that compiles again for another GPU or driver.
+    pub is_cached: bool,
     /// Of the program or library that holds it.
     pub host: Option<Cpu>,
 }

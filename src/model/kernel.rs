@@ -137,6 +137,16 @@ pub struct PtxCounts {
     pub declared_local_bytes: u64,
 }
 
+/// What a library's cache records of a kernel's launch.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Cached {
+    pub threads: Option<u64>,
+    /// Dynamic. The library opts in to as much.
+    pub shared_bytes: Option<u64>,
+    /// What tells it from the kernel's other tuned configurations.
+    pub options: Option<String>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Kernel {
     /// The symbol; from source, the qualified name with its template arguments.
@@ -156,6 +166,7 @@ pub struct Kernel {
     pub is_debug: bool,
     /// Of its machine code, to find duplicates.
     pub code_hash: Option<u64>,
+    pub cached: Option<Arc<Cached>>,
     pub mix: InstructionMix,
     pub calls: Calls,
     pub stack: Stack,
@@ -183,6 +194,7 @@ impl Kernel {
             uses_dynamic_shared: false,
             is_debug: false,
             code_hash: None,
+            cached: None,
             mix: InstructionMix::default(),
             calls: Calls::default(),
             stack: Stack::default(),
@@ -193,7 +205,11 @@ impl Kernel {
     }
 
     pub fn short_name(&self) -> String {
-        name::short(&self.name)
+        name::with_options(name::short(&self.name), self.options())
+    }
+
+    pub fn options(&self) -> Option<&str> {
+        self.cached.as_ref()?.options.as_deref()
     }
 
     /// What a block of `threads` asks of an SM, by the best guesses; `None` without registers.

@@ -49,6 +49,12 @@ pub fn short(name: &str) -> String {
     short_template(name)
 }
 
+/// `matmul[num_warps=8]`, for one tuned configuration of a kernel.
+pub fn with_options(mut name: String, options: Option<&str>) -> String {
+    name.extend(options.into_iter().flat_map(|options| ["[", options, "]"]));
+    name
+}
+
 /// The same for all instances of a template: `ns::k<…>`.
 pub fn short_template(name: &str) -> String {
     let head = abridged(&without_arguments(&plain(name), "<…>"), TEMPLATE_CHARACTERS);

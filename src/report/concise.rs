@@ -43,7 +43,7 @@ pub fn write_kernels(out: &mut dyn Write, listing: &Listing, view: View) -> io::
         let kernel = entry.kernel;
         let arch = kernel.arch.map(|arch| format!(" ({arch})")).unwrap_or_default();
         let line =
-            format!("{}: {}{arch}: {}", kernel.location, names.of(&kernel.name), entry.in_brief());
+            format!("{}: {}{arch}: {}", kernel.location, names.of_kernel(kernel), entry.in_brief());
         writeln!(out, "{}", place::leading(&line))?;
     }
     summary::skipped(listing.outcome)

@@ -169,7 +169,7 @@ fn row(entry: &Entry, names: &Names, is_grouped: bool) -> [Cell; 12] {
     let cannot_launch = entry.occupancy.is_some_and(|occupancy| occupancy.blocks == 0);
     let indent = if is_grouped { "  " } else { "" };
     [
-        format!("{indent}{}", names.of(&entry.kernel.name)).into(),
+        format!("{indent}{}", names.of_kernel(entry.kernel)).into(),
         entry.arch().into(),
         cell(registers, Tone::Plain),
         cell(stack, if is_too_deep { Tone::Bad } else { Tone::Plain }),

@@ -35,7 +35,7 @@ pub(super) fn write_unchecked(out: &mut dyn Write, outcome: &Outcome) -> io::Res
 }
 
 fn row(entry: &Entry, names: &Names) -> String {
-    let mut cells = vec![names.of(&entry.kernel.name), entry.place(), entry.arch()];
+    let mut cells = vec![names.of_kernel(entry.kernel), entry.place(), entry.arch()];
     cells.extend(entry.figures().map(|figure| figure.to_string()));
     cells.extend([
         entry.occupancy_text(),

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::engine::gate::identity::{stable_name, without_parameters};
-use crate::model::name;
+use crate::model::{Kernel, name};
 use crate::text::clipped;
 
 const MAX_WORD_CHARACTERS: usize = 32;
@@ -22,6 +22,10 @@ impl<'a> Names<'a> {
             symbols.into_par_iter().map(|symbol| (name::short(symbol), symbol)).collect();
         named.par_sort_unstable();
         Self(named.par_chunk_by(|a, b| a.0 == b.0).flat_map_iter(told_apart).collect())
+    }
+
+    pub fn of_kernel(&self, kernel: &Kernel) -> String {
+        name::with_options(self.of(&kernel.name), kernel.options())
     }
 
     pub fn of(&self, symbol: &str) -> String {

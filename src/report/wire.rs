@@ -98,12 +98,27 @@ pub struct Kernel {
     pub uses_dynamic_shared: bool,
     #[serde(default)]
     pub indirect_calls: bool,
+    #[serde(default)]
+    pub launch: Option<Launch>,
+}
+
+/// As a library's cache records it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launch {
+    pub threads: Option<u64>,
+    pub dynamic_shared_bytes: Option<u64>,
+    pub options: Option<String>,
 }
 
 impl Kernel {
     /// Whether a library, program or wheel holds it, and not a file of its own or a source file.
     pub fn is_in_library(&self) -> bool {
         self.image.is_some() && self.line.is_none()
+    }
+
+    /// Those of a tuned configuration, without the key of its folder, which each build changes.
+    pub fn options(&self) -> Option<&str> {
+        self.launch.as_ref()?.options.as_deref()?.split(", #").next()
     }
 
     /// Its library, if its file is a wheel or zip file.
@@ -183,6 +198,11 @@ impl From<&Entry<'_>> for Kernel {
             uses_printf: calls.printf.is_some(),
             uses_dynamic_shared: kernel.uses_dynamic_shared,
             indirect_calls: calls.indirect,
+            launch: kernel.cached.as_ref().map(|cached| Launch {
+                threads: cached.threads,
+                dynamic_shared_bytes: cached.shared_bytes,
+                options: cached.options.clone(),
+            }),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Rule;
 use super::compatibility::support_lost::Requirement;
-use super::policy::{GivenLaunch, Names, Section};
+use super::policy::{GivenLaunch, Names, OptIn, Section};
 use crate::model::{Kernel, Severity};
 use crate::target::Targets;
 
@@ -95,6 +95,16 @@ impl Options {
     pub fn launch_of(&self, kernel: &Kernel) -> GivenLaunch {
         let launches = self.sections_of(&kernel.name).map(|section| section.launch.clone());
         let launches = launches.chain([self.launch.clone()]);
-        launches.fold(GivenLaunch::default(), |earlier, later| later.over(earlier))
+        let recorded = kernel.cached.as_ref().map(|cached| GivenLaunch {
+            // Warp specialisation adds warps that the metadata may leave out, and the kernel then states.
+            block: match kernel.bounds.required_threads {
+                Some(required) => Some(required.map(u64::from)),
+                None => cached.threads.map(|threads| [threads, 1, 1]),
+            },
+            shared: cached.shared_bytes,
+            shared_opt_in: Some(OptIn::Enough),
+            ..GivenLaunch::default()
+        });
+        launches.fold(recorded.unwrap_or_default(), |earlier, later| later.over(earlier))
     }
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use walkdir::{DirEntry, WalkDir};
 
 use super::load::describe;
-use crate::engine::sources;
+use crate::engine::{caches, sources};
 use crate::model::{Gravity, Unchecked};
 use crate::settings::Settings;
 
@@ -63,6 +63,7 @@ impl Entry {
         self.promises_device_code()
             || sources::has_source_extension(&self.name)
             || self.extension() == "log"
+            || caches::is_numba_entry(&self.name)
     }
 }
 

@@ -33,7 +33,7 @@ fn split<'a>(
     images.partition(|image| image.is_ptx())
 }
 
-fn exchange(ptx: &mut [&mut Image], machine: &mut [&mut Image]) {
+pub fn exchange(ptx: &mut [&mut Image], machine: &mut [&mut Image]) {
     if ptx.is_empty() || machine.is_empty() {
         return;
     }

@@ -1,6 +1,6 @@
 //! Reads containers and SASS listings into images.
 
-mod evidence;
+pub(super) mod evidence;
 mod listings;
 mod relocatable;
 

@@ -168,7 +168,8 @@ fn identities<'a>(kernels: &'a [Kernel]) -> Vec<Identity<'a>> {
             format!("{object}\0{:?}", (kernel.registers.value, kernel.sass_instructions.value));
         Identity {
             kernel,
-            names: [kernel.name.to_string(), stable, bare],
+            names: [kernel.name.to_string(), stable, bare]
+                .map(|it| name::with_options(it, kernel.options())),
             places: [copy, object, library, file_name, String::new()],
             is_pinned: false,
         }

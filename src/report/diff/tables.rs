@@ -205,7 +205,7 @@ fn cells(line: &Line, names: &Names) -> Vec<(String, Tone)> {
             let arguments = |name: &str| name.find(['<', '(']).unwrap_or(0);
             format!("{old} → {}", clipped(&new[arguments(&new)..], 32))
         }
-        (_, name) => name,
+        (_, name) => name::with_options(name, row.kernel.options()),
     };
     let mut cells = vec![status, (name, Tone::Strong), (arch, Tone::Plain)];
     cells.extend(Resource::ALL.map(|resource| figure_cell(row, resource)));

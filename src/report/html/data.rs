@@ -93,7 +93,7 @@ impl Page {
         let (on_rows, others) = rows::findings(listing);
         let names = listing.names();
         let kernels = (listing.entries.par_iter().zip(on_rows))
-            .map(|(entry, findings)| Kernel::new(entry, &names.of(&entry.kernel.name), &findings));
+            .map(|(entry, findings)| Kernel::new(entry, &names.of_kernel(entry.kernel), &findings));
         let unchecked = outcome.unchecked.iter().map(|entry| {
             let place = summary::place(&entry.file, entry.image.as_deref());
             format!("{place}: {}", sentence(&entry.reason))

@@ -69,6 +69,7 @@ impl<'a> Bundle<'a> {
             Code::Source | Code::Unread => false,
         };
         self.0.iter().all(is_known)
+            && !self.first().packing.is_cached
             && (self.placement() == Placement::Unlinked || self.kernels().next().is_some())
     }
 }
@@ -107,7 +108,7 @@ impl<'a> Program<'a> {
     }
 
     /// The programs of each file: the libraries of a wheel, or else most often one.
-    pub fn by_file<'p>(programs: &'p [Self]) -> impl Iterator<Item = &'p [Self]> {
+    pub fn by_file(programs: &[Self]) -> impl Iterator<Item = &[Self]> {
         let file = |program: &Self| &program.bundles[0].first().location.file;
         programs.chunk_by(move |a, b| {
             file(a) == file(b) && !a.bundles[0].stands_alone() && !b.bundles[0].stands_alone()
