@@ -21,7 +21,7 @@ fn each_kernel_is_there_once_with_the_compilers_figures() {
         assert_eq!(kernel["registers"]["min"].to_string(), row[2]);
         if row[0] == "triton" {
             assert_eq!(kernel["launch"]["dynamic_shared_bytes"].to_string(), row[3]);
-            assert_eq!(kernel["occupancy"]["threads_per_block"].to_string(), row[4]);
+            assert_eq!(kernel["launch"]["threads"].to_string(), row[4]);
         }
     }
 }

@@ -6,7 +6,14 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 /// Advice on speed can be true of a correct program.
-const ADVICE: [&str; 4] = ["low-occupancy", "register-spill", "local-array", "oversized-kernel"];
+const ADVICE: [&str; 6] = [
+    "bank-conflict",
+    "uncoalesced-access",
+    "low-occupancy",
+    "register-spill",
+    "local-array",
+    "oversized-kernel",
+];
 
 fn findings(file: &str, is_exact: bool) -> Vec<Value> {
     let mut args = vec!["check", "--isolated", "--device", "H200", "--driver", "580", file];

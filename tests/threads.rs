@@ -2,37 +2,13 @@
 
 mod common;
 
-use std::collections::HashMap;
-
-use common::{folder_with, json, list, repo, run};
+use common::{Row, folder_with, json, launch_section, list, repo, run, table};
 use rayon::prelude::*;
 use serde_json::Value;
 
 /// Advice on speed can be true of a correct program.
-const ADVICE: [&str; 3] = ["low-occupancy", "register-spill", "local-array"];
-
-type Row = HashMap<String, String>;
-
-fn table(name: &str) -> Vec<Row> {
-    let text = std::fs::read_to_string(repo("corpus/threads").join(name)).unwrap();
-    let mut rows = text.lines().map(|row| row.split('\t').map(str::to_owned));
-    let header = rows.next().unwrap();
-    rows.map(|row| header.clone().zip(row).collect()).collect()
-}
-
-fn section(launch: &Row) -> String {
-    let argument = |text: &str| match text.strip_prefix("buffer:") {
-        Some(bytes) => format!("{{ buffer = {bytes} }}"),
-        None => text.to_owned(),
-    };
-    let args: Vec<_> = launch["args"].split(',').map(argument).collect();
-    let [name, grid, block, shared] = ["kernel", "grid", "block", "shared"].map(|key| &launch[key]);
-    format!(
-        "[[kernel]]\nname = \"{name}\"\n\
-         launch = {{ grid = [{grid}], block = [{block}], shared = {shared}, args = [{}] }}\n",
-        args.join(", ")
-    )
-}
+const ADVICE: [&str; 5] =
+    ["bank-conflict", "uncoalesced-access", "low-occupancy", "register-spill", "local-array"];
 
 fn faults(report: &Value) -> Vec<&Value> {
     let is_fault = |found: &&Value| !ADVICE.iter().any(|rule| found["rule"] == *rule);
@@ -40,7 +16,7 @@ fn faults(report: &Value) -> Vec<&Value> {
 }
 
 fn launched(launch: &Row) -> Value {
-    let folder = folder_with(&[("ptxlint.toml", section(launch))]);
+    let folder = folder_with(&[("ptxlint.toml", launch_section(launch))]);
     let config = folder.path().join("ptxlint.toml");
     let ptx = format!("ptx/{}", launch["file"].replace(".cu", ".ptx"));
     json(&repo("corpus/threads"), &["check", "--config", config.to_str().unwrap(), &ptx])
@@ -48,7 +24,8 @@ fn launched(launch: &Row) -> Value {
 
 #[test]
 fn each_faulty_program_gets_one_finding_and_its_twin_none() {
-    let (cases, launches) = (table("cases.tsv"), table("launches.tsv"));
+    let (cases, launches) =
+        (table("corpus/threads/cases.tsv"), table("corpus/threads/launches.tsv"));
     let misses = launches.par_iter().filter_map(|launch| {
         let (file, report) = (&launch["file"], launched(launch));
         let found = faults(&report);

@@ -96,7 +96,9 @@ fn kernels(text: &str) -> BTreeMap<String, (Tree, crate::model::Bounds)> {
         archs: &[],
         depth: Depth::Figures,
         locate: &|_| Location::whole("".into()),
+        lines: Default::default(),
         checks: Default::default(),
+        measure: None,
         launch_of: &|_| None,
     };
     let summaries: Vec<_> = module

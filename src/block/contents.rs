@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::checks::Scene;
 use super::event::Touch;
 use super::value::{Cause, Spread};
-use super::{Basis, Int, Mask, Path, RegionId, Value, identity};
+use super::{Basis, Int, Interval, Mask, Path, RegionId, Value, identity};
 use crate::model::Memory;
 
 /// Threads that index their local arrays in more ways than this are not followed.
@@ -26,6 +26,14 @@ struct Word {
     basis: Basis,
     cause: Option<Cause>,
     path: Path,
+    /// The cell holds loaded data, whether or not the store on `path` took place.
+    is_data_either_way: bool,
+}
+
+impl Word {
+    fn is_data(&self) -> bool {
+        !self.is_known && self.basis == Basis::Loaded && self.cause.is_none()
+    }
 }
 
 /// What some threads stored, each in its own local memory.
@@ -89,8 +97,9 @@ impl<T> Table<T> {
 pub(super) struct Contents {
     shared: FxHashMap<RegionId, Table<Word>>,
     local: FxHashMap<RegionId, Table<Slot>>,
-    /// The version of each unknown base in global memory that the block has stored near.
-    stored: FxHashMap<(RegionId, Option<i64>), i64>,
+    /// The version of each unknown base in global memory that the block has stored near, and the
+    /// extent of those stores.
+    stored: FxHashMap<(RegionId, Option<i64>), (i64, Interval)>,
     clock: i64,
 }
 
@@ -150,7 +159,9 @@ impl Contents {
         let value = touch.value.as_ref().filter(|_| is_followed);
         match (scene.region(region).memory, value) {
             (Memory::Global | Memory::Constant, _) => {
-                self.stored.insert((region, base_of(touch)), version);
+                let stored = self.stored.entry((region, base_of(touch)));
+                let stored = stored.or_insert((version, Interval::EMPTY));
+                *stored = (version, stored.1.hull(touch.extent()));
             }
             (Memory::Local, Some(value)) => {
                 let table = self.local.entry(region).or_default();
@@ -161,7 +172,7 @@ impl Contents {
                 let table = self.shared.entry(region).or_default();
                 table.version = version;
                 scene.work += 4 * scene.threads as u64;
-                return store_shared(table, touch, value);
+                return store_shared(table, scene, touch, value);
             }
             (_, None) => self.forget(region),
         }
@@ -180,8 +191,10 @@ impl Contents {
         let (region, fresh) = (touch.access.region, self.fresh());
         match scene.region(region).memory {
             Memory::Global | Memory::Constant => match self.stored.get(&(region, base_of(touch))) {
-                Some(&version) => Self::unknown_at(touch, version, Basis::Guess),
-                None => Self::unknown_at(touch, 0, Basis::Loaded),
+                Some(&(version, extent)) if extent.overlaps(touch.extent()) => {
+                    Self::unknown_at(touch, version, Basis::Guess)
+                }
+                _ => Self::unknown_at(touch, 0, Basis::Loaded),
             },
             Memory::Local => (self.local.get(&region))
                 .and_then(|table| load_local(table, scene, touch))
@@ -199,20 +212,29 @@ impl Contents {
     }
 }
 
-fn store_shared(table: &mut Table<Word>, touch: &Touch, value: &Value) -> Mask {
+fn store_shared(table: &mut Table<Word>, scene: &Scene, touch: &Touch, value: &Value) -> Mask {
     let (offset, bytes) = (&touch.access.offset, touch.access.bytes);
     let unchanged = touch.step.threads.filter(|thread| {
         let old = table.get(offset.identity_of(thread), bytes);
         old.is_some_and(|old| old.number == value.identity_of(thread))
     });
+    // As when a sort swaps two elements, or a reduction keeps the larger.
+    let is_chosen_by_data =
+        scene.paths.basis(touch.step.path) == Basis::Loaded && !value.is_uniform();
+    let holds_data =
+        |old: &Word| old.is_data_either_way || (old.is_data() && old.path == Path::CERTAIN);
     for thread in touch.step.threads.iter() {
-        let word = Word {
+        let mut word = Word {
             number: value.identity_of(thread),
             is_known: value.get(thread).is_some(),
             basis: value.basis().max(offset.basis()),
             cause: value.cause(thread),
             path: touch.step.path,
+            is_data_either_way: false,
         };
+        word.is_data_either_way = is_chosen_by_data
+            && word.is_data()
+            && table.get(offset.identity_of(thread), bytes).is_some_and(holds_data);
         table.insert(offset.identity_of(thread), bytes, word);
     }
     unchanged
@@ -227,6 +249,7 @@ fn load_shared(table: &Table<Word>, scene: &Scene, touch: &Touch) -> Value {
             basis,
             cause: None,
             path: Path::CERTAIN,
+            is_data_either_way: false,
         };
         let word = match (table.get(offset, bytes), table.around(offset, bytes)) {
             (Some(&word), _) => word,
@@ -237,6 +260,8 @@ fn load_shared(table: &Table<Word>, scene: &Scene, touch: &Touch) -> Value {
         };
         if scene.paths.implies(touch.step.path, word.path) {
             word
+        } else if word.is_data_either_way {
+            unknown(Basis::Loaded)
         } else if offsets.is_uniform() {
             // A flag that some thread may have set is as good as loaded data.
             unknown(word.basis.max(scene.paths.basis(word.path)).max(Basis::Loaded))

@@ -5,6 +5,7 @@ use super::checks::{
     overflows,
 };
 use super::contents::Contents;
+use super::costs::Costs;
 use super::event::Touch;
 use super::findings::{Finding, Findings, Moment};
 use super::order::Order;
@@ -31,7 +32,8 @@ pub(super) struct Observers {
 }
 
 pub struct Machine {
-    extents: [u32; 3],
+    pub(super) extents: [u32; 3],
+    pub(super) costs: Costs,
     pub(super) scene: Scene,
     pub(super) observers: Observers,
     pub(super) contents: Contents,
@@ -87,6 +89,7 @@ impl Machine {
         };
         Some(Self {
             extents,
+            costs: Costs::default(),
             scene,
             observers: Observers::default(),
             contents: Contents::default(),

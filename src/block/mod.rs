@@ -45,6 +45,11 @@
 //! does rest on is in its [`Grounds`](crate::model::Grounds). The driver adds what only it knows:
 //! the inputs that it chose, a threshold, or that the block is a usual one.
 //!
+//! # What accesses cost
+//!
+//! A driver that wants sectors and wavefronts also reports each access whole, with
+//! [`Machine::request`], and ends with [`Machine::access_costs`].
+//!
 //! # Cost
 //!
 //! A driver may leave out the data: it calls [`Machine::read`] in place of [`Machine::load`], and
@@ -56,6 +61,7 @@ mod arithmetic;
 mod assumptions;
 mod checks;
 mod contents;
+mod costs;
 mod event;
 mod findings;
 mod machine;
@@ -71,6 +77,7 @@ mod warp;
 
 pub use arithmetic::{Binary, Comparison, Int};
 pub use assumptions::{Assumptions, Test};
+pub use costs::Operation;
 pub use event::{Access, Barrier, Completion, CopyQueue, RegionId, Round, SiteId, Skipped, Step};
 pub use machine::{Machine, sampled_blocks};
 pub use mask::{MAX_THREADS, Mask, WARP};

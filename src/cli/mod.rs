@@ -1,5 +1,6 @@
 //! The command line.
 
+mod annotate;
 mod check;
 mod completions;
 mod destination;
@@ -63,6 +64,7 @@ enum Command {
     Check(check::Args),
     Report(report::Args),
     Support(support::Args),
+    Annotate(annotate::Args),
     Diff(diff::Args),
     Explain(explain::Args),
     Verify(verify::Args),
@@ -78,6 +80,7 @@ impl Command {
             Self::Check(args) => check::run(args),
             Self::Report(args) => report::run(args),
             Self::Support(args) => support::run(args),
+            Self::Annotate(args) => annotate::run(args),
             Self::Diff(args) => diff::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Verify(args) => verify::run(args),

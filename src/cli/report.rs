@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use super::options::{Checked, Options};
 use super::output::Output;
 use super::{Exit, terminal};
+use crate::model::LineScope;
 use crate::report::sizes::{SizeKey, Sizes};
 use crate::report::{self, Listing, ReportFormat, SortKey, View};
 
@@ -37,6 +38,9 @@ pub fn run(args: Args) -> Exit {
     let Checked { mut outcome, files, plan } =
         args.options.check(&args.paths, &args.output, |given| {
             given.detail = args.format.needs_detail();
+            if args.format == ReportFormat::Html {
+                given.lines = LineScope::Source;
+            }
         })?;
     outcome.drop_unjudged();
     let status = ExitCode::from(if outcome.could_not_check() { 2 } else { 0 });

@@ -7,7 +7,7 @@ use super::values::Values;
 use crate::flow::{Blocks, Liveness};
 use crate::model::Site;
 use crate::ptx::{Base, Body, Function, Instruction, Loc, Module, Op, Space, Variable};
-use crate::source::{Location, Span};
+use crate::source::{Location, Span, is_library_header};
 use crate::ssa::Ssa;
 
 /// Finds a span of the module's text in the user's file.
@@ -140,21 +140,4 @@ impl<'a> Code<'a> {
                 line => Some(Location::point(path(at)?.into(), line, at.column)),
             })
     }
-}
-
-fn is_library_header(path: &str) -> bool {
-    let path = path.replace('\\', "/").to_ascii_lowercase();
-    [
-        "/bin/../",
-        "/usr/include/",
-        "/usr/local/cuda",
-        "/usr/lib/",
-        "-packages/",
-        "/include/cccl/",
-        "/include/cub/",
-        "/include/thrust/",
-        "/nvidia gpu computing toolkit/",
-    ]
-    .iter()
-    .any(|part| path.contains(part))
 }

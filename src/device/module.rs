@@ -8,12 +8,14 @@ use rayon::prelude::*;
 use super::calls::{Callee, Calls};
 use super::code::{Code, Locate};
 use super::estimate::Estimator;
-use super::execute::{self, Bodies, LaunchOf, Program};
+use super::execute::{self, Bodies, LaunchOf, Measure, Outline, Program};
 use super::runtime::Runtime;
 use super::summary::Summary;
-use super::{heap, reach};
+use super::{heap, lines, reach};
 use crate::figure::{Figure, Origin};
-use crate::model::{Bounds, Hazards, Input, Kernel, Param, PtxCounts, ThreadChecks, name};
+use crate::model::{
+    Bounds, Hazards, Input, Kernel, LineScope, Param, PtxCounts, ThreadChecks, name,
+};
 use crate::ptx::{Fault, Function, Module, Op, Space};
 use crate::target::Arch;
 use crate::text::listed;
@@ -33,9 +35,16 @@ pub struct Request<'a> {
     pub archs: &'a [Option<Arch>],
     pub depth: Depth,
     pub locate: Locate<'a>,
-    /// With none, no threads are run.
+    pub lines: LineScope,
     pub checks: ThreadChecks,
+    pub measure: Option<Measure>,
     pub launch_of: LaunchOf<'a>,
+}
+
+impl Request<'_> {
+    fn runs_threads(&self) -> bool {
+        !self.checks.is_empty() || self.measure.is_some()
+    }
 }
 
 pub struct Analysis {
@@ -57,7 +66,7 @@ struct Totals<'a> {
 
 pub fn analyse(module: &Module, request: Request) -> Analysis {
     let (summaries, faults): (Vec<Summary>, Vec<Vec<Fault>>) = {
-        let bodies = Bodies::new(module, request.checks);
+        let bodies = Bodies::new(module, request.runs_threads());
         let program = Program::new(module, &bodies, request.locate);
         let summarise = |function| summarise(module, function, request, Some(&program));
         module.functions.par_iter().map(summarise).unzip()
@@ -103,6 +112,9 @@ pub fn analyse(module: &Module, request: Request) -> Analysis {
             hazards.thread_faults.clone_from(&verdict.faults);
             kernel.are_threads_checked = Some(verdict.is_checked);
         }
+        hazards.access_costs.clone_from(&summary.access_costs);
+        hazards.features.clone_from(&summary.features);
+        hazards.tensor_memory_faults.clone_from(&summary.tensor_memory_faults);
         kernel.params = params(function);
         pointers.describe(root, &mut hazards, &mut kernel.params);
         kernel.hazards = Arc::new(hazards);
@@ -112,7 +124,10 @@ pub fn analyse(module: &Module, request: Request) -> Analysis {
         (kernel.mix, kernel.detail, kernel.is_debug) =
             (summary.mix, summary.detail.clone(), module.is_debug);
         totals[position].describe(summary, &mut kernel);
-        estimator.as_ref().inspect(|estimator| estimator.estimate(position, &mut kernel));
+        if let Some(estimator) = &estimator {
+            estimator.estimate(position, &mut kernel);
+            kernel.lines = lines::of_kernel(&summaries, root, &kernel, estimator, position);
+        }
         kernel
     });
     let kernels = kernels.collect();
@@ -137,20 +152,25 @@ pub(super) fn summarise<'a>(
     let code = Code::new(module, function, &body, request.locate);
     let mut summary = Summary::of(&code, calls);
     if request.depth != Depth::Hazards {
-        summary.measure(&code, request.depth == Depth::Detail);
+        summary.measure(&code, request.depth == Depth::Detail, request.lines);
     }
     if let Some(program) = program
         && function.is_kernel
         && function.body.is_some()
-        && !request.checks.is_empty()
+        && request.runs_threads()
     {
+        summary.threads = (!request.checks.is_empty()).then(execute::Verdict::default);
         // A statement that could not be read may have been a barrier.
-        summary.threads = Some(match (request.launch_of)(function) {
-            Some(launch) if faults.is_empty() => {
-                execute::check(&code, program, &launch, request.checks)
+        if let Some(launch) = (request.launch_of)(function).filter(|_| faults.is_empty())
+            && let Some(outline) = Outline::of(&code)
+        {
+            if let Some(verdict) = &mut summary.threads {
+                *verdict = execute::check(&code, &outline, program, &launch, request.checks);
             }
-            _ => execute::Verdict::default(),
-        });
+            if let Some(measure) = request.measure {
+                summary.access_costs = execute::measure(&code, &outline, program, &launch, measure);
+            }
+        }
     }
     (summary, faults)
 }

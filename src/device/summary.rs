@@ -8,8 +8,11 @@ use rustc_hash::FxHashMap;
 use super::calls::{Callee, mentioned};
 use super::code::Code;
 use super::execute::Verdict;
-use super::{estimate, fp64, locals, mix, pressure};
-use crate::model::{Detail, Frame, Hazards, Hotspot, InstructionMix, LocalArray, Pressure, Site};
+use super::{estimate, features, fp64, lines, locals, mix, pressure, tensor_memory};
+use crate::model::{
+    AccessCosts, Detail, Feature, Frame, Hazards, Hotspot, InstructionMix, LineScope, Lines,
+    LocalArray, Pressure, Site, TensorMemoryFault,
+};
 use crate::ptx::{Base, Instruction, Op, Space, call};
 use crate::source::Location;
 
@@ -41,7 +44,11 @@ pub struct Summary<'a> {
     pub lacks_form: bool,
     /// For a kernel whose threads were run.
     pub threads: Option<Verdict>,
+    pub access_costs: AccessCosts,
+    pub features: Vec<(Feature, Location)>,
+    pub tensor_memory_faults: Vec<TensorMemoryFault>,
     pub detail: Option<Arc<Detail>>,
+    pub lines: Option<Box<Lines>>,
     pub profile: estimate::Profile,
 }
 
@@ -70,18 +77,23 @@ impl<'a> Summary<'a> {
             lacks_form: code.lacks_form(),
             threads: None,
             peak: None,
+            access_costs: AccessCosts::default(),
+            features: features::asked(code),
+            tensor_memory_faults: tensor_memory::faults(code),
             detail: None,
+            lines: None,
             profile: estimate::Profile::default(),
         }
     }
 
     /// Adds the register pressure, and what the estimate needs.
-    pub fn measure(&mut self, code: &Code, wants_detail: bool) {
+    pub fn measure(&mut self, code: &Code, wants_detail: bool, scope: LineScope) {
         let liveness = code.liveness();
         let curve = liveness.pressure(|register| code.body.registers[register as usize].words());
         self.peak = pressure::peak(code, &liveness, &curve);
         self.detail = (wants_detail && code.function.is_kernel)
             .then(|| Arc::new(pressure::detail(code, &curve)));
+        self.lines = lines::of_function(code, scope, &liveness, &curve).map(Box::new);
         self.profile = estimate::Profile::of(code);
     }
 }

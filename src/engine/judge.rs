@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::{
     Facts, Outcome, caches, gate, libraries, origins, repairs, selection, sources, unjudged,
@@ -10,7 +11,7 @@ use super::{
 };
 use crate::model::host::HostFacts;
 use crate::model::{Diagnostic, Image, Kernel, Launch};
-use crate::rules::{Context, Options};
+use crate::rules::{self, Context, Options};
 use crate::settings::Settings;
 use crate::source::Sources;
 use crate::target::Device;
@@ -41,6 +42,7 @@ pub fn judge_adjusted(
         .par_chunk_by(|a, b| a.bundle == b.bundle && a.location.file == b.location.file)
         .flat_map(|bundle| judge_bundle(bundle, settings))
         .collect();
+    drop_occupancy_of_launched(&mut diagnostics, &host);
     diagnostics.extend(judge_host(&host, &settings.rules));
     diagnostics.extend(judge_inputs(&facts, &settings.rules));
     diagnostics.extend(missing.findings);
@@ -60,6 +62,16 @@ pub fn judge_adjusted(
     withhold::apply(&mut outcome, files);
     gate::apply(&mut outcome, &facts.suppressions, settings, files);
     outcome
+}
+
+/// Where the host's launch is in view, that is judged in place of the kernel's best block.
+fn drop_occupancy_of_launched(diagnostics: &mut Vec<Diagnostic>, host: &HostFacts) {
+    let sized = host.launches.iter().filter(|site| site.launch.is_sized());
+    let launched: FxHashSet<_> = sized.map(|site| &site.kernel.name).collect();
+    diagnostics.retain(|found| {
+        found.rule != rules::LOW_OCCUPANCY
+            || !found.kernel.as_ref().is_some_and(|name| launched.contains(name))
+    });
 }
 
 fn judge_bundle(bundle: &[Image], settings: &Settings) -> Vec<Diagnostic> {

@@ -38,6 +38,11 @@ impl Blocks {
         Self { starts, cfg }
     }
 
+    /// `starts` holds the first instruction of each block, and then the number of instructions.
+    pub fn new(starts: Vec<u32>, cfg: Cfg) -> Self {
+        Self { starts, cfg }
+    }
+
     pub fn instructions(&self, block: u32) -> Range<usize> {
         self.starts[block as usize] as usize..self.starts[block as usize + 1] as usize
     }

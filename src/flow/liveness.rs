@@ -1,4 +1,4 @@
-//! Where each register of a PTX body is live.
+//! Where each register is live, in PTX or in machine code.
 //!
 //! Registers that cross blocks are solved 64 at a time, visiting only the blocks where one of them
 //! is live. No set is stored for any block, only the changes from one block to the next.
@@ -13,6 +13,38 @@ const NONE: u32 = u32::MAX;
 /// widened instead, so that time stays linear.
 const STEPS_PER_INSTRUCTION: usize = 4;
 const FREE_STEPS: usize = 1 << 18;
+
+/// The registers that each instruction of a function touches.
+pub trait Operands {
+    fn instruction_count(&self) -> usize;
+    fn register_count(&self) -> usize;
+    fn read_by(&self, instruction: usize) -> impl Iterator<Item = RegisterId>;
+    fn written_by(&self, instruction: usize) -> impl Iterator<Item = RegisterId>;
+    /// Those whose old value it ends. A guarded write ends none.
+    fn killed_by(&self, instruction: usize) -> impl Iterator<Item = RegisterId>;
+}
+
+impl Operands for Body<'_> {
+    fn instruction_count(&self) -> usize {
+        self.instructions.len()
+    }
+
+    fn register_count(&self) -> usize {
+        self.registers.len()
+    }
+
+    fn read_by(&self, instruction: usize) -> impl Iterator<Item = RegisterId> {
+        self.reads(&self.instructions[instruction])
+    }
+
+    fn written_by(&self, instruction: usize) -> impl Iterator<Item = RegisterId> {
+        self.writes(&self.instructions[instruction])
+    }
+
+    fn killed_by(&self, instruction: usize) -> impl Iterator<Item = RegisterId> {
+        self.kills(&self.instructions[instruction])
+    }
+}
 
 /// The register is live after each instruction of `start..end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,17 +62,17 @@ pub struct Liveness {
 }
 
 impl Liveness {
-    pub fn of(body: &Body, blocks: &Blocks) -> Self {
-        Self::within(FREE_STEPS + STEPS_PER_INSTRUCTION * body.instructions.len(), body, blocks)
+    pub fn of(body: &impl Operands, blocks: &Blocks) -> Self {
+        Self::within(FREE_STEPS + STEPS_PER_INSTRUCTION * body.instruction_count(), body, blocks)
     }
 
-    pub(super) fn within(steps: usize, body: &Body, blocks: &Blocks) -> Self {
+    pub(super) fn within(steps: usize, body: &impl Operands, blocks: &Blocks) -> Self {
         let crossing = Crossing::of(body, blocks);
         let ranges = match crossing.changes(blocks, steps) {
             Some(changes) => exact_ranges(body, blocks, changes),
             None => widened_ranges(body, blocks, &crossing),
         };
-        Self { ranges, instructions: body.instructions.len() }
+        Self { ranges, instructions: body.instruction_count() }
     }
 
     /// For each instruction, the sum of the weights of the registers live after it.
@@ -73,17 +105,17 @@ struct Crossing {
 }
 
 impl Crossing {
-    fn of(body: &Body, blocks: &Blocks) -> Self {
+    fn of(body: &impl Operands, blocks: &Blocks) -> Self {
         let mut crossing = Self { registers: Vec::new(), events: Vec::new() };
         if blocks.cfg.block_count() == 1 && blocks.cfg.successors(0).next().is_none() {
             return crossing;
         }
-        let mut numbers = vec![NONE; body.registers.len()];
+        let mut numbers = vec![NONE; body.register_count()];
         let mut seen_in = numbers.clone();
-        let mut kills = Vec::with_capacity(body.registers.len());
+        let mut kills = Vec::with_capacity(body.register_count());
         for (block, range) in blocks.all() {
-            for instruction in &body.instructions[range] {
-                for register in body.reads(instruction) {
+            for instruction in range {
+                for register in body.read_by(instruction) {
                     if std::mem::replace(&mut seen_in[register as usize], block) != block {
                         let number = &mut numbers[register as usize];
                         if *number == NONE {
@@ -92,7 +124,7 @@ impl Crossing {
                         crossing.record(*number, block, true);
                     }
                 }
-                for register in body.kills(instruction) {
+                for register in body.killed_by(instruction) {
                     seen_in[register as usize] = block;
                     kills.push((register, block));
                 }
@@ -167,13 +199,13 @@ impl Crossing {
 
 /// One walk from the last instruction to the first.
 fn exact_ranges(
-    body: &Body,
+    body: &impl Operands,
     blocks: &Blocks,
     mut changes: Vec<(u32, RegisterId)>,
 ) -> Vec<LiveRange> {
     changes.sort_unstable();
-    let mut ranges = Vec::with_capacity(body.registers.len());
-    let mut ends = vec![NONE; body.registers.len()];
+    let mut ranges = Vec::with_capacity(body.register_count());
+    let mut ends = vec![NONE; body.register_count()];
     let mut close = |register: RegisterId, start: usize, ends: &mut [u32]| {
         let (start, end) = (start as u32, std::mem::replace(&mut ends[register as usize], NONE));
         if end != NONE && start < end {
@@ -188,9 +220,8 @@ fn exact_ranges(
             }
         }
         for index in range.rev() {
-            let instruction = &body.instructions[index];
-            body.kills(instruction).for_each(|register| close(register, index, &mut ends));
-            for register in body.reads(instruction) {
+            body.killed_by(index).for_each(|register| close(register, index, &mut ends));
+            for register in body.read_by(index) {
                 if ends[register as usize] == NONE {
                     ends[register as usize] = index as u32;
                 }
@@ -203,12 +234,12 @@ fn exact_ranges(
 
 /// From each register's first mention to its last; for one that crosses blocks, out to the ends of
 /// the backward jumps that span those.
-fn widened_ranges(body: &Body, blocks: &Blocks, crossing: &Crossing) -> Vec<LiveRange> {
-    let mut ranges: Vec<LiveRange> = (0..body.registers.len() as u32)
+fn widened_ranges(body: &impl Operands, blocks: &Blocks, crossing: &Crossing) -> Vec<LiveRange> {
+    let mut ranges: Vec<LiveRange> = (0..body.register_count() as u32)
         .map(|register| LiveRange { register, start: NONE, end: 0 })
         .collect();
-    for (index, instruction) in (0..).zip(&body.instructions) {
-        for register in body.reads(instruction).chain(body.writes(instruction)) {
+    for (index, instruction) in (0..).zip(0..body.instruction_count()) {
+        for register in body.read_by(instruction).chain(body.written_by(instruction)) {
             let range = &mut ranges[register as usize];
             (range.start, range.end) = (range.start.min(index), index);
         }

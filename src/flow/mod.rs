@@ -14,5 +14,5 @@ pub use blocks::Blocks;
 pub use calls::CallGraph;
 pub use cfg::Cfg;
 pub use dominators::Dominators;
-pub use liveness::Liveness;
+pub use liveness::{Liveness, Operands};
 pub use nesting::NestedOrder;

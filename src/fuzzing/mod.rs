@@ -28,6 +28,9 @@ impl Sources for NoFiles {
 pub fn lint(name: &str, bytes: &[u8]) -> bool {
     let mut settings = Settings::default();
     settings.detail = bytes.len().is_multiple_of(2);
+    if settings.detail {
+        settings.lines = crate::model::LineScope::AnyCode;
+    }
     settings
         .rules
         .targets

@@ -13,7 +13,7 @@ use super::findings::{Finding, Translator};
 use super::positions::Encoding;
 use super::stamp::Watched;
 use crate::engine::{self, Facts, Outcome};
-use crate::model::{Diagnostic, Severity};
+use crate::model::{Diagnostic, LineScope, Severity};
 use crate::settings::{Invalid, Overrides, Settings, config};
 use crate::source::Location;
 use crate::workspace::{self, Entry, Files};
@@ -120,7 +120,11 @@ impl Job {
 
     /// The defaults stand in for a configuration that cannot be used.
     fn settings(&self) -> (Settings, Option<Invalid>) {
-        let overrides = Overrides { detail: !self.document.is_source(), ..Overrides::default() };
+        let overrides = Overrides {
+            detail: !self.document.is_source(),
+            lines: LineScope::Source,
+            ..Overrides::default()
+        };
         let configured = self.place().map(|path| workspace::config::settings_for(path, &overrides));
         let defaults = || Settings::new(&overrides, std::env::current_dir().unwrap_or_default());
         match configured {

@@ -78,6 +78,7 @@ pub fn relocate(outcome: &mut Outcome, built: &[Built], document: &Document, fil
         let mut kernels: Vec<_> = kernels.filter(|kernel| build.holds(&kernel.location)).collect();
         engine::origins::resolve(kernels.iter_mut().map(|kernel| &mut kernel.location), files);
         for kernel in kernels {
+            move_lines(kernel, &mut mover, files);
             let shift = mover.shift(&mut kernel.location);
             if shift != Shift::Elsewhere || kernel.location.origin.is_none() {
                 let named = definition(kernel, &declared).map(Arc::new);
@@ -99,6 +100,18 @@ pub fn relocate(outcome: &mut Outcome, built: &[Built], document: &Document, fil
                 Shift::Elsewhere => is_whole && to_definition(found, &definitions),
             }
         });
+    }
+}
+
+/// What a line cost follows that line, and is lost with it.
+fn move_lines(kernel: &mut Kernel, mover: &mut Mover, files: &Files) {
+    let lines = kernel.lines.iter_mut().flat_map(|lines| Arc::make_mut(lines).locations_mut());
+    let accesses = Arc::make_mut(&mut kernel.hazards).access_costs.accesses.iter_mut();
+    let mut places: Vec<_> =
+        lines.chain(accesses.map(|access| &mut access.trace.site.location)).collect();
+    engine::origins::resolve(places.iter_mut().map(|place| &mut **place), files);
+    for place in places {
+        mover.shift(place);
     }
 }
 

@@ -11,6 +11,7 @@ mod built;
 mod document;
 mod figures;
 mod findings;
+mod lines;
 mod names;
 mod navigation;
 mod pages;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::document::{self, Document};
 use super::positions::Encoding;
 use super::session::Session;
-use super::{actions, figures, navigation};
+use super::{actions, figures, lines, navigation};
 
 pub type Answer = Result<Value, (ErrorCode, String)>;
 
@@ -58,11 +58,17 @@ pub fn answer(request: &Request, session: &Session) -> Answer {
     let (analysis, encoding) = (session.analysis(document), session.encoding);
     Ok(match (method, analysis) {
         ("textDocument/hover", Some(analysis)) => {
-            json!(figures::hover(analysis, field(params, "position")?, encoding))
+            let at = field(params, "position")?;
+            json!(figures::hover(analysis, at, encoding).or_else(|| lines::hover(analysis, at)))
         }
         ("textDocument/codeLens", Some(analysis)) => json!(figures::lenses(analysis, encoding)),
         ("textDocument/inlayHint", Some(analysis)) => {
-            json!(figures::hints(analysis, field(params, "range")?, encoding))
+            let range = field(params, "range")?;
+            json!(
+                [figures::hints, lines::hints]
+                    .map(|hints| hints(analysis, range, encoding))
+                    .concat()
+            )
         }
         ("textDocument/codeAction", Some(_)) => {
             let only: Option<Vec<String>> = field(&params["context"], "only")?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::ThreadFault;
+use super::{AccessCosts, Spills, Spot, ThreadFault};
 use crate::source::Location;
 
 /// A place in a kernel or in a function that it reaches.
@@ -115,7 +115,48 @@ pub struct Promotion {
     pub literal: Option<String>,
 }
 
-/// Where spills or register pressure are worst.
+/// What PTX can ask for, and ptxas leave out with no more than a line of information.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feature {
+    /// A `wgmma` that starts while another is still running.
+    WgmmaPipeline,
+    Setmaxnreg,
+}
+
+/// A feature that the machine code lacks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Dropped {
+    pub feature: Feature,
+    pub location: Location,
+    /// As a build log names it.
+    pub function: Option<Arc<str>>,
+    /// In ptxas's words.
+    pub cause: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TensorMemoryFault {
+    pub misuse: Misuse,
+    pub location: Location,
+    /// The instruction that it clashes with.
+    pub other: Option<Location>,
+    /// No guard can keep it from happening once the code is reached.
+    pub is_certain: bool,
+}
+
+/// Of tensor memory, whose sizes are in columns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Misuse {
+    BadSize(i64),
+    Grows { from: i64, to: i64 },
+    Exhausts { held: i64, asked: i64 },
+    AfterRelinquish,
+    NotReleased,
+    PartlyReleased { taken: i64, released: i64 },
+    MixedGroups,
+}
+
+/// Where register pressure is worst.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hotspot {
     pub site: Site,
@@ -153,12 +194,35 @@ pub struct Hazards {
     pub peak_pressure: Option<(Pressure, Hotspot)>,
     /// From machine code: bytes of spill stores and loads at each loop depth, from 0.
     pub spill_bytes_by_depth: Vec<u64>,
-    /// From machine code: a spill in the deepest loop that has one.
-    pub deepest_spill: Option<Hotspot>,
+    /// From machine code: the places that spill, those with the most instructions first.
+    pub spill_places: Vec<(Spot, Spills)>,
+    /// Of all places, listed or not.
+    pub spill_instructions: u32,
+    pub access_costs: AccessCosts,
+    /// The first use of each in the kernel's own code.
+    pub features: Vec<(Feature, Location)>,
+    pub dropped: Vec<Dropped>,
+    pub tensor_memory_faults: Vec<TensorMemoryFault>,
 }
 
 impl Hazards {
     pub const MAX_EACH: usize = 16;
+
+    pub fn use_of(&self, feature: Feature) -> Option<&Location> {
+        self.features.iter().find(|(own, _)| *own == feature).map(|(_, location)| location)
+    }
+
+    /// Which of the features that this PTX asks for its cubin lacks.
+    pub fn dropped_from(&self, cubin: &Self) -> Vec<Dropped> {
+        let is_dropped = |feature| match feature {
+            Feature::WgmmaPipeline => cubin.dropped.iter().any(|own| own.feature == feature),
+            Feature::Setmaxnreg => cubin.use_of(feature).is_none(),
+        };
+        let dropped = self.features.iter().filter(|(feature, _)| is_dropped(*feature)).cloned();
+        dropped
+            .map(|(feature, location)| Dropped { feature, location, function: None, cause: None })
+            .collect()
+    }
 
     /// Adds the entries that `list` lacks, while there is room.
     pub fn extend<T: Clone + PartialEq>(list: &mut Vec<T>, more: &[T]) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Kernel, library};
+use super::{Dropped, Kernel, library};
 use crate::figure::Figure;
 use crate::source::Location;
 use crate::target::{Arch, CudaRelease, Driver, PtxVersion};
@@ -108,6 +108,8 @@ pub struct Image {
     pub largest_constant: Option<Location>,
     /// For PTX, one record for each kernel and each architecture asked for.
     pub kernels: Vec<Kernel>,
+    /// From a build log, which need not say which kernel it means.
+    pub dropped: Vec<Dropped>,
 }
 
 impl Image {
@@ -124,6 +126,7 @@ impl Image {
             constant_bytes: Figure::default(),
             largest_constant: None,
             kernels: Vec::new(),
+            dropped: Vec::new(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Calls, Detail, Hazards, InstructionMix, Stack, name};
+use super::{Calls, Detail, Hazards, InstructionMix, Lines, Stack, name};
 use crate::figure::{Figure, Origin};
 use crate::source::Location;
 use crate::target::limits::MAX_THREADS_PER_BLOCK;
@@ -176,6 +176,7 @@ pub struct Kernel {
     pub are_threads_checked: Option<bool>,
     /// Kept only when a report or an editor asks for it.
     pub detail: Option<Arc<Detail>>,
+    pub lines: Option<Arc<Lines>>,
 }
 
 impl Kernel {
@@ -201,6 +202,7 @@ impl Kernel {
             hazards: Arc::default(),
             are_threads_checked: None,
             detail: None,
+            lines: None,
         }
     }
 

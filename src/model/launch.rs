@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::ThreadFault;
+use super::{AccessCosts, ThreadFault};
 use crate::source::Location;
 
 /// One size of a launch.
@@ -55,6 +55,8 @@ pub struct Launch {
     pub witness: Option<String>,
     /// What went wrong when the kernel's threads were run with this launch.
     pub thread_faults: Vec<ThreadFault>,
+    /// What its accesses cost in that run.
+    pub access_costs: AccessCosts,
 }
 
 /// All three extents, if all are known.
@@ -63,6 +65,11 @@ pub fn known_extents(extents: &[Extent; 3]) -> Option<[u64; 3]> {
 }
 
 impl Launch {
+    /// Whether its block is known, and not only what some inputs would give.
+    pub fn is_sized(&self) -> bool {
+        self.threads_per_block().is_some() && self.witness.is_none()
+    }
+
     pub fn threads_per_block(&self) -> Option<u64> {
         known_extents(&self.block).map(|block| block.into_iter().fold(1, u64::saturating_mul))
     }

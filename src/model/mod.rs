@@ -1,5 +1,6 @@
 //! What the readers find and the rules judge. Data only.
 
+mod accesses;
 mod compilation;
 mod detail;
 mod diagnostic;
@@ -9,10 +10,13 @@ mod image;
 mod kernel;
 mod launch;
 pub mod library;
+mod lines;
 pub mod name;
 mod status;
+mod steps;
 mod threads;
 
+pub use accesses::*;
 pub use compilation::*;
 pub use detail::*;
 pub use diagnostic::*;
@@ -20,5 +24,7 @@ pub use evidence::*;
 pub use image::*;
 pub use kernel::*;
 pub use launch::*;
+pub use lines::*;
 pub use status::*;
+pub use steps::*;
 pub use threads::*;

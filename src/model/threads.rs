@@ -62,9 +62,7 @@ pub struct ThreadFault {
 impl ThreadFault {
     pub fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
         let actors = std::iter::once(&mut self.actor).chain(&mut self.other);
-        actors.flat_map(|actor| {
-            std::iter::once(&mut actor.trace.site.location).chain(&mut actor.trace.calls)
-        })
+        actors.flat_map(|actor| actor.trace.locations_mut())
     }
 }
 
@@ -142,6 +140,12 @@ pub struct Trace {
     pub site: Site,
     /// Innermost first.
     pub calls: Vec<Location>,
+}
+
+impl Trace {
+    pub fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
+        std::iter::once(&mut self.site.location).chain(&mut self.calls)
+    }
 }
 
 /// One thread at one moment.

@@ -2,7 +2,7 @@
 
 use super::summary;
 use crate::figure::Figure;
-use crate::model::{Image, Kernel, Launch};
+use crate::model::{AccessCosts, Image, Kernel, Launch};
 use crate::target::Occupancy;
 
 /// A kernel, with its occupancy at the launch that it is checked against.
@@ -14,6 +14,10 @@ pub struct Entry<'a> {
     /// The launch's block size, if it has one.
     pub threads: Option<u64>,
     pub dynamic_shared: u64,
+    /// The launch fails, and so has no occupancy.
+    pub cannot_launch: bool,
+    /// What its accesses cost in the launch if that was run, and otherwise on their own.
+    pub access_costs: &'a AccessCosts,
 }
 
 impl<'a> Entry<'a> {
@@ -21,11 +25,28 @@ impl<'a> Entry<'a> {
         let dynamic_shared = launch.and_then(|launch| launch.dynamic_shared.value).unwrap_or(0);
         let threads = launch.and_then(Launch::threads_per_block);
         let occupancy = kernel.occupancy(threads, dynamic_shared);
-        Self { kernel, image, occupancy, threads, dynamic_shared }
+        let cannot_launch = occupancy.is_some_and(|found| found.blocks == 0)
+            || launch.is_some_and(|launch| kernel.refuses(launch));
+        let occupancy = if cannot_launch { None } else { occupancy };
+        let access_costs = &kernel.hazards.access_costs;
+        Self { kernel, image, occupancy, threads, dynamic_shared, cannot_launch, access_costs }
     }
 
-    /// `50%`, `~50%` or `?`.
+    /// At a launch that the host code makes.
+    pub fn launched(kernel: &'a Kernel, image: Option<&'a Image>, launch: &'a Launch) -> Self {
+        let entry = Self::new(kernel, image, Some(launch));
+        if launch.access_costs.accesses.is_empty() {
+            entry
+        } else {
+            Self { access_costs: &launch.access_costs, ..entry }
+        }
+    }
+
+    /// `50%`, `~50%`, `?`, or `none` for a launch that fails.
     pub fn occupancy_text(&self) -> String {
+        if self.cannot_launch {
+            return "none".to_owned();
+        }
         let mark = if self.kernel.has_exact_occupancy() { "" } else { "~" };
         self.occupancy.map_or("?".to_owned(), |found| format!("{mark}{}%", found.percent()))
     }
@@ -58,6 +79,7 @@ impl<'a> Entry<'a> {
             .map(|(figure, unit)| format!("{figure} {unit}"))
             .collect();
         parts.extend(self.occupancy.map(|_| format!("{} occupancy", self.occupancy_text())));
+        parts.extend(self.cannot_launch.then(|| "cannot launch".to_owned()));
         let largest = self.kernel.largest_block().guess();
         parts.extend(largest.map(|_| format!("blocks up to {}", self.largest_block_text())));
         if parts.is_empty() { "no figures before compiling".to_owned() } else { parts.join(", ") }

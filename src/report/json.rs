@@ -26,7 +26,7 @@ pub fn write_kernels(out: &mut dyn Write, listing: &Listing) -> io::Result<()> {
     finish(out, listing.outcome)
 }
 
-fn finish(out: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
+pub(super) fn finish(out: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
     write!(out, ",\n\"unchecked\":")?;
     write_list(out, &outcome.unchecked, wire::Unchecked::from)?;
     writeln!(out, "}}")

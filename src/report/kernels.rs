@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::names::Names;
 use super::style::{Tone, wrapped};
@@ -11,7 +12,7 @@ use super::table::{Cell, Column, Table};
 use super::{Entry, View, summary, wire};
 use crate::engine::{Outcome, selection};
 use crate::figure::{Figure, Verdict};
-use crate::model::{Image, Kernel, name};
+use crate::model::{Image, Kernel, Launch, name};
 use crate::settings::Settings;
 use crate::target::limits::MAX_STACK_BYTES;
 use crate::text::grouped;
@@ -54,11 +55,25 @@ impl<'a> Listing<'a> {
         settings_of: impl Fn(&str) -> &'s Settings + Sync,
         sort: SortKey,
     ) -> Self {
+        let identity = |kernel: &'a Kernel| (&*kernel.name, &*kernel.location.file, kernel.arch);
+        let mut launches = FxHashMap::<_, Vec<&Launch>>::default();
+        for site in outcome.host.launches.iter().filter(|site| site.launch.is_sized()) {
+            launches.entry(identity(&site.kernel)).or_default().push(&site.launch);
+        }
+        let launches = &launches;
         let files = outcome.images.par_chunk_by(|a, b| a.location.file == b.location.file);
         let entries_of = |images: &'a [Image]| {
             let settings = settings_of(&images[0].location.file);
             let listed = selection::listed(images, &settings.rules.targets).into_par_iter();
-            listed.map(|(image, k)| Entry::new(k, Some(image), settings.launch_of(k).as_ref()))
+            listed.map(move |(image, kernel)| {
+                let given = Entry::new(kernel, Some(image), settings.launch_of(kernel).as_ref());
+                let made = launches.get(&identity(kernel)).filter(|_| given.threads.is_none());
+                let made = made
+                    .into_iter()
+                    .flatten()
+                    .map(|launch| Entry::launched(kernel, Some(image), launch));
+                made.min_by_key(|entry| entry.occupancy.map(|found| found.warps)).unwrap_or(given)
+            })
         };
         let mut entries: Vec<Entry> = files.flat_map(entries_of).collect();
         let mut by_figure = |figure: fn(&Kernel) -> Figure| {
@@ -77,7 +92,9 @@ impl<'a> Listing<'a> {
             SortKey::Name => entries
                 .par_sort_by_cached_key(|entry| name::qualified(&entry.kernel.name).to_lowercase()),
             SortKey::Occupancy => {
-                entries.sort_by_key(|entry| entry.occupancy.map_or(u64::MAX, |o| o.percent()));
+                entries.sort_by_key(|entry| {
+                    (!entry.cannot_launch, entry.occupancy.map_or(u64::MAX, |o| o.percent()))
+                });
             }
         }
         Self { outcome, total: entries.len(), entries, libraries: Vec::new(), sort }
@@ -103,8 +120,8 @@ impl<'a> Listing<'a> {
         let figures = || self.entries.iter().flat_map(Entry::figures);
         let mut legend =
             "Stack and spills are bytes per thread, shared is static bytes per block. \
-            Occupancy is for the block size shown: the best one, unless the kernel or `--block` \
-            sets it."
+            Occupancy is for the block size shown: the best one, unless the kernel, its launch or \
+            `--block` sets it."
                 .to_owned();
         if figures().any(|figure| !figure.is_exact()) {
             legend += " ~ is an estimate, ≥ a lower bound, ? unknown; `--exact` asks the compiler.";
@@ -166,7 +183,6 @@ fn row(entry: &Entry, names: &Names, is_grouped: bool) -> [Cell; 12] {
     };
     let [registers, stack, spills, shared, instructions] = entry.figures();
     let is_too_deep = stack.exceeds(MAX_STACK_BYTES) >= Verdict::Likely;
-    let cannot_launch = entry.occupancy.is_some_and(|occupancy| occupancy.blocks == 0);
     let indent = if is_grouped { "  " } else { "" };
     [
         format!("{indent}{}", names.of_kernel(entry.kernel)).into(),
@@ -176,7 +192,10 @@ fn row(entry: &Entry, names: &Names, is_grouped: bool) -> [Cell; 12] {
         cell(spills, Tone::Caution),
         cell(shared, Tone::Plain),
         cell(instructions, Tone::Plain),
-        Cell::new(entry.occupancy_text(), if cannot_launch { Tone::Bad } else { Tone::Plain }),
+        Cell::new(
+            entry.occupancy_text(),
+            if entry.cannot_launch { Tone::Bad } else { Tone::Plain },
+        ),
         entry.occupancy.map(|found| found.threads.to_string()).unwrap_or_default().into(),
         entry.limiter().into(),
         entry.largest_block_text().into(),

@@ -1,5 +1,6 @@
 //! Output formats, one file each.
 
+pub mod annotate;
 mod ci;
 mod concise;
 mod csv;

@@ -3,6 +3,7 @@
 use super::Entry;
 use crate::figure::Figure;
 use crate::model::{Kernel, Resources};
+use crate::rules::step_words;
 use crate::target::Occupancy;
 use crate::text::grouped;
 
@@ -17,10 +18,10 @@ pub struct Step {
 }
 
 impl Step {
-    /// `None` if neither fewer registers nor less static shared memory would be enough.
+    /// `None` if fewer registers and less shared memory would not be enough.
     pub fn next(entry: &Entry) -> Option<Self> {
         entry.occupancy.filter(|now| now.warps < now.max_warps)?;
-        by_registers(entry).or_else(|| by_shared_memory(entry))
+        by_registers(entry).or_else(|| by_shared_memory(entry)).or_else(|| by_both(entry))
     }
 
     pub fn sentence(&self) -> String {
@@ -45,6 +46,18 @@ fn by_registers(entry: &Entry) -> Option<Step> {
         let change = format!("{registers} registers or fewer");
         Step::if_better(entry, Resources { registers, ..now }, change)
     })
+}
+
+fn by_both(entry: &Entry) -> Option<Step> {
+    let now = entry.kernel.resources;
+    let step = *entry.kernel.occupancy_steps(entry.occupancy?, entry.dynamic_shared).first()?;
+    let static_bytes = step.shared_bytes?.checked_sub(entry.dynamic_shared)?;
+    let resources = Resources {
+        registers: Figure::exact(step.registers?, now.registers.origin()),
+        shared_bytes: Figure::exact(static_bytes, now.shared_bytes.origin()),
+        ..now
+    };
+    Step::if_better(entry, resources, step_words(&step))
 }
 
 fn by_shared_memory(entry: &Entry) -> Option<Step> {
@@ -87,6 +100,7 @@ mod tests {
             "With 64 registers or fewer, occupancy would be 50% at 256 threads per block."
         );
         assert!(step(32, 49_152).unwrap().starts_with("With 45,568 bytes of static shared memory"));
+        assert!(step(128, 102_400).unwrap().starts_with("With 80 registers and 76,800 bytes"));
         assert_eq!(step(32, 0), None);
     }
 }

@@ -1,5 +1,6 @@
 //! The rules: one file each, judging the model and never asking where its evidence came from.
 
+pub mod accesses;
 pub mod compatibility;
 mod context;
 mod host;
@@ -10,6 +11,7 @@ pub mod policy;
 mod threads;
 
 pub use context::Context;
+pub use kernel::{LOW_OCCUPANCY, spill_words, step_words};
 pub use options::*;
 
 use crate::model::host::HostFacts;
@@ -57,6 +59,7 @@ impl Rule {
         [
             kernel::RULES,
             threads::RULES,
+            accesses::RULES,
             launch::RULES,
             compatibility::RULES,
             host::RULES,

@@ -29,9 +29,14 @@ pub enum Op {
     Reserve(u32),
     /// Moves the stack pointer by an amount known only at run time.
     Alloca,
+    Wgmma,
+    /// Waits until no `wgmma` is running.
+    AwaitWgmmas,
+    /// `setmaxnreg`.
+    TradeRegisters,
 }
 
-/// An instruction that bears on control flow or the stack.
+/// An instruction that bears on control flow or the stack, or on a warpgroup's pipeline.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Event {
     /// In bytes from the start of the section.
@@ -47,6 +52,8 @@ pub struct Body {
     pub events: Vec<Event>,
     /// Where the padding starts.
     pub end: u32,
+    /// The largest constant that is added to an address in shared memory.
+    pub highest_shared_offset: u32,
 }
 
 impl Body {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Body;
 use crate::figure::Figure;
-use crate::model::{Bounds, Input, Param};
+use crate::model::{Bounds, Input, Param, Spot};
 use crate::source::Location;
 use crate::target::Arch;
 
@@ -73,6 +73,8 @@ pub struct Function {
     pub location: Location,
     pub is_kernel: bool,
     pub body: Option<Body>,
+    /// The instructions of sm_70 and later, if their operands were asked for.
+    pub words: Vec<u128>,
     /// Padding included.
     pub instructions: Option<u64>,
     pub code_hash: Option<u64>,
@@ -85,6 +87,8 @@ pub struct Function {
     pub stack: Stack,
     /// The size of its shared section, which may hold the reserved KiB.
     pub shared_section_bytes: Option<u64>,
+    /// Of that section, if it is shown.
+    pub shared_alignment: u64,
     pub param_bytes: Option<u32>,
     pub barriers: Option<u32>,
     pub bounds: Bounds,
@@ -105,6 +109,7 @@ impl Function {
             location,
             is_kernel: false,
             body: None,
+            words: Vec::new(),
             instructions: None,
             code_hash: None,
             subroutines: None,
@@ -113,6 +118,7 @@ impl Function {
             frame_bytes: None,
             stack: Stack::Unrecorded,
             shared_section_bytes: None,
+            shared_alignment: 0,
             param_bytes: None,
             barriers: None,
             bounds: Bounds::default(),
@@ -122,6 +128,12 @@ impl Function {
             system_calls: Vec::new(),
             jumps: Vec::new(),
         }
+    }
+
+    /// The line of an instruction, or without one its offset.
+    pub fn spot(&self, offset: u32) -> Spot {
+        let location = self.locate(offset).clone();
+        Spot { offset: location.shown().range.is_none().then_some(offset), location }
     }
 
     pub fn locate(&self, offset: u32) -> &Location {

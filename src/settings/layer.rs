@@ -6,6 +6,7 @@ use globset::Glob;
 
 use super::paths::Excludes;
 use super::{Exact, Invalid, Settings, Trial, values};
+use crate::model::LineScope;
 use crate::rules::compatibility::support_lost::Requirement;
 use crate::rules::policy::{GivenLaunch, Pattern, Section};
 use crate::rules::{self, Level, Rule};
@@ -75,6 +76,7 @@ pub struct Overrides {
     pub kernels: Vec<Pattern>,
     pub exact: Option<Exact>,
     pub detail: bool,
+    pub lines: LineScope,
     /// Apply `exclude` to the paths that are named too.
     pub force_exclude: bool,
     /// Use no baseline, though the configuration names one.
@@ -103,6 +105,7 @@ impl Settings {
             kernels: overrides.kernels.clone(),
             exact: overrides.exact.clone(),
             detail: overrides.detail,
+            lines: overrides.lines,
             working_folder,
             ..Self::default()
         }

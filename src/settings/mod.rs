@@ -18,7 +18,7 @@ pub use arguments::*;
 pub use invalid::{Invalid, unknown};
 pub use layer::{ConfigChoice, Layer, Overrides, Selector};
 
-use crate::model::{Compilation, Kernel, Launch, MacroOption};
+use crate::model::{Compilation, Kernel, Launch, LineScope, MacroOption};
 use crate::rules;
 use crate::rules::policy::{Names, Pattern};
 
@@ -36,6 +36,8 @@ pub struct Settings {
     pub exact: Option<Exact>,
     /// Keep each kernel's graph and pressure curve.
     pub detail: bool,
+    /// Which kernels keep what each line costs.
+    pub lines: LineScope,
     /// From `--kernel`; with none, every kernel is checked.
     pub kernels: Vec<Pattern>,
     /// The `ptxlint.toml` that these are under.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub use decode::decode;
 pub use file::{SourceFile, Span};
 pub use location::{Location, Position, Range};
-pub use recorded::recorded_path;
+pub use recorded::{is_library_header, recorded_path};
 
 /// Text files are indexed with 32 bits, so larger ones are refused.
 pub const MAX_TEXT_BYTES: usize = 1 << 30;

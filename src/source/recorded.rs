@@ -17,6 +17,25 @@ pub fn recorded_path(recorded: &str) -> Cow<'_, str> {
     path.into()
 }
 
+/// Whether a recorded path is of the toolkit or the system, and so not the user's own source.
+pub fn is_library_header(path: &str) -> bool {
+    let path = path.replace('\\', "/").to_ascii_lowercase();
+    [
+        "/bin/../",
+        "/usr/include/",
+        "/usr/local/cuda",
+        "/usr/lib/",
+        "-packages/",
+        "-linux/include/",
+        "/include/cccl/",
+        "/include/cub/",
+        "/include/thrust/",
+        "/nvidia gpu computing toolkit/",
+    ]
+    .iter()
+    .any(|part| path.contains(part))
+}
+
 /// The character outside ASCII that `text` starts with in octal, and the length of that.
 fn escaped_character(text: &str) -> Option<(char, usize)> {
     const ESCAPE_BYTES: usize = 4;

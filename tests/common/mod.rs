@@ -79,3 +79,29 @@ pub fn skip(reason: &str) {
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
     std::io::stderr().write_all(format!("skipped {test}: {reason}\n").as_bytes()).unwrap();
 }
+
+pub type Row = std::collections::HashMap<String, String>;
+
+/// The rows of a file of tab-separated values.
+pub fn table(path: &str) -> Vec<Row> {
+    let text = std::fs::read_to_string(repo(path)).unwrap();
+    let mut rows = text.lines().map(|row| row.split('\t').map(str::to_owned));
+    let header = rows.next().unwrap();
+    rows.map(|row| header.clone().zip(row).collect()).collect()
+}
+
+/// A row of a `launches.tsv` as a `[[kernel]]` section.
+pub fn launch_section(launch: &Row) -> String {
+    let argument = |text: &str| match text.strip_prefix("buffer:") {
+        Some(bytes) => format!("{{ buffer = {bytes} }}"),
+        None if text == "buffer" => "{ buffer = 268435456 }".to_owned(),
+        None => text.to_owned(),
+    };
+    let args: Vec<_> = launch["args"].split(',').map(argument).collect();
+    let [name, grid, block, shared] = ["kernel", "grid", "block", "shared"].map(|key| &launch[key]);
+    format!(
+        "[[kernel]]\nname = \"{name}\"\n\
+         launch = {{ grid = [{grid}], block = [{block}], shared = {shared}, args = [{}] }}\n",
+        args.join(", ")
+    )
+}

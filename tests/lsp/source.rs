@@ -113,3 +113,21 @@ fn a_cubin_gives_exact_figures_to_kernels_and_launches() {
     }
     assert_eq!(client.ask("codeLens", "solver.cu", json!({})).as_array().unwrap().len(), 4);
 }
+
+#[test]
+fn a_builds_costs_are_hints_and_hovers_that_follow_their_lines() {
+    let text = fs::read_to_string(repo("corpus/tuning/tuning.cu")).unwrap();
+    let built = fs::read(repo("corpus/tuning/tuning.sm_90.cubin")).unwrap();
+    let folder = folder_with(&[("tuning.cu", text.as_bytes()), ("tuning.cubin", &built)]);
+    let mut client = Client::start(folder.path());
+    if with_code(&client.open("tuning.cu", &text), "register-spill").is_none() {
+        appears(&mut client, "tuning.cu", "register-spill");
+    }
+    client.edit("tuning.cu", 2, range(0, 0, 0), "\n\n");
+    let place = at(&format!("\n\n{text}"), "sum[i][j] +=");
+    let line = json!({"start": place["position"], "end": place["position"]});
+    let hints = client.ask("inlayHint", "tuning.cu", json!({"range": line}));
+    assert!(hints[0]["label"].as_str().unwrap().ends_with("live · 87 spills"), "{hints}");
+    let hover = client.ask("hover", "tuning.cu", place);
+    assert!(hover["contents"]["value"].as_str().unwrap().contains("87 of 169 spill"), "{hover}");
+}

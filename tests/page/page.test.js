@@ -76,6 +76,20 @@ test("a kernel shows its findings and charts", async (t) => {
   assert.equal(await page.locator("#detail .edge.back").count(), 1);
 });
 
+test("a kernel shows its source with each line's cost", async (t) => {
+  const read = (name) => readFileSync(new URL(`../../corpus/tuning/${name}`, import.meta.url));
+  const source = String(read("tuning.cu")).replace("tile[threadIdx.x][j];", `tile[threadIdx.x][j]; // ${MARKUP}`);
+  const page = await open(t, { "tuning.cu": source, "tuning.fatbin": read("tuning.fatbin") });
+  await page.fill("#filter", "transpose_tiled fatbin");
+  await page.locator("#rows tr").first().click();
+  assert.match(await page.locator(".advice").first().textContent(), /^line 19: .* from 32 to 33 elements/);
+  const costly = page.locator(".lines .text", { has: page.locator(".costly") });
+  assert.match(await costly.textContent(), /<script>alert.*shared load 32\/1$/);
+  const widths = await page.locator(".lines .level").evaluateAll((all) => all.map((it) => it.offsetWidth));
+  assert.equal((await page.locator(".lines .peak").boundingBox()).width.toFixed(), String(Math.max(...widths)));
+  assert.ok(new Set(widths).size > 3);
+});
+
 test("names stay text", async (t) => {
   // A PTX symbol cannot hold markup until it is demangled; a path or a build log can.
   const page = await open(t, {

@@ -10,7 +10,7 @@ use object::read::elf::Sym;
 
 use super::elf::Elf;
 use crate::binary::u64_at;
-use crate::source::{Location, recorded_path};
+use crate::source::{Location, is_library_header, recorded_path};
 
 type Slice<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -66,9 +66,11 @@ fn run(
             (sequence, call_site) = (Vec::new(), 0);
         } else {
             let caller = call_site.checked_sub(1).and_then(|index| sequence.get(index)?.as_ref());
-            // Code from a header is shown where the user's own file calls it.
+            // Code from a library's header is shown where the user's own source calls it.
             let place = match (place(&header, &row, &mut paths), caller) {
-                (Some(place), Some(caller)) if place.file != caller.file => Some(caller.clone()),
+                (Some(place), Some(caller)) if is_library_header(&place.file) => {
+                    Some(caller.clone())
+                }
                 (place, _) => place.map(Arc::new),
             };
             if let Some(place) = &place {

@@ -42,13 +42,15 @@ pub fn leading(bytes: &[u8]) -> Option<&[u8]> {
     slice(bytes, 0, sections.max(segments).max(code))
 }
 
-pub fn read(bytes: &[u8], file: &Arc<str>) -> Result<Module, Fault> {
+/// With `keeps_words`, each function keeps its instructions.
+pub fn read(bytes: &[u8], file: &Arc<str>, keeps_words: bool) -> Result<Module, Fault> {
     let elf = Elf::parse(bytes)?;
     soundness::check(&elf)?;
     let arch = target::arch(&elf)?;
     let mut reader = Reader {
         elf: &elf,
         arch,
+        keeps_words: keeps_words && Encoding::of(Some(arch)) == Encoding::Volta,
         place: Location::whole(file.clone()),
         functions: Vec::new(),
         by_section: vec![None; elf.sections.len()],
@@ -80,6 +82,7 @@ pub fn read(bytes: &[u8], file: &Arc<str>) -> Result<Module, Fault> {
 struct Reader<'a> {
     elf: &'a Elf<'a>,
     arch: Arch,
+    keeps_words: bool,
     place: Location,
     functions: Vec<Function>,
     /// Indices into `functions`.
@@ -131,6 +134,9 @@ impl<'a> Reader<'a> {
             barriers: Some(0),
             ..Function::new(name, self.place.clone(), Input::Cubin)
         };
+        if self.keeps_words {
+            function.words = code.as_chunks().0.iter().copied().map(u128::from_le_bytes).collect();
+        }
         // Older cubins keep these two in the section's header; an attribute overrides them.
         if !target::has_new_abi(self.elf) {
             function.barriers = Some((section.sh_flags(LE).0 >> 20) as u32 & 0x1f);
@@ -186,6 +192,7 @@ impl<'a> Reader<'a> {
                 }
             } else if let Some(function) = self.after(".nv.shared.", name) {
                 function.shared_section_bytes = Some(section.sh_size(LE));
+                function.shared_alignment = section.sh_addralign(LE);
             } else if name.starts_with(b".rel.text.") || name.starts_with(b".rela.text.") {
                 self.name_callees(section)?;
             }

@@ -83,18 +83,24 @@ impl<'r> Run<'r> {
             };
             (Completion::Group(CopyQueue::Plain), readers)
         };
-        if !readers.is_empty() {
-            for (step, access) in self.resolve(
-                &Step { threads: readers, ..*step },
-                Some(from),
-                Space::Global,
-                bytes,
-                false,
-            ) {
-                self.machine.read(&step, access);
-            }
+        let sources = self.resolve(
+            &Step { threads: readers, ..*step },
+            Some(from),
+            Space::Global,
+            bytes,
+            false,
+        );
+        let destinations = self.resolve(step, Some(to), Space::Shared, bytes, true);
+        if let ([(step, from)], [(_, to)], Some(_)) =
+            (sources.as_slice(), destinations.as_slice(), self.measure)
+            && !copy.has("bulk")
+        {
+            self.machine.request_copy(step, from, to, copy.has("cg"));
         }
-        for (step, access) in self.resolve(step, Some(to), Space::Shared, bytes, true) {
+        for (step, access) in sources {
+            self.machine.read(&step, access);
+        }
+        for (step, access) in destinations {
             self.machine.copy(&step, access, Action::CopyIn, completion.clone());
         }
         Some(())
@@ -149,9 +155,10 @@ impl<'r> Run<'r> {
             (self.machine.active_lanes(step), step.threads.filter(|thread| thread % WARP < rows));
         self.machine.warp_barrier(step, &lanes);
         if !threads.is_empty() {
-            for (step, access) in
-                self.resolve(&Step { threads, ..*step }, Some(address), space, bytes, writes)
-            {
+            let rows =
+                self.resolve(&Step { threads, ..*step }, Some(address), space, bytes, writes);
+            self.request_matrix(step, &rows, instruction, writes);
+            for (step, access) in rows {
                 if writes {
                     let data = self.guess_each();
                     self.machine.store(&step, access, Some(data));

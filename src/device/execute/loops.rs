@@ -9,6 +9,7 @@
 
 use super::control::{Arrival, Guard, Merged};
 use super::integers::comparison_of;
+use super::measure::Measure;
 use super::outline::{Effects, is_integral};
 use super::plan::Detail;
 use super::run::{Frame, Run, Stopped, int_of};
@@ -227,16 +228,17 @@ impl<'r> Run<'r> {
         // A second round shows what is carried from one round to the next.
         let carries = effects.has(Effects::SHARED | Effects::BARRIER | Effects::WAITS)
             && !rounds.waits_for_signal;
-        let enough = if carries { FIRST_ROUNDS } else { 1 };
+        let enough = if carries || self.measure.is_some() { FIRST_ROUNDS } else { 1 };
+        let whole_rounds = self.measure.map_or(MAX_WHOLE_ROUNDS, Measure::whole_rounds);
         let cost = (self.spent() - rounds.spent_before_round).max(1);
         let affordable = self.steps_left() / 4 / cost;
         let left = rounds.rounds_left(&back.threads).filter(|&left| left > 1 && !rounds.is_unsure);
         match left {
-            Some(left) if rounds.rounds_run + left >= MAX_WHOLE_ROUNDS || left > affordable => {
+            Some(left) if rounds.rounds_run + left >= whole_rounds || left > affordable => {
                 self.skip(frame, &mut rounds, &mut back, left - 1, caller);
             }
             _ if (rounds.is_unsure && rounds.rounds_run >= enough)
-                || rounds.rounds_run > MAX_WHOLE_ROUNDS
+                || rounds.rounds_run > whole_rounds
                 || (rounds.rounds_run >= FIRST_ROUNDS && self.is_short_of_steps()) =>
             {
                 if !carries && self.can_bypass(frame, rounds.header) {

@@ -69,6 +69,7 @@ impl<'r> Run<'r> {
         let mut targets =
             self.resolve(step, address, mnemonic.space, bytes, mnemonic.op != Op::Load);
         targets.iter_mut().for_each(|(_, access)| access.is_volatile = mnemonic.is(Flag::Ordered));
+        self.request_own(frame, &targets, instruction);
         targets
     }
 

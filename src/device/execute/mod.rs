@@ -12,7 +12,9 @@ mod copies;
 mod floats;
 mod integers;
 mod loops;
+mod measure;
 mod memory;
+mod merging;
 mod outline;
 mod plan;
 mod program;
@@ -22,6 +24,8 @@ mod shapes;
 mod sync;
 mod trial;
 
+pub use measure::{Measure, measure};
+pub use outline::{Outline, space_of};
 pub use program::{Bodies, Program};
 pub use search::check;
 

@@ -4,15 +4,14 @@ use std::sync::OnceLock;
 
 use super::outline::Outline;
 use crate::device::code::{Code, Locate};
-use crate::model::ThreadChecks;
 use crate::ptx::{Body, Module};
 
 /// Holds the bodies that a [`Program`] borrows.
 pub struct Bodies<'a>(Vec<OnceLock<Option<Box<Body<'a>>>>>);
 
 impl Bodies<'_> {
-    pub fn new(module: &Module, checks: ThreadChecks) -> Self {
-        let count = if checks.is_empty() { 0 } else { module.functions.len() };
+    pub fn new(module: &Module, runs_threads: bool) -> Self {
+        let count = if runs_threads { module.functions.len() } else { 0 };
         Self(std::iter::repeat_with(OnceLock::new).take(count).collect())
     }
 }

@@ -8,6 +8,8 @@ use super::GivenLaunch;
 use super::addresses::Addresses;
 use super::control::{Arrival, Merged};
 use super::loops::Rounds;
+use super::measure::Measure;
+use super::merging;
 use super::outline::{Effects, is_integral};
 use super::plan::{Detail, Plan, Task};
 use super::program::{Callees, Routine};
@@ -67,6 +69,9 @@ pub struct Run<'r> {
     pub callees: Callees<'r>,
     pub detail: Detail,
     pub inputs: Inputs,
+    /// The run is for what its accesses cost.
+    pub measure: Option<Measure>,
+    pub merged: FxHashMap<SiteId, Option<merging::Merged>>,
     pub addresses: Addresses,
     pub assumptions: Assumptions,
     pub leads: Leads,
@@ -142,6 +147,10 @@ impl<'r> Frame<'r> {
         SiteId(self.first_site + instruction as u32)
     }
 
+    pub fn instruction_at(&self, site: SiteId) -> usize {
+        (site.0 - self.first_site) as usize
+    }
+
     pub fn results(&self, instruction: &Instruction) -> &'r [ValueId] {
         self.form.ssa.results(self.code.body, instruction)
     }
@@ -192,6 +201,8 @@ impl<'r> Run<'r> {
             callees,
             detail,
             inputs,
+            measure: None,
+            merged: FxHashMap::default(),
             addresses: Addresses::default(),
             assumptions: Assumptions::default(),
             leads: Leads::default(),

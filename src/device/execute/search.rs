@@ -27,12 +27,12 @@ const WITNESS_THREADS: u64 = 256;
 
 pub fn check(
     code: &Code,
+    outline: &Outline,
     program: &Program,
     launch: &GivenLaunch,
     checks: ThreadChecks,
 ) -> Verdict {
-    let Some(outline) = Outline::of(code) else { return Verdict::default() };
-    let (kernel, callees) = (Routine { code, outline: &outline }, |index| program.routine(index));
+    let (kernel, callees) = (Routine { code, outline }, |index| program.routine(index));
     let mut search =
         Search { subject: Subject { kernel, callees: &callees, launch, spent: 0 }, checks };
     let may_skip_barrier = checks.has(ThreadCheck::DivergentBarrier) && search.may_skip_barrier();
@@ -47,6 +47,27 @@ pub fn check(
     verdict.faults.retain(|fault| checks.has(fault.check));
     verdict.faults.truncate(Hazards::MAX_EACH);
     verdict
+}
+
+/// The usual block that a kernel is most likely launched with, of those that suit its arrays.
+pub fn likeliest_block(subject: Subject) -> Option<[u32; 3]> {
+    let mut search = Search { subject, checks: ThreadChecks::default() };
+    let (mut usual, rare) = search.blocks();
+    // The first is only the cheapest, and a row of a whole warp is the commonest.
+    let cheapest = usual.len().min(1);
+    usual.rotate_left(cheapest);
+    if search.subject.kernel.code.function.bounds.thread_limit().is_none() {
+        usual.sort_by_key(|&block| block != [32, 8, 1]);
+    }
+    let has_shared = search.subject.kernel.outline.all_effects.has(Effects::SHARED);
+    let suits = |&block: &[u32; 3]| {
+        if !has_shared || search.subject.spent > MAX_STEPS {
+            return !has_shared;
+        }
+        let trial = search.subject.confirmed(search.setup(block, &is_too_large));
+        !trial.is_refused() && !is_too_small(&trial) && trial.leads.effects != Effects::NONE
+    };
+    usual.iter().chain(&rare).copied().find(suits).or(usual.first().copied())
 }
 
 struct Search<'r> {
@@ -134,11 +155,15 @@ impl<'r> Search<'r> {
         Verdict { faults: trial.faults, is_checked: trial.is_understood }
     }
 
-    fn with_usual_blocks(&mut self, may_skip_barrier: bool) -> Verdict {
+    fn blocks(&self) -> (Vec<[u32; 3]>, Vec<[u32; 3]>) {
         let (outlines, bounds) = (self.outlines(), &self.subject.kernel.code.function.bounds);
         let axes =
             std::array::from_fn(|axis| outlines.iter().any(|outline| outline.thread_axes[axis]));
-        let (mut usual, rare) = shapes::blocks(axes, bounds);
+        shapes::blocks(axes, bounds)
+    }
+
+    fn with_usual_blocks(&mut self, may_skip_barrier: bool) -> Verdict {
+        let (mut usual, rare) = self.blocks();
         let mut verdict = self.common_faults(&usual, &rare);
         // The more threads, the more can disagree.
         usual.sort_by_key(|&block| Reverse(volume(block)));

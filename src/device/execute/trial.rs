@@ -1,12 +1,14 @@
 //! The runs that show what a kernel does with one block.
 
-use super::GivenLaunch;
 use super::plan::Detail;
 use super::program::{Callees, Routine};
 use super::run::{Choice, Inputs, Leads, Run};
+use super::{Field, FieldValue, GivenLaunch};
 use crate::block::{Machine, sampled_blocks};
 use crate::model::{Memory, Mistake, Region, ThreadCheck, ThreadChecks, ThreadFault, volume};
 use crate::text::grouped;
+
+const MAX_TAIL_BLOCKS: usize = 3;
 
 /// A kernel with what is given of its launch.
 pub struct Subject<'r> {
@@ -78,9 +80,13 @@ impl Subject<'_> {
         run.is_answered = Some(setup.is_answered);
         match grid {
             Some(grid) if !matches!(inputs, Inputs::Partial(_)) => {
-                sampled_blocks(grid)
-                    .into_iter()
-                    .for_each(|index| run.run_block(self.kernel, index));
+                let mut blocks = sampled_blocks(grid);
+                for tail in self.tail_blocks(grid, block) {
+                    if !blocks.contains(&tail) {
+                        blocks.push(tail);
+                    }
+                }
+                blocks.into_iter().for_each(|index| run.run_block(self.kernel, index));
             }
             _ => run.run_block(self.kernel, [0; 3]),
         }
@@ -110,6 +116,18 @@ impl Subject<'_> {
             has_suspicions,
             leads: run.leads,
         }
+    }
+
+    /// The blocks in which a loop that strides by the grid would reach the end of an argument.
+    fn tail_blocks(&self, grid: [u32; 3], block: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
+        let fields = self.launch.arguments.iter().flatten().flatten();
+        let tail = move |field: &Field| {
+            let FieldValue::Bits(count) = field.value else { return None };
+            let chunk = u64::try_from(count).ok()?.checked_sub(1)? / u64::from(block[0]);
+            let blocks = u64::from(grid[0]);
+            (chunk >= blocks).then(|| [(chunk % blocks) as u32, 0, 0])
+        };
+        fields.filter_map(tail).take(MAX_TAIL_BLOCKS)
     }
 
     /// The least detail in which every fault raises a suspicion.

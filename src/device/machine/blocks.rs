@@ -1,7 +1,7 @@
 //! The control-flow graph of one routine.
 
 use super::routines::Routine;
-use crate::flow::Cfg;
+use crate::flow::{self, Cfg};
 use crate::model::{BlockDetail, Detail};
 use crate::sass::decode::Encoding;
 use crate::sass::{Event, Function, Op};
@@ -65,6 +65,13 @@ impl Blocks {
 
     pub fn loop_depth_at(&self, offset: u32) -> u32 {
         self.cfg.loop_depth(block_of(&self.starts, offset) as u32)
+    }
+
+    /// The same blocks, by the numbers of their instructions. `None` if one starts inside an instruction.
+    pub fn by_instruction(self) -> Option<flow::Blocks> {
+        let (first, bytes) = (self.starts[0], self.encoding.instruction_bytes());
+        let number = |&start: &u32| start.is_multiple_of(bytes).then(|| (start - first) / bytes);
+        Some(flow::Blocks::new(self.starts.iter().map(number).collect::<Option<_>>()?, self.cfg))
     }
 
     pub fn detail(&self) -> Detail {

@@ -2,6 +2,9 @@
 
 mod blocks;
 mod calls;
+mod features;
+mod lines;
+mod registers;
 mod routines;
 mod spills;
 
@@ -11,14 +14,14 @@ use self::blocks::Blocks;
 use self::calls::Reach;
 use self::routines::Routines;
 use crate::figure::{Figure, Origin};
-use crate::model::{Bounds, Hazards, Input, Kernel, Resources};
+use crate::model::{Bounds, Hazards, Input, InstructionClass, Kernel, LineScope, Resources};
 use crate::sass::decode::Encoding;
 use crate::sass::{Function, Module, Stack};
 use crate::target::limits::MAX_REGISTERS_PER_THREAD;
 use crate::text::KIB;
 
 /// With `detail`, each kernel keeps its control-flow graph.
-pub fn kernels(module: &Module, detail: bool) -> Vec<Kernel> {
+pub fn kernels(module: &Module, detail: bool, scope: LineScope) -> Vec<Kernel> {
     let routines = Routines::new(module);
     let reaches = calls::summarise(module, &routines);
     // Most kernels have nothing to say here, and a library has tens of thousands.
@@ -32,8 +35,14 @@ pub fn kernels(module: &Module, detail: bool) -> Vec<Kernel> {
         let mut params = function.params.clone();
         params.sort_unstable_by_key(|param| param.offset);
         let has_bounds = function.bounds != Bounds::default();
+        let resources =
+            resources(module, function, reach, spills::bytes(function, &own[0], module));
+        let mut hazards = spills::hazards(function, own, encoding);
+        features::add(function, &own[0], &mut hazards);
         Kernel {
-            resources: resources(module, function, reach, spills::bytes(function, &own[0], module)),
+            resources,
+            uses_dynamic_shared: uses_dynamic_shared(function, resources.shared_bytes),
+            lines: lines::of(module, function, own, &resources, scope).map(Arc::new),
             bounds: Bounds {
                 location: has_bounds.then(|| function.location.clone()),
                 ..function.bounds.clone()
@@ -43,7 +52,7 @@ pub fn kernels(module: &Module, detail: bool) -> Vec<Kernel> {
             mix: function.body.as_ref().map(|body| body.mix).unwrap_or_default(),
             calls: reach.calls.clone(),
             stack: reach.stack.clone(),
-            hazards: spills::hazards(function, own, encoding).map_or(no_hazards.clone(), Arc::new),
+            hazards: hazards.map_or(no_hazards.clone(), Arc::new),
             detail: (detail && function.body.is_some())
                 .then(|| Arc::new(Blocks::new(function, &own[0], encoding).detail())),
             code_hash: function.code_hash,
@@ -109,6 +118,17 @@ fn stack_bytes(module: &Module, function: &Function, reach: &Reach, origin: Orig
         _ if is_all_in_view && !grows => Figure::exact(reach.stack_bytes, origin),
         _ => Figure::no_less_than(reach.stack_bytes, origin),
     }
+}
+
+/// A cubin does not record it, so it shows only where the code reaches past the static arrays.
+fn uses_dynamic_shared(function: &Function, static_bytes: Figure) -> bool {
+    /// Dynamic shared memory starts at a multiple of this, to which the static size is rounded up.
+    const ALIGNMENT: u64 = 16;
+    let (Some(body), Some(bytes)) = (&function.body, static_bytes.at_most()) else { return false };
+    body.mix.of(InstructionClass::SharedMemory) > 0
+        && (bytes == 0 || function.shared_alignment >= ALIGNMENT)
+        && bytes.is_multiple_of(ALIGNMENT)
+        && u64::from(body.highest_shared_offset) >= bytes
 }
 
 /// From sm_90 on, a linked cubin's shared section includes the reserved KiB.

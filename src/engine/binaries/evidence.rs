@@ -152,6 +152,13 @@ fn inform_hazards(kernel: &mut Kernel, known: &Hazards, is_own: bool) {
         _ => is_own,
     });
     let joined = Hazards {
+        access_costs: known.access_costs.clone(),
+        dropped: if is_own {
+            known.dropped_from(&kernel.hazards)
+        } else {
+            kernel.hazards.dropped.clone()
+        },
+        tensor_memory_faults: kept(&known.tensor_memory_faults, is_own),
         heap_escapes: kept(&known.heap_escapes, allocates),
         unchecked_allocations: kept(&known.unchecked_allocations, allocates),
         indexed_arrays,
@@ -163,7 +170,10 @@ fn inform_hazards(kernel: &mut Kernel, known: &Hazards, is_own: bool) {
         && joined.unchecked_allocations.is_empty()
         && joined.indexed_arrays.is_empty()
         && joined.thread_faults.is_empty()
-        && joined.promotions.is_empty();
+        && joined.promotions.is_empty()
+        && joined.access_costs.accesses.is_empty()
+        && joined.dropped == kernel.hazards.dropped
+        && joined.tensor_memory_faults.is_empty();
     if !adds_nothing {
         kernel.hazards = Arc::new(joined);
     }

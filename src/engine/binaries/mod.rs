@@ -14,7 +14,7 @@ use super::{Facts, Reader, Unread, ptx};
 use crate::binary::{self, Bundle, Entry, Fault, Format, Kind, Member, cubin};
 use crate::device::machine;
 use crate::figure::Figure;
-use crate::model::{Code, Gravity, Image, Packing, Unchecked};
+use crate::model::{Code, Gravity, Image, LineScope, Packing, Unchecked};
 use crate::sass::Module;
 use crate::source::{self, Location, SourceFile};
 
@@ -83,7 +83,7 @@ fn machine_image(module: &Module, location: Location, reader: Reader) -> Image {
         target: module.arch,
         packing: Packing { toolkit: module.toolkit, ..Packing::default() },
         constant_bytes: constants.unwrap_or(Figure::unknown(origin)),
-        kernels: machine::kernels(module, reader.settings.detail),
+        kernels: machine::kernels(module, reader.settings.detail, reader.settings.lines),
         ..Image::unread(location)
     }
 }
@@ -154,7 +154,8 @@ impl File<'_> {
     fn cubin(self, entry: &Entry) -> Result<Facts, Fault> {
         let (mut module, bytes) = {
             let bytes = entry.unpack()?;
-            (cubin::read(&bytes, self.name)?, bytes.len() as u64)
+            let keeps_words = self.reader.settings.lines != LineScope::None;
+            (cubin::read(&bytes, self.name, keeps_words)?, bytes.len() as u64)
         };
         // The fatbin's flag for a family has no counterpart in the cubin.
         module.arch = module.arch.map(|own| {

@@ -1,5 +1,6 @@
 //! Reads saved `ptxas -v` build logs into images.
 
+mod losses;
 mod parse;
 
 use std::collections::BTreeMap;
@@ -7,6 +8,7 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
+pub use losses::losses;
 pub use parse::{Report, reports};
 
 use super::{Facts, Unread};
@@ -24,10 +26,12 @@ pub fn is_log(file: &SourceFile) -> bool {
     let extension = Path::new(&**file.name()).extension().unwrap_or_default();
     let text = file.text();
     let is_ptx = || text.lines().take(PTX_HEADER_LINES).any(|line| line.starts_with(".version"));
+    let holds = |words: &str| memchr::memmem::find(text.as_bytes(), words.as_bytes()).is_some();
+    let lines = || text.split(['\n', '\r']);
     !QUOTING_EXTENSIONS.iter().any(|quoting| extension.eq_ignore_ascii_case(quoting))
         && !is_ptx()
-        && memchr::memmem::find(text.as_bytes(), b" registers").is_some()
-        && text.split(['\n', '\r']).any(parse::starts_report)
+        && ((holds(" registers") && lines().any(parse::starts_report))
+            || (holds(losses::MARK) && lines().any(losses::is_loss)))
 }
 
 /// Gives one image for each architecture, all in one bundle.
@@ -36,6 +40,10 @@ pub fn read(file: &SourceFile) -> Result<Facts, Unread> {
     let mut by_arch: BTreeMap<Option<Arch>, Vec<Kernel>> = BTreeMap::new();
     for kernel in kernels(&reports, file) {
         by_arch.entry(kernel.arch).or_default().push(kernel);
+    }
+    let mut dropped = losses(file);
+    if by_arch.is_empty() {
+        by_arch.insert(None, Vec::new());
     }
     let images = by_arch.into_iter().map(|(target, kernels)| Image {
         location: Location::whole(file.name().clone()),
@@ -48,6 +56,7 @@ pub fn read(file: &SourceFile) -> Result<Facts, Unread> {
         constant_bytes: Figure::unknown(Origin::Ptxas),
         largest_constant: None,
         kernels,
+        dropped: std::mem::take(&mut dropped),
     });
     let mut facts = Facts { images: images.collect(), ..Facts::default() };
     let incomplete = reports.iter().filter(|report| report.usage.is_none()).count();

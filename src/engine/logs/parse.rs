@@ -88,7 +88,7 @@ fn amount(list: &str, unit: &str) -> Option<u64> {
 }
 
 /// What comes after `ptxas info :` or `nvlink info :`, unless the line only quotes that.
-fn message(line: &str) -> Option<&str> {
+pub fn message(line: &str) -> Option<&str> {
     let (prefix, rest) = line.split_once("ptxas ").or_else(|| line.split_once("nvlink "))?;
     let is_quoted = prefix.contains(['"', '\'', '`', '*', '│']) || prefix.contains("// ");
     let rest = rest.trim_start().strip_prefix(':').map_or(rest, str::trim_start);

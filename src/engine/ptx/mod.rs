@@ -7,9 +7,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Facts, Reader, Unread};
-use crate::device::{self, Depth, Locate, Request};
+use crate::device::{self, Depth, Locate, Measure, Request};
 use crate::figure::{Figure, Origin};
-use crate::model::{Code, Gravity, Image, Packing, SyntaxError, Unchecked};
+use crate::model::{Code, Gravity, Image, LineScope, Packing, SyntaxError, Unchecked};
 use crate::preprocess;
 use crate::ptx::{self, Fault, MAX_FAULTS, Module, Space};
 use crate::settings::Settings;
@@ -91,10 +91,18 @@ fn analyse(
     let (modules, mut faults) = ptx::parse(text);
     let (checks, file) = (settings.rules.thread_checks(), Location::whole(name.clone()));
     let launch_of = &|function: &ptx::Function| launch::of(settings, function, &file);
+    let lines = settings.lines;
+    let measure = match lines {
+        LineScope::None => settings.rules.judges_accesses().then_some(Measure::Costly),
+        LineScope::Source | LineScope::AnyCode => Some(Measure::Survey),
+    };
     let analyses: Vec<_> = (modules.par_iter())
         .map(|module| {
             let archs = archs(module, &settings.rules.targets);
-            device::analyse(module, Request { archs: &archs, depth, locate, checks, launch_of })
+            device::analyse(
+                module,
+                Request { archs: &archs, depth, locate, lines, checks, measure, launch_of },
+            )
         })
         .collect();
     let mut facts = Facts::default();
@@ -158,6 +166,7 @@ fn image(module: &Module, file: &Arc<str>, locate: Locate) -> Image {
             .max_by_key(|variable| variable.bytes)
             .map(|variable| locate(variable.span)),
         kernels: Vec::new(),
+        dropped: Vec::new(),
     }
 }
 

@@ -30,11 +30,28 @@ interface Kernel {
   findings: Finding[];
   occupancy: Occupancy | null;
   pressure: [line: number, live: number][];
+  lines: Lines | null;
   frames: Frame[];
   depth: number;
   mix: [name: string, count: number][];
   block_count: number;
   blocks: Block[];
+}
+
+interface Lines {
+  advice: string[];
+  caveats: string[];
+  rows: Row[];
+}
+
+interface Row {
+  heading: string | null;
+  name: string;
+  text: string;
+  figures: [instructions: string, registers: string, spills: string];
+  registers: number | null;
+  is_peak: boolean;
+  accesses: [text: string, isCostly: boolean][];
 }
 
 interface Curve {

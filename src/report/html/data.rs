@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::lines::Lines;
 use super::rows;
 use crate::model::{self, Detail, Diagnostic, InstructionClass, name};
 use crate::report::steps::Step;
@@ -51,6 +52,7 @@ struct Kernel {
     occupancy: Option<Occupancy>,
     /// A line and the registers live there.
     pressure: Vec<(u32, u32)>,
+    lines: Option<Lines>,
     frames: Vec<Frame>,
     depth: u32,
     mix: Vec<(&'static str, u32)>,
@@ -92,8 +94,9 @@ impl Page {
         let outcome = listing.outcome;
         let (on_rows, others) = rows::findings(listing);
         let names = listing.names();
-        let kernels = (listing.entries.par_iter().zip(on_rows))
-            .map(|(entry, findings)| Kernel::new(entry, &names.of_kernel(entry.kernel), &findings));
+        let kernels = (listing.entries.par_iter().zip(on_rows)).map(|(entry, findings)| {
+            Kernel::new(entry, &names.of_kernel(entry.kernel), &findings, view)
+        });
         let unchecked = outcome.unchecked.iter().map(|entry| {
             let place = summary::place(&entry.file, entry.image.as_deref());
             format!("{place}: {}", sentence(&entry.reason))
@@ -128,7 +131,7 @@ impl Finding {
 }
 
 impl Kernel {
-    fn new(entry: &Entry, short_name: &str, findings: &[&Diagnostic]) -> Self {
+    fn new(entry: &Entry, short_name: &str, findings: &[&Diagnostic], view: View) -> Self {
         let kernel = entry.kernel;
         let detail = kernel.detail.as_deref();
         let mut figures: Vec<_> = (entry.figures().into_iter())
@@ -148,6 +151,7 @@ impl Kernel {
             occupancy: occupancy(entry),
             pressure: detail.map(pressure).unwrap_or_default(),
             frames: kernel.stack.frames.iter().map(|frame| Frame::new(frame)).collect(),
+            lines: Lines::of(entry, view),
             depth: kernel.stack.depth,
             mix: mix.into_iter().filter(|&(_, count)| count > 0).collect(),
             block_count: detail.map_or(0, |detail| detail.blocks.len()),

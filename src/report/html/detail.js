@@ -24,6 +24,7 @@ const findingCard = ({ severity, rule, place, message, related, help }) =>
 
 /** @type {(kernel: Kernel) => Child[]} */
 function occupancyPart({ occupancy, figures }) {
+  if (figures[5][0] === "none") return [remark("The launch fails.")];
   if (!occupancy) return [remark("It needs the registers and the architecture, which are not known.")];
   const limit = occupancy.limiter ? `, limited by ${occupancy.limiter}` : "";
   const now = `${figures[5][0]} at ${counted(occupancy.threads, "thread")} per block${limit}.`;
@@ -76,6 +77,7 @@ function kernelDetail(kernel, link) {
   /** @type {[string, Child[]][]} */
   const parts = [
     ["Findings", findings.length > 0 ? findings.map(findingCard) : [remark("None.")]],
+    ["Line by line", linesPart(kernel)],
     ["Occupancy by block size", occupancyPart(kernel)],
     ["Register pressure", pressurePart(kernel)],
     ["Stack by call chain", stackPart(kernel)],

@@ -3,6 +3,7 @@
 //! The page gets its data as JSON and builds elements from it, so no input is ever read as markup.
 
 mod data;
+mod lines;
 mod rows;
 
 use std::io::{self, Write};
@@ -11,10 +12,11 @@ use super::{Listing, View, defuse};
 
 const STYLE: &str = include_str!("page.css");
 const BODY: &str = include_str!("body.html");
-const SCRIPTS: [&str; 5] = [
+const SCRIPTS: [&str; 6] = [
     include_str!("dom.js"),
     include_str!("charts.js"),
     include_str!("graph.js"),
+    include_str!("lines.js"),
     include_str!("detail.js"),
     include_str!("table.js"),
 ];

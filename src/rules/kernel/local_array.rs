@@ -1,5 +1,5 @@
 use super::wording::{inside, is_merged};
-use crate::model::{Diagnostic, Kernel, Severity, name};
+use crate::model::{Diagnostic, Kernel, LocalArray, Severity, name};
 use crate::rules::{Context, Rule, rule};
 use crate::text::grouped;
 
@@ -16,14 +16,12 @@ fn check(kernel: &Kernel, context: &mut Context) {
         .filter(|found| !kernel.is_debug && sizes.contains(&found.array.bytes))
     {
         let (array, function) = (&indexed.array, inside(&indexed.access, kernel));
-        let which = match (is_merged(array), indexed.offset) {
-            (true, offset @ 1..) => format!("`{}`+{offset}", array.name),
-            _ => format!("`{}`", name::short(&array.name)),
-        };
+        let which = source_name(array, kernel).map_or(String::new(), |name| format!("`{name}`"));
         let message = format!(
-            "`{}` keeps an array of {} bytes in local memory, as it is indexed at run time: {which}{function}",
+            "`{}` keeps an array of {} bytes in local memory, as it is indexed at run time{}{which}{function}",
             kernel.short_name(),
-            grouped(array.bytes)
+            grouped(array.bytes),
+            if which.is_empty() { "" } else { ": " }
         );
         let help = "Registers cannot be indexed, so each access is a load or store. This is no spill, and more registers \
                     do not help. Make the indices constant (`#pragma unroll`, a template parameter), or move the array to \
@@ -44,4 +42,15 @@ fn check(kernel: &Kernel, context: &mut Context) {
         };
         context.report(found.help(help).subject(subject).measure(array.bytes));
     }
+}
+
+/// PTX merges a function's arrays under one name. Source tells them apart, if their sizes do.
+fn source_name(array: &LocalArray, kernel: &Kernel) -> Option<String> {
+    if !is_merged(array) {
+        return Some(name::short(&array.name));
+    }
+    let declared = kernel.stack.frames.iter().flat_map(|frame| &frame.arrays);
+    let mut alike = declared.filter(|other| !is_merged(other) && other.bytes == array.bytes);
+    let only = alike.next()?;
+    alike.next().is_none().then(|| name::short(&only.name))
 }

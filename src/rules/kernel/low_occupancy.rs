@@ -1,32 +1,37 @@
-use crate::model::{Diagnostic, InstructionClass, Kernel, Launch, Severity};
+use super::wording::step_words;
+use crate::model::{Diagnostic, Feature, InstructionClass, Kernel, Launch, Severity};
 use crate::rules::{Context, Rule, rule};
-use crate::target::{BlockDemand, Limiter, Limits, Occupancy};
-use crate::text::{counted, grouped};
+use crate::target::{Limiter, Occupancy};
+use crate::text::counted;
 
 pub const RULE: Rule =
     Rule { kernel: Some(check_any_block), launch: Some(check_launch), ..rule!("low-occupancy") };
 
 fn check_any_block(kernel: &Kernel, context: &mut Context) {
-    if let Some(occupancy) =
-        kernel.occupancy(None, 0).filter(|occupancy| is_low(kernel, occupancy, context))
+    let given = context.options.launch_of(kernel);
+    let dynamic_shared = given.shared.unwrap_or(0);
+    if given.block.is_none()
+        && let Some(occupancy) = kernel.occupancy(None, dynamic_shared)
+        && is_low(kernel, &occupancy, context)
     {
         let at =
             if kernel.bounds.required_threads.is_some() { "" } else { " at its best block size" };
-        context.report(finding(kernel, &occupancy, 0, at));
+        context.report(finding(kernel, &occupancy, dynamic_shared, at));
     }
 }
 
 fn check_launch(kernel: &Kernel, launch: &Launch, context: &mut Context) {
-    let (Some(threads), None) = (launch.threads_per_block(), &launch.witness) else { return };
     let dynamic_shared = launch.dynamic_shared.value.unwrap_or(0);
-    let is_low_anyway =
-        kernel.occupancy(None, 0).is_some_and(|best| is_low(kernel, &best, context));
-    let occupancy = kernel.occupancy(Some(threads), dynamic_shared);
-    if let Some(occupancy) =
-        occupancy.filter(|occupancy| !is_low_anyway && is_low(kernel, occupancy, context))
+    if launch.is_sized()
+        && !kernel.refuses(launch)
+        && let Some(occupancy) = kernel.occupancy(launch.threads_per_block(), dynamic_shared)
+        && is_low(kernel, &occupancy, context)
     {
         let mut found = finding(kernel, &occupancy, dynamic_shared, " in this launch");
-        found.location = launch.location.clone().unwrap_or(found.location);
+        // What no launch could mend is the kernel's own.
+        if !kernel.occupancy(None, 0).is_some_and(|best| is_low(kernel, &best, context)) {
+            found.location = launch.location.clone().unwrap_or(found.location);
+        }
         context.report(found);
     }
 }
@@ -35,6 +40,7 @@ fn check_launch(kernel: &Kernel, launch: &Launch, context: &mut Context) {
 /// blocks it wants, trade warps for registers by design.
 fn is_low(kernel: &Kernel, occupancy: &Occupancy, context: &Context) -> bool {
     let is_by_design = kernel.mix.of(InstructionClass::Tensor) > 0
+        || kernel.hazards.use_of(Feature::Setmaxnreg).is_some()
         || kernel.bounds.min_blocks.is_some_and(|blocks| blocks > 1);
     occupancy.blocks > 0
         && occupancy.percent() < context.options.min_occupancy
@@ -62,34 +68,24 @@ fn finding(kernel: &Kernel, occupancy: &Occupancy, dynamic_shared: u64, at: &str
         kernel.short_name(),
         occupancy.percent()
     );
-    let step = kernel.arch.zip(kernel.demand(occupancy.threads, dynamic_shared));
     let help = format!(
         "An SM holds {} of {}, {} of its {} warps, which leaves little to run while memory is awaited. {}",
         counted(occupancy.blocks, "block"),
         counted(occupancy.threads, "thread"),
         occupancy.warps,
         occupancy.max_warps,
-        step.map_or(String::new(), |(arch, demand)| next_step(arch.limits(), demand, occupancy))
+        next_step(kernel, occupancy, dynamic_shared)
     );
     let severity = if is_guess { Severity::Note } else { Severity::Warning };
     Diagnostic::new(severity, &kernel.location, message)
-        .help(help.trim_end())
+        .help(help)
         .measure(occupancy.max_warps - occupancy.warps)
 }
 
-fn next_step(limits: &Limits, demand: BlockDemand, occupancy: &Occupancy) -> String {
-    let blocks = occupancy.blocks + 1;
-    match occupancy.limiter {
-        Limiter::Registers => format!(
-            "At {} registers it would hold {blocks}.",
-            limits.register_budget(demand.threads, blocks)
-        ),
-        Limiter::SharedMemory => {
-            let bytes = (limits.shared_per_sm / blocks).saturating_sub(limits.reserved_shared())
-                / 256
-                * 256;
-            format!("At {} bytes it would hold {blocks}; larger blocks help too.", grouped(bytes))
-        }
-        _ => "Use larger blocks.".to_owned(),
-    }
+fn next_step(kernel: &Kernel, occupancy: &Occupancy, dynamic_shared: u64) -> String {
+    let Some(step) = kernel.occupancy_steps(*occupancy, dynamic_shared).first().copied() else {
+        return "Use larger blocks.".to_owned();
+    };
+    let others = if step.registers.is_none() { "; larger blocks help too" } else { "" };
+    format!("At {} it would hold {}{others}.", step_words(&step), step.occupancy.blocks)
 }

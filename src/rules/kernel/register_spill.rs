@@ -1,3 +1,4 @@
+use super::wording::{depth, spill_words};
 use crate::figure::Verdict;
 use crate::model::{Diagnostic, Input, Kernel, Severity, volume};
 use crate::rules::{Context, Rule, rule};
@@ -8,6 +9,7 @@ pub const RULE: Rule = Rule { kernel: Some(check), ..rule!("register-spill") };
 
 /// An estimate below this is within the model's error of no spill at all, so it is only a note.
 const SURE_ESTIMATE_BYTES: u64 = 32;
+const PLACES_SHOWN: usize = 3;
 
 /// Four registers, which ptxas spills on purpose where that buys another block.
 const TRIVIAL_BYTES: u64 = 16;
@@ -33,15 +35,28 @@ fn check(kernel: &Kernel, context: &mut Context) {
     );
     let confirm = if stores.is_exact() { "" } else { " `--exact` asks ptxas for the real figure." };
     let help = format!(
-        "These are values that did not fit in registers, not local arrays. {}{confirm}",
+        "These are values that did not fit in registers, not local arrays. {} `ptxlint annotate` shows what is live where.{confirm}",
         remedy(kernel)
     );
     let mut found = Diagnostic::new(severity, &kernel.location, message)
         .help(help)
         .measure(stores.guess_or_least());
-    if let Some(spill) = &kernel.hazards.deepest_spill {
-        found = found.related(&spill.site.location, format!("spilled {}", depth(spill.loop_depth)));
-    } else if let Some((pressure, peak)) = &kernel.hazards.peak_pressure {
+    let hazards = &kernel.hazards;
+    for (spot, spills) in hazards.spill_places.iter().take(PLACES_SHOWN) {
+        let label = match spot.offset {
+            Some(offset) => {
+                let opcode = if spills.stores > 0 { "STL" } else { "LDL" };
+                let total = counted(hazards.spill_instructions.into(), "spill instruction");
+                format!(
+                    "`{opcode}` at {offset:#06x}, {}, is one of {total}",
+                    depth(spills.loop_depth)
+                )
+            }
+            None => spill_words(*spills, hazards.spill_instructions),
+        };
+        found = found.related(&spot.location, label);
+    }
+    if let (Some((pressure, peak)), []) = (&hazards.peak_pressure, &hazards.spill_places[..]) {
         let label = format!(
             "most is live here, {} registers' worth, {}",
             pressure.registers(),
@@ -50,14 +65,6 @@ fn check(kernel: &Kernel, context: &mut Context) {
         found = found.related(&peak.site.location, label);
     }
     context.report(found);
-}
-
-fn depth(loops: u32) -> String {
-    if loops == 0 {
-        "outside any loop".to_owned()
-    } else {
-        format!("inside {}", counted(loops.into(), "loop"))
-    }
 }
 
 fn remedy(kernel: &Kernel) -> String {

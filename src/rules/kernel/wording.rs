@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use crate::figure::Figure;
-use crate::model::{Diagnostic, Kernel, LocalArray, Severity, Site, name};
-use crate::text::{counted, grouped};
+use crate::model::{Diagnostic, Kernel, LocalArray, OccupancyStep, Severity, Site, Spills, name};
+use crate::text::{counted, grouped, listed};
 
 /// `40`, `an estimated 40` or `at least 40`.
 pub fn amount(figure: Figure, number: impl Fn(u64) -> String) -> String {
@@ -58,21 +58,69 @@ fn named(array: &LocalArray) -> String {
     if is_merged(array) { String::new() } else { format!(" for `{}`", name::short(&array.name)) }
 }
 
-/// A sentence on the call chain, if callees add to the stack.
+/// A sentence on what the stack holds besides the arrays that the code declares, if anything.
+fn account(kernel: &Kernel) -> String {
+    let total = kernel.resources.stack_bytes;
+    let arrays = kernel.stack.frames.iter().flat_map(|frame| &frame.arrays);
+    let declared = arrays.map(|array| array.bytes).fold(0, u64::saturating_add);
+    let rest = total.guess_or_least().saturating_sub(declared);
+    if declared == 0 || rest == 0 {
+        return String::new();
+    }
+    let spills = kernel.resources.spill_store_bytes.guess_or_least() > 0;
+    let holds = if spills { "spilled registers" } else { "saved registers and alignment" };
+    let about = if total.is_exact() { "" } else { "an estimated " };
+    format!(
+        " Arrays take {}, and {holds} {about}{} more.",
+        counted(declared, "byte"),
+        grouped(rest)
+    )
+}
+
+/// Sentences on the call chain, if callees add to the stack, and on what the stack holds.
 pub fn chain(kernel: &Kernel) -> String {
     let frames = &kernel.stack.frames;
     if frames.iter().skip(1).all(|frame| frame.bytes == 0) {
-        return String::new();
+        return account(kernel);
     }
     let steps = frames.iter().map(|frame| {
         format!("`{}` ({})", name::short(&frame.function), counted(frame.bytes, "byte"))
     });
     let steps = steps.collect::<Vec<_>>().join(" → ");
-    match kernel.stack.depth as usize - frames.len().min(kernel.stack.depth as usize) {
+    let chain = match kernel.stack.depth as usize - frames.len().min(kernel.stack.depth as usize) {
         0 => format!(" The deepest call chain is {steps}."),
         more => format!(
             " The deepest call chain is {steps}, with {} left out.",
             counted(more as u64, "smaller frame")
         ),
+    };
+    chain + &account(kernel)
+}
+
+pub fn depth(loops: u32) -> String {
+    if loops == 0 {
+        "outside any loop".to_owned()
+    } else {
+        format!("inside {}", counted(loops.into(), "loop"))
     }
+}
+
+/// `258 of 366 spill instructions (130 stores, 128 loads), inside 2 loops`.
+pub fn spill_words(spills: Spills, total: u32) -> String {
+    format!(
+        "{} of {} ({}, {}), {}",
+        grouped(spills.count().into()),
+        counted(total.into(), "spill instruction"),
+        counted(spills.stores.into(), "store"),
+        counted(spills.loads.into(), "load"),
+        depth(spills.loop_depth)
+    )
+}
+
+/// `64 registers and 32,768 bytes of shared memory`: each thing that has to shrink.
+pub fn step_words(step: &OccupancyStep) -> String {
+    let registers = step.registers.map(|registers| format!("{registers} registers"));
+    let shared =
+        step.shared_bytes.map(|bytes| format!("{} bytes of shared memory", grouped(bytes)));
+    listed(registers.into_iter().chain(shared))
 }

@@ -4,7 +4,7 @@
 
 use super::{Budget, budget_exceeded};
 use crate::figure::Verdict;
-use crate::model::{Input, Kernel};
+use crate::model::{Feature, Input, Kernel};
 use crate::rules::{Level, Options, Rule};
 
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub struct Evidence<'a> {
 type IsShown = fn(Evidence) -> bool;
 
 /// The rules that some inputs cannot answer.
-const NEEDS: [(&str, IsShown); 20] = [
+const NEEDS: [(&str, IsShown); 24] = [
     ("register-spill", shows_spills),
     ("low-occupancy", shows_registers),
     ("registers-times-threads", shows_registers),
@@ -39,6 +39,10 @@ const NEEDS: [(&str, IsShown); 20] = [
     ("warp-mask", shows_threads),
     ("async-hazard", shows_threads),
     ("index-overflow", shows_threads),
+    ("bank-conflict", shows_values),
+    ("uncoalesced-access", shows_values),
+    ("tensor-memory", shows_ptx),
+    ("setmaxnreg-ignored", shows_compilation),
 ];
 
 /// The denied rules that could not be judged on a kernel.
@@ -103,6 +107,16 @@ fn shows_calls(evidence: Evidence) -> bool {
 
 fn shows_values(Evidence { kernel, has_ptx }: Evidence) -> bool {
     kernel.input == Input::Source || has_ptx
+}
+
+fn shows_ptx(evidence: Evidence) -> bool {
+    evidence.has_ptx
+}
+
+/// What ptxas left out shows in its log, or against the PTX.
+fn shows_compilation(Evidence { kernel, has_ptx }: Evidence) -> bool {
+    let is_asked = kernel.hazards.use_of(Feature::Setmaxnreg).is_some();
+    kernel.input == Input::Log || (has_ptx && (!is_asked || kernel.resources.registers.is_exact()))
 }
 
 fn shows_threads(Evidence { kernel, .. }: Evidence) -> bool {

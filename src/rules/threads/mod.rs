@@ -11,6 +11,8 @@ mod uninitialized_shared;
 mod warp_mask;
 mod wording;
 
+pub(super) use wording::region_name;
+
 use super::{Context, Options, Rule};
 use crate::model::{Diagnostic, Kernel, ThreadCheck, ThreadChecks, ThreadFault};
 

@@ -1,7 +1,8 @@
 //! The words for a witness, and the level that it earns.
 
 use crate::model::{
-    Action, Actor, Diagnostic, Kernel, Memory, Mistake, Place, Severity, Size, ThreadFault, volume,
+    Action, Actor, Diagnostic, Kernel, Memory, Mistake, Place, Region, Severity, Size, ThreadFault,
+    volume,
 };
 use crate::source::Location;
 use crate::text::{counted, grouped};
@@ -51,9 +52,13 @@ pub fn verb(action: Action) -> [&'static str; 2] {
     }
 }
 
-/// `` `tile` ``, or what stands in for a name.
 pub fn region(place: &Place) -> String {
-    match (&place.region.name, place.region.parameter, place.region.memory) {
+    region_name(&place.region)
+}
+
+/// `` `tile` ``, or what stands in for a name.
+pub fn region_name(region: &Region) -> String {
+    match (&region.name, region.parameter, region.memory) {
         (Some(name), ..) => format!("`{name}`"),
         (_, Some(index), _) => format!("the buffer of parameter {}", index + 1),
         (.., Memory::Shared | Memory::DynamicShared) => "shared memory".into(),
@@ -241,7 +246,7 @@ impl Witness<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Region, Shape};
+    use crate::model::Shape;
 
     #[test]
     fn a_cell_is_named_by_its_indices_where_source_gives_a_shape() {

@@ -1,7 +1,10 @@
 //! Decodes instruction classes, branches, calls and stack traffic from machine code.
 
 mod maxwell;
+mod operands;
 mod volta;
+
+pub use operands::Operands;
 
 use super::Body;
 use crate::target::Arch;

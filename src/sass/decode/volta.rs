@@ -4,6 +4,7 @@ use super::{access_bytes, target};
 use crate::model::InstructionClass as Class;
 use crate::sass::{Body, Callee, Op};
 use crate::target::Arch;
+use crate::text::KIB;
 
 const BYTES: usize = 16;
 const STACK_POINTER: u64 = 1;
@@ -36,7 +37,8 @@ static CLASSES: [(Class, bool); 1 << 12] = {
     let mut opcode = 0;
     while opcode < classes.len() {
         let class = class_of(opcode as u16);
-        let is_event = matches!(class, Class::LocalMemory | Class::Branch | Class::Call);
+        let is_event = matches!(class, Class::LocalMemory | Class::Branch | Class::Call)
+            || matches!(opcode, 0x9c5 | 0x9c8 | 0x9f0..=0x9f3 | 0xdf0..=0xdf3);
         classes[opcode] = (class, is_event);
         opcode += 1;
     }
@@ -44,15 +46,19 @@ static CLASSES: [(Class, bool); 1 << 12] = {
 };
 
 #[derive(Clone, Copy)]
-struct Word(u128);
+pub(super) struct Word(pub u128);
 
 impl Word {
-    fn bits(self, low: u32, count: u32) -> u64 {
+    pub fn bits(self, low: u32, count: u32) -> u64 {
         (self.0 >> low) as u64 & ((1 << count) - 1)
     }
 
-    fn opcode(self) -> u64 {
+    pub fn opcode(self) -> u64 {
         self.bits(0, 12)
+    }
+
+    pub fn is_guarded(self) -> bool {
+        self.bits(12, 4) != ALWAYS
     }
 
     /// Of a branch or call, in bytes from the next instruction.
@@ -63,7 +69,7 @@ impl Word {
 
     /// Besides the guard, control flow has a second predicate, and a branch may test divergence.
     fn is_conditional(self, class: Class) -> bool {
-        self.bits(12, 4) != ALWAYS
+        self.is_guarded()
             || (matches!(class, Class::Branch | Class::Call) && self.bits(87, 4) != ALWAYS)
             || (self.opcode() == BRANCH && self.bits(33, 1) == 1)
             || self.opcode() == 0x547
@@ -82,6 +88,9 @@ impl Word {
             0x944 => Op::Call(Callee::At(target())),
             0x943 => Op::Call(Callee::Unresolved),
             0x343 | 0x344 => Op::Call(Callee::Pointer),
+            0x9f0..=0x9f3 | 0xdf0..=0xdf3 => Op::Wgmma,
+            0x9c5 if self.bits(47, 1) == 1 && self.bits(72, 3) == 0 => Op::AwaitWgmmas,
+            0x9c8 => Op::TradeRegisters,
             // IADD3, IADD and VIADD with a constant.
             0x810 | 0x835 | 0x836 if is_stack_pointer(24) && self.bits(63, 1) == 1 => {
                 Op::Reserve((self.bits(32, 32) as i32).unsigned_abs())
@@ -103,7 +112,24 @@ pub(super) fn decode(code: &[u8], arch: Arch) -> Body {
     let words = code.as_chunks::<BYTES>().0;
     let length = words.iter().rposition(|bytes| !is_padding(word(bytes))).map_or(0, |i| i + 1);
     let mut body = Body { end: (length * BYTES) as u32, ..Body::default() };
+    let mut shared_base = None;
     for (index, word) in words[..length].iter().map(word).enumerate() {
+        // From sm_90 on, an array's address is a constant added to the end of the reserved KiB.
+        let shared_offset = match word.opcode() {
+            0x984 | 0x388 | 0x988 if word.bits(63, 1) == 0 => word.bits(40, 23),
+            0x890 if Some(word.bits(24, 8)) == shared_base && word.bits(63, 1) == 0 => {
+                word.bits(32, 31)
+            }
+            _ => 0,
+        };
+        body.highest_shared_offset = body.highest_shared_offset.max(shared_offset as u32);
+        if word.opcode() == 0x882 && word.bits(32, 32) == KIB && arch.number >= 90 {
+            shared_base = Some(word.bits(16, 8));
+        } else if (0x80..0x100).contains(&(word.opcode() & 0x1ff))
+            && Some(word.bits(16, 8)) == shared_base
+        {
+            shared_base = None;
+        }
         let (class, is_event) = match word.opcode() {
             // HMMA's number went to VIADD.
             0x236 if arch.number >= 80 => (Class::Other, false),

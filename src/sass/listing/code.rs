@@ -38,6 +38,13 @@ impl<'a> Code<'a> {
         is_next
     }
 
+    /// The second half of the last instruction's encoding.
+    pub fn complete(&mut self, half: u128) {
+        if let Some((Instruction { word: Some(word), .. }, ..)) = self.lines.last_mut() {
+            *word |= half << 64;
+        }
+    }
+
     pub fn label(&mut self, name: &'a str) {
         self.labels.insert(name, self.lines.len());
     }
@@ -84,12 +91,9 @@ impl<'a> Code<'a> {
             let (op, offset, class) = (op(instruction), instruction.offset, instruction.class());
             let is_spill = instruction.annotation == "SpillRefill";
             spills.extend(is_spill.then_some(offset));
-            let is_shown = matches!(class, InstructionClass::Call | InstructionClass::LocalMemory);
-            if is_shown || op == Some(Op::Alloca) {
-                function
-                    .places
-                    .push((offset, Location { origin: source.clone(), ..file.locate(*span) }));
-            }
+            function
+                .places
+                .push((offset, Location { origin: source.clone(), ..file.locate(*span) }));
             if op == Some(Op::Jump) {
                 let labels = instruction.annotation.split([' ', ',']).skip(1);
                 function.jumps.extend(labels.filter_map(|label| Some((offset, self.find(label)?))));
@@ -101,6 +105,13 @@ impl<'a> Code<'a> {
             function.spills = Spills::Marked(spills);
         }
         function.body = Some(body);
+        let is_in_place =
+            |index: usize, it: &Instruction| it.offset as usize == index * size_of::<u128>();
+        let word = |(index, (it, ..)): (usize, &(Instruction, _, _))| {
+            it.word.filter(|word| word >> 64 != 0 && is_in_place(index, it))
+        };
+        function.words =
+            self.lines.iter().enumerate().map(word).collect::<Option<_>>().unwrap_or_default();
     }
 
     /// What the instructions prove, where the listing gives no figure.

@@ -18,6 +18,8 @@ pub struct Instruction<'a> {
     operands: &'a str,
     /// The text of nvdisasm's `(*"..."*)`.
     pub annotation: &'a str,
+    /// Its encoding, as far as the listing has shown it.
+    pub word: Option<u128>,
 }
 
 /// The `/*0170*/` that starts a line of code or data.
@@ -43,7 +45,21 @@ pub fn parse(line: &str) -> Option<Instruction<'_>> {
         (take_until("(*\""), delimited(tag("(*\""), take_until("\""), tag("\""))).parse(rest);
     let (operands, annotation) = annotated.map_or((rest, ""), |(_, parts)| parts);
     let (base, modifiers) = opcode.split_once('.').unwrap_or((opcode, ""));
-    Some(Instruction { offset, guard, base, modifiers, operands: operands.trim(), annotation })
+    Some(Instruction {
+        offset,
+        guard,
+        base,
+        modifiers,
+        operands: operands.trim(),
+        annotation,
+        word: encoding(line),
+    })
+}
+
+/// The `/* 0x000fe20000000800 */` that ends a line: half of an instruction of sm_70 or later.
+pub fn encoding(line: &str) -> Option<u128> {
+    let (digits, _) = line.rsplit_once("/* 0x")?.1.split_once(" */")?;
+    u64::from_str_radix(digits, 16).ok().map(u128::from)
 }
 
 fn hex(text: &str) -> Option<i64> {
@@ -118,6 +134,9 @@ impl<'a> Instruction<'a> {
                 (Some(name), _) => Callee::Named(name.into()),
                 _ => Callee::Unresolved,
             }),
+            "USETMAXREG" => Op::TradeRegisters,
+            "WARPGROUP" if self.has("DEPBAR") && self.operands.ends_with(" 0x0") => Op::AwaitWgmmas,
+            base if base.ends_with("GMMA") => Op::Wgmma,
             _ => return self.stack_op(),
         })
     }

@@ -106,6 +106,9 @@ impl<'a> ModuleReader<'a> {
                     self.unread.push(span);
                 }
             }
+            ("/*", Section::Code(_, code)) => {
+                code.complete(instruction::encoding(line).unwrap_or(0))
+            }
             (".section", _) => self.enter_section(rest.split(',').next().unwrap_or(rest)),
             ("Function", _) => match (rest.strip_prefix(':'), rest.strip_suffix(':')) {
                 (Some(name), _) => self.enter_code(name.trim()),

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::engine::{Reader, binaries, logs};
 use crate::figure::Figure;
-use crate::model::{Code, Image, Kernel};
+use crate::model::{Code, Dropped, Feature, Image, Kernel, LineScope, Lines};
 use crate::ptx::{self, Module};
 use crate::settings::Exact;
 use crate::source::SourceFile;
@@ -62,11 +62,48 @@ impl Assembler<'_> {
         let mut failures = Vec::new();
         for (arch, result) in results {
             match result {
-                Ok(assembled) => self.merge(&assembled, arch, file.name(), image),
+                Ok(assembled) => {
+                    self.merge(&assembled, arch, file.name(), image);
+                    if self.reader.settings.lines == LineScope::AnyCode {
+                        self.try_caps(&text, arch, image);
+                    }
+                }
                 Err(failure) => failures.push(failure),
             }
         }
         failures
+    }
+
+    /// Asks ptxas what each kernel would spill with fewer registers. A cap that fails keeps its estimate.
+    fn try_caps(self, text: &str, arch: Arch, image: &mut Image) {
+        let Some(build) = build_arch(image.target, arch) else { return };
+        let is_wanted =
+            |kernel: &Kernel| kernel.arch == Some(arch) && self.reader.settings.selects(kernel);
+        let caps_of = |kernel: &Kernel| Lines::caps_for(&kernel.resources);
+        let caps: BTreeSet<u64> =
+            image.kernels.iter().filter(|it| is_wanted(it)).flat_map(caps_of).collect();
+        let log_under = |cap: u64| {
+            let own = [format!("--maxrregcount={cap}"), "--override-directive-values".into()];
+            Some((cap, assemble(self.ptxas, text, build, &[self.flags, &own].concat()).ok()?.log))
+        };
+        let printed: Vec<(u64, String)> = caps.into_par_iter().filter_map(log_under).collect();
+        for (cap, log) in &printed {
+            let reports: FxHashMap<&str, _> =
+                logs::reports(log).iter().map(|it| (it.name, it.resources())).collect();
+            for kernel in image
+                .kernels
+                .iter_mut()
+                .filter(|it| is_wanted(it) && caps_of(it).any(|own| own == *cap))
+            {
+                if let (Some(lines), Some(capped)) = (&mut kernel.lines, reports.get(&*kernel.name))
+                    && capped.registers.at_most().is_some_and(|registers| registers <= *cap)
+                {
+                    let known = &mut Arc::make_mut(lines).spills_under_caps;
+                    known.retain(|(own, _)| own != cap);
+                    known.push((*cap, capped.spill_store_bytes));
+                }
+            }
+        }
     }
 
     fn merge(self, assembled: &Assembled, arch: Arch, name: &Arc<str>, image: &mut Image) {
@@ -79,6 +116,7 @@ impl Assembler<'_> {
         let reports = logs::reports(&assembled.log);
         let reports: FxHashMap<&str, _> =
             reports.iter().map(|report| (report.name, report)).collect();
+        let losses = logs::losses(&SourceFile::new(name.clone(), &*assembled.log));
         for kernel in image.kernels.iter_mut().filter(|kernel| kernel.arch == Some(arch)) {
             let compiled = compiled.get(&*kernel.name);
             if let Some(compiled) = compiled {
@@ -92,6 +130,7 @@ impl Assembler<'_> {
                         Figure::exact(registers.at_least(), registers.origin());
                 }
             }
+            take_losses(kernel, &losses);
             if let Some(report) = reports.get(&*kernel.name) {
                 take_from_log(kernel, report, compiled.is_some());
             }
@@ -135,9 +174,34 @@ fn take_from_cubin(kernel: &mut Kernel, compiled: &Kernel) {
     if !compiled.hazards.spill_bytes_by_depth.is_empty() {
         let hazards = Arc::make_mut(&mut kernel.hazards);
         hazards.spill_bytes_by_depth.clone_from(&compiled.hazards.spill_bytes_by_depth);
-        let has_line = |spill: &crate::model::Hotspot| spill.site.location.origin.is_some();
-        hazards.deepest_spill = compiled.hazards.deepest_spill.clone().filter(has_line);
+        hazards.spill_places.clone_from(&compiled.hazards.spill_places);
+        hazards.spill_places.retain(|(spot, _)| spot.location.origin.is_some());
+        hazards.spill_instructions = compiled.hazards.spill_instructions;
     }
+    if !kernel.hazards.features.is_empty() {
+        let dropped = kernel.hazards.dropped_from(&compiled.hazards);
+        Arc::make_mut(&mut kernel.hazards).dropped = dropped;
+    }
+    if compiled.lines.as_ref().is_some_and(|lines| lines.are_of_source) {
+        kernel.lines.clone_from(&compiled.lines);
+    }
+}
+
+/// ptxas names the function whose `wgmma` it serialises, but not the one whose `setmaxnreg` it ignores.
+fn take_losses(kernel: &mut Kernel, losses: &[Dropped]) {
+    if losses.is_empty() && kernel.hazards.dropped.is_empty() {
+        return;
+    }
+    let serialized = losses.iter().find(|loss| loss.function.as_ref() == Some(&kernel.name));
+    let mut causes =
+        losses.iter().filter(|loss| loss.feature == Feature::Setmaxnreg).map(|loss| &loss.cause);
+    let only_cause = causes.next().filter(|first| causes.all(|other| other == *first));
+    let location =
+        kernel.hazards.use_of(Feature::WgmmaPipeline).unwrap_or(&kernel.location).clone();
+    let dropped = &mut Arc::make_mut(&mut kernel.hazards).dropped;
+    dropped.retain(|found| found.feature == Feature::Setmaxnreg);
+    dropped.iter_mut().for_each(|found| found.cause = only_cause.cloned().flatten());
+    dropped.extend(serialized.map(|loss| Dropped { location, ..loss.clone() }));
 }
 
 /// Only the log has the spill totals and each function's frame. But it passes off the figures of

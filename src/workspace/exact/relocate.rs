@@ -107,7 +107,12 @@ fn locations(kernel: &mut Kernel) -> Vec<&mut Location> {
         promotions,
         peak_pressure,
         spill_bytes_by_depth: _,
-        deepest_spill,
+        spill_places,
+        spill_instructions: _,
+        access_costs,
+        features,
+        dropped,
+        tensor_memory_faults,
     } = Arc::make_mut(&mut kernel.hazards);
     let (calls, stack) = (&mut kernel.calls, &mut kernel.stack);
     let shared = [&mut calls.malloc, &mut calls.free, &mut calls.printf, &mut stack.alloca];
@@ -124,11 +129,20 @@ fn locations(kernel: &mut Kernel) -> Vec<&mut Location> {
     );
     sites.extend(promotions.iter_mut().map(|promotion| &mut promotion.site));
     sites.extend(peak_pressure.iter_mut().map(|(_, hotspot)| &mut hotspot.site));
-    sites.extend(deepest_spill.iter_mut().map(|hotspot| &mut hotspot.site));
 
     let mut locations: Vec<&mut Location> =
         sites.into_iter().map(|site| &mut site.location).collect();
     locations.extend(thread_faults.iter_mut().flat_map(ThreadFault::locations_mut));
+    locations.extend(spill_places.iter_mut().map(|(spot, _)| &mut spot.location));
+    locations
+        .extend(access_costs.accesses.iter_mut().flat_map(|access| access.trace.locations_mut()));
+    locations.extend(features.iter_mut().map(|(_, location)| location));
+    locations.extend(dropped.iter_mut().map(|dropped| &mut dropped.location));
+    for fault in tensor_memory_faults {
+        locations.extend(std::iter::once(&mut fault.location).chain(&mut fault.other));
+    }
+    locations
+        .extend(kernel.lines.iter_mut().flat_map(|lines| Arc::make_mut(lines).locations_mut()));
     for indexed in indexed_arrays {
         locations.extend([&mut indexed.array.declared, &mut indexed.access.location]);
         locations.extend(indexed.index.as_mut().map(|(_, location)| location));
