@@ -27,27 +27,35 @@ inputs:
     description: The folder to run in
     default: .
   executable:
-    description: A ptxlint that is already installed; without one, the action builds its own
+    description: A ptxlint that is already installed; without one, the action takes its release's wheel, or builds its own
     default: ""
 
 runs:
   using: composite
   steps:
-    - id: source
+    - id: wheel
       if: inputs.executable == ''
+      shell: bash
+      env:
+        GH_TOKEN: ${{ github.token }}
+        RELEASE: ${{ github.action_ref }}
+        REPOSITORY: ${{ github.action_repository }}
+      run: '"$GITHUB_ACTION_PATH/.github/action/wheel.sh" >> "$GITHUB_OUTPUT"'
+    - id: source
+      if: steps.wheel.outputs.found == 'false'
       shell: bash
       run: '"$GITHUB_ACTION_PATH/.github/action/digest.sh" >> "$GITHUB_OUTPUT"'
     - id: cache
-      if: inputs.executable == ''
+      if: steps.wheel.outputs.found == 'false'
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/ptxlint
         key: ${{ steps.source.outputs.key }}
-    - if: inputs.executable == '' && steps.cache.outputs.cache-hit != 'true'
+    - if: steps.wheel.outputs.found == 'false' && steps.cache.outputs.cache-hit != 'true'
       shell: bash
       run: '"$GITHUB_ACTION_PATH/.github/action/build.sh"'
     # Saved before the check, so that a job with findings keeps the build too.
-    - if: inputs.executable == '' && steps.cache.outputs.cache-hit != 'true'
+    - if: steps.wheel.outputs.found == 'false' && steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4
       with:
         path: ${{ runner.temp }}/ptxlint

@@ -3,11 +3,15 @@
 // Each module imports only from those above it; `tests/layers.rs` holds the order.
 mod text;
 
+mod memo;
+
 mod source;
 
 mod figure;
 
 mod target;
+
+mod symbolic;
 
 mod model;
 
@@ -19,8 +23,6 @@ mod sass;
 
 mod binary;
 
-mod cuda;
-
 mod flow;
 
 mod ssa;
@@ -30,6 +32,9 @@ mod block;
 mod device;
 
 mod host;
+
+mod cpp;
+mod script;
 
 mod rules;
 

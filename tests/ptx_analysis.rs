@@ -48,7 +48,13 @@ fn probe_kernels_get_the_findings_that_their_names_say() {
                 })
                 .collect();
         let warnings = list(&check, "diagnostics").iter().filter(|d| d["severity"] != "note");
-        let found: BTreeSet<_> = warnings.map(|d| (text(d, "kernel"), text(d, "rule"))).collect();
+        let found: BTreeSet<_> = warnings
+            .flat_map(|d| {
+                let instances =
+                    d["instances"].as_array().into_iter().flatten().filter_map(Value::as_str);
+                instances.chain([text(d, "kernel")]).map(|kernel| (kernel, text(d, "rule")))
+            })
+            .collect();
         assert!(!expected.is_empty());
         assert_eq!(found, expected, "{file}");
     }

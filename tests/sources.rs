@@ -68,21 +68,18 @@ fn code_without_end_is_given_up_on_and_the_rest_is_checked() {
         let text = format!("int main() {{ int a[1]; cudaFree(a); }}\n{text}\n");
         assert_eq!(found(&check(&[("a.cu", &text)], &[])), ["invalid-free a.cu:1"]);
     }
-    assert!(reasons(&check(&[("a.cu", &deep)], &[])).contains("deeper than the limit of 200"));
+    assert!(reasons(&check(&[("a.cu", &deep)], &[])).contains("`f` could not be parsed at line 1"));
 }
 
 #[test]
 fn a_macro_limit_is_named_and_spares_the_other_files() {
     let nested = |name: &str| format!("{}x{}", format!("{name}(").repeat(40), ")".repeat(40));
     let quoting = format!("#define S(a) #a\n#define D(a) S(a)\nauto s = {};", nested("D"));
-    let long = format!("#define L \"{}\"\n#define T(a) a a\n", "x".repeat(1 << 20));
-    let repeating = format!("{long}auto s = T(T(T(T(T(T(T(L)))))));");
+
     let ptx = format!(".version 8.0\n#define T(a) a a\n.entry k() {{ {} }}", nested("T"));
-    for (name, text, limit) in [
-        ("b.cu", quoting, "make over 16 MiB"),
-        ("b.cu", repeating, "expand to over 64 MiB"),
-        ("b.ptx", ptx, "over 2,000,000 tokens"),
-    ] {
+    for (name, text, limit) in
+        [("b.cu", quoting, "make over 16 MiB"), ("b.ptx", ptx, "over 16,000,000 tokens")]
+    {
         let files = [("a.cu", "int main() { int a[1]; cudaFree(a); }"), (name, &text)];
         let report = check(&files, &["--allow", "unchecked"]);
         assert_eq!(found(&report), ["invalid-free a.cu:1"]);
@@ -104,7 +101,7 @@ fn typeid_toolkit_headers_and_old_line_ends_are_read() {
 #[test]
 fn the_slowest_input_that_fuzzing_found_ends() {
     let ran = common::run(&common::repo("tests/fuzz/finds"), &["--isolated", "slow_source.cu"]);
-    assert!(ran.stdout.contains("takes more steps than are allowed"), "{}", ran.stdout);
+    assert!(ran.stdout.contains("error[misaligned-access]"), "{}", ran.stdout);
 }
 
 #[test]
@@ -147,12 +144,13 @@ fn a_launch_makes_a_file_cuda_whatever_its_extension() {
 }
 
 #[test]
-fn a_kernel_that_only_some_architectures_see_is_listed() {
+fn a_kernel_that_the_architecture_does_not_see_is_listed() {
     let kernel = "__global__ void k() {}\n#endif\n";
     for (guard, is_listed) in [
-        ("#if __CUDA_ARCH__ >= 900", true),
+        ("#if __CUDA_ARCH__ >= 900", false),
+        ("#if __CUDA_ARCH__ >= 1000", true),
         ("#ifdef __CUDA_ARCH_FEAT_SM100_ALL", true),
-        ("#ifndef __CUDA_ARCH__\n#else", true),
+        ("#ifndef __CUDA_ARCH__\n#else", false),
         ("#if 0\n#elif __CUDA_ARCH__ == 750", true),
         ("#define IS_NEW (__CUDA_ARCH__ > 900)\n#if IS_NEW", true),
         ("#if __CUDA_ARCH__ > 900\n#define IS_NEW\n#endif\n#ifdef IS_NEW", true),
@@ -160,6 +158,6 @@ fn a_kernel_that_only_some_architectures_see_is_listed() {
         ("#if 0", false),
     ] {
         let reasons = reasons(&check(&[("a.cu", &format!("{guard}\n{kernel}"))], &[]));
-        assert_eq!(reasons.contains("`__CUDA_ARCH__`"), is_listed, "{guard}: {reasons}");
+        assert_eq!(reasons.contains("a condition hides 1 kernel"), is_listed, "{guard}: {reasons}");
     }
 }

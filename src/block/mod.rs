@@ -69,6 +69,7 @@ mod mask;
 mod order;
 mod path;
 mod schedule;
+pub mod search;
 mod sync;
 #[cfg(test)]
 mod tests;

@@ -6,6 +6,8 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
+use crate::toolchain::RealPath;
+
 /// Writes beside `path` and renames. A link is followed, and a device or pipe is written in place.
 pub fn replace(
     path: &Path,
@@ -14,7 +16,7 @@ pub fn replace(
     let written = if is_stream(path) {
         File::options().append(true).open(path).and_then(|file| buffered(file, write))
     } else {
-        replace_file(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), write)
+        replace_file(&path.real_path().unwrap_or_else(|_| path.to_owned()), write)
     };
     settle(written, &format!("`{}`", path.display()))
 }
@@ -31,7 +33,7 @@ pub fn probe(path: &Path) -> Result<(), String> {
     if is_stream(path) && !path.is_dir() {
         return Ok(());
     }
-    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let real = path.real_path().unwrap_or_else(|_| path.to_owned());
     let probed = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { draft(&real) };
     settle(probed.map(drop), &format!("`{}`", path.display()))
 }

@@ -7,6 +7,7 @@ use crate::engine::{binaries, sources};
 use crate::ptx;
 use crate::settings::{baseline, config};
 use crate::source::decode;
+use crate::toolchain::RealPath;
 
 /// Beside those of CUDA and C++: device code, pieces that are included, and the other languages
 /// and build files of CUDA projects. No report is given such a name on purpose.
@@ -38,7 +39,7 @@ const CODE_STARTS: [&str; 9] = [
 
 /// Whether the file at `path` is source code or another kind of input, by its name or its start.
 pub fn is_spared(path: &Path) -> bool {
-    let Ok(real) = path.canonicalize() else { return false };
+    let Ok(real) = path.real_path() else { return false };
     if destination::is_stream(path) {
         return false;
     }

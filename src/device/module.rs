@@ -159,7 +159,7 @@ pub(super) fn summarise<'a>(
         && function.body.is_some()
         && request.runs_threads()
     {
-        summary.threads = (!request.checks.is_empty()).then(execute::Verdict::default);
+        summary.threads = (!request.checks.is_empty()).then(crate::block::search::Verdict::default);
         // A statement that could not be read may have been a barrier.
         if let Some(launch) = (request.launch_of)(function).filter(|_| faults.is_empty())
             && let Some(outline) = Outline::of(&code)

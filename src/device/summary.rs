@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::calls::{Callee, mentioned};
 use super::code::Code;
-use super::execute::Verdict;
 use super::{estimate, features, fp64, lines, locals, mix, pressure, tensor_memory};
+use crate::block::search::Verdict;
 use crate::model::{
     AccessCosts, Detail, Feature, Frame, Hazards, Hotspot, InstructionMix, LineScope, Lines,
     LocalArray, Pressure, Site, TensorMemoryFault,

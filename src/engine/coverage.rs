@@ -1,9 +1,6 @@
 //! How much of a run's code the rules on launches and threads could see.
 
-use rustc_hash::FxHashMap;
-
 use super::Outcome;
-use crate::model::{Extent, Launch};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Coverage {
@@ -17,21 +14,13 @@ pub struct Coverage {
     pub kernels_checked: Option<usize>,
 }
 
-fn is_sized(launch: &Launch) -> bool {
-    let is_known = |extent: &Extent| extent.value.is_some() || extent.formula.is_some();
-    launch.grid.iter().chain(&launch.block).all(is_known)
-}
-
 impl Outcome {
     pub fn coverage(&self) -> Coverage {
-        let mut places = FxHashMap::default();
-        for launch in self.host.launches.iter().map(|site| &site.launch) {
-            *places.entry(&launch.location).or_default() |= is_sized(launch);
-        }
+        let places = &self.host.sized;
         let verdicts = self.kernels().filter_map(|kernel| kernel.are_threads_checked);
         Coverage {
             launches: places.len(),
-            launches_sized: places.into_values().filter(|&is_sized: &bool| is_sized).count(),
+            launches_sized: places.values().filter(|is_sized| **is_sized).count(),
             kernels: self.kernels().count(),
             kernels_checked: verdicts.map(usize::from).reduce(|sum, one| sum + one),
         }

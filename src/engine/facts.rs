@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::scripts::Scripts;
 use super::{gate, sources};
 use crate::model::{Image, SyntaxError, Unchecked};
 
@@ -16,6 +17,7 @@ pub struct Facts {
     /// The units and images of files that the build compiles in several ways: here is each such
     /// file's second command, then its third. Each set is analysed apart from the others.
     pub further_commands: Vec<Facts>,
+    pub scripts: Scripts,
     pub suppressions: Vec<gate::Suppression>,
     pub syntax_errors: Vec<SyntaxError>,
     pub unchecked: Vec<Unchecked>,
@@ -33,6 +35,7 @@ impl Facts {
         for (own, other) in self.further_commands.iter_mut().zip(other.further_commands) {
             own.append(other);
         }
+        self.scripts.append(other.scripts);
         self.suppressions.extend(other.suppressions);
         self.syntax_errors.extend(other.syntax_errors);
         self.unchecked.extend(other.unchecked);

@@ -3,7 +3,7 @@
 //! The C++ parser recovers from anything, so a saved error page would pass as a file without faults.
 
 use crate::binary::{LFS_POINTER, is_lfs_pointer};
-use crate::preprocess::words;
+use crate::preprocess::lexemes;
 
 const DIRECTIVES: [&str; 8] =
     ["include", "import", "define", "undef", "if", "ifdef", "ifndef", "pragma"];
@@ -37,7 +37,8 @@ fn is_markup(text: &str) -> bool {
 /// A whole source file has a directive, a call or a function, or ends as a declaration does, or is
 /// all macros or all comments.
 pub fn is_prose(text: &str) -> bool {
-    let mut tokens = words(text).map(|word| (&text[word.range()], word.end as usize)).peekable();
+    let mut tokens =
+        lexemes(text, 0).map(|word| (&text[word.span.range()], word.span.end as usize)).peekable();
     let Some((first, _)) = tokens.next() else { return false };
     let starts_with_call = matches!(tokens.peek(), Some(("(", _)));
     let mut last = first;

@@ -6,8 +6,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::{
-    Facts, Outcome, caches, gate, libraries, origins, repairs, selection, sources, unjudged,
-    withhold,
+    Facts, Outcome, caches, gate, libraries, mistakes, origins, repairs, selection, sources,
+    unjudged, withhold,
 };
 use crate::model::host::HostFacts;
 use crate::model::{Diagnostic, Image, Kernel, Launch};
@@ -29,6 +29,7 @@ pub fn judge_adjusted(
 ) -> Outcome {
     caches::join(&mut facts.images);
     let mut host = sources::analyse(&mut facts, settings);
+    host.append(std::mem::take(&mut facts.scripts.host));
     host.launches.retain(|site| settings.selects(&site.kernel));
     facts.images.par_iter_mut().for_each(|image| image.kernels.retain(|k| settings.selects(k)));
     facts.unchecked.extend(unjudged::list(&facts.images, &settings.rules));
@@ -46,6 +47,7 @@ pub fn judge_adjusted(
     diagnostics.extend(judge_host(&host, &settings.rules));
     diagnostics.extend(judge_inputs(&facts, &settings.rules));
     diagnostics.extend(missing.findings);
+    facts.scripts.translate(&mut diagnostics);
     origins::keep_existing(&mut diagnostics, files);
 
     let mut outcome = Outcome {
@@ -61,6 +63,8 @@ pub fn judge_adjusted(
     adjust(&mut outcome);
     withhold::apply(&mut outcome, files);
     gate::apply(&mut outcome, &facts.suppressions, settings, files);
+    mistakes::merge(&mut outcome.diagnostics);
+    super::thresholds::fold(&mut outcome.diagnostics);
     outcome
 }
 
@@ -142,7 +146,7 @@ fn run_on_all_devices(
 pub(super) fn merged(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
     fn identity(found: &Diagnostic) -> impl Ord + '_ {
         let place = (&found.location.file, found.location.range, found.member());
-        (place, &found.kernel, found.rule, &found.subject)
+        (place, &found.caller, &found.kernel, found.rule, &found.subject)
     }
     let rank = |found: &Diagnostic| {
         Reverse((found.severity, found.measure, found.location.origin.is_some()))

@@ -9,13 +9,16 @@ mod impostor;
 mod judge;
 mod libraries;
 pub mod logs;
+mod mistakes;
 pub mod origins;
 mod outcome;
 pub mod ptx;
 mod read;
 mod repairs;
+mod scripts;
 pub mod selection;
 pub mod sources;
+mod thresholds;
 mod unjudged;
 mod withhold;
 

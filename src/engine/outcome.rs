@@ -60,6 +60,7 @@ impl Outcome {
             all.files += part.files;
             all.images.extend(part.images);
             all.host.launches.extend(part.host.launches);
+            all.host.sized.extend(part.host.sized);
             all.diagnostics.extend(part.diagnostics);
             all.unchecked.extend(part.unchecked);
             all.excluded.extend(part.excluded);

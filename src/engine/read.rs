@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Facts, binaries, caches, gate, impostor, logs, ptx, sources};
+use super::{Facts, binaries, caches, gate, impostor, logs, ptx, scripts, sources};
 use crate::binary::{LFS_POINTER, is_lfs_pointer};
 use crate::model::{Gravity, Unchecked};
 use crate::settings::Settings;
 use crate::source::{self, MAX_TEXT_BYTES, SourceFile, Sources};
-use crate::text;
+use crate::{script, text};
 
 /// Why a file gave no facts.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,6 +57,9 @@ impl Reader<'_> {
     }
 
     fn read_text(self, file: &SourceFile) -> Result<Facts, Unread> {
+        if script::has_script_extension(file.name()) && !is_lfs_pointer(file.text().as_bytes()) {
+            return scripts::read(self, file);
+        }
         let mut facts = if sources::is_source(file) {
             self.read_source(file)?
         } else if is_lfs_pointer(file.text().as_bytes()) {

@@ -69,6 +69,7 @@ fn suppression(file: &SourceFile, line: u32, rule: &str) -> Option<lsp::TextEdit
     let is_crlf = file.text()[file.line_span(1).end as usize..].starts_with('\r');
     let ending = if is_crlf { "\r\n" } else { "\n" };
     let start = lsp::Position { line, character: 0 };
-    let new_text = format!("{indent}// ptxlint: allow({rule}){ending}");
+    let opener = if crate::script::has_script_extension(file.name()) { "#" } else { "//" };
+    let new_text = format!("{indent}{opener} ptxlint: allow({rule}){ending}");
     Some(lsp::TextEdit { range: lsp::Range { start, end: start }, new_text })
 }

@@ -10,6 +10,7 @@ use url::Url;
 
 use super::positions::Encoding;
 use crate::source::SourceFile;
+use crate::toolchain::RealPath;
 
 /// Open buffers by name.
 pub type Documents = BTreeMap<Arc<str>, Document>;
@@ -34,8 +35,11 @@ impl Document {
             Some(path) => path.to_string_lossy().into_owned(),
             None => {
                 let language = serde_json::json!(item.language_id);
-                let extension =
-                    language.as_str().filter(|id| ["ptx", "sass", "c", "cpp"].contains(id));
+                let extension = match language.as_str() {
+                    Some("python") => Some("py"),
+                    Some("julia") => Some("jl"),
+                    id => id.filter(|id| ["ptx", "sass", "c", "cpp"].contains(id)),
+                };
                 format!("{}.{}", item.uri.as_ref(), extension.unwrap_or("cu"))
             }
         };
@@ -105,9 +109,9 @@ pub fn path_of(uri: &Uri) -> Option<PathBuf> {
 
 /// Also for a file that is not saved yet.
 pub fn canonical(path: &Path) -> PathBuf {
-    let in_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    let in_folder = || Some(path.parent()?.real_path().ok()?.join(path.file_name()?));
     let absolute = || std::path::absolute(path).ok();
-    path.canonicalize().ok().or_else(in_folder).or_else(absolute).unwrap_or_else(|| path.into())
+    path.real_path().ok().or_else(in_folder).or_else(absolute).unwrap_or_else(|| path.into())
 }
 
 /// The one name of a file that an analysis reached as `name`.

@@ -20,7 +20,9 @@ pub struct Occurrences {
 
 fn modules(document: &Document) -> Vec<Module<'_>> {
     let text = document.file.text();
-    let is_ptx = !document.is_source() && (ptx::is_ptx(text) || ptx::has_version(text));
+    let is_ptx = !document.is_source()
+        && !crate::script::has_script_extension(document.name())
+        && (ptx::is_ptx(text) || ptx::has_version(text));
     if is_ptx { ptx::parse(text).0 } else { Vec::new() }
 }
 

@@ -75,6 +75,14 @@ pub struct Diagnostic {
     pub measure: Option<u64>,
     /// If it stands for several builds of its kernel, the finding on each, as it was made.
     pub builds: Vec<Diagnostic>,
+    /// For a note on a threshold, how much data it takes to fail.
+    pub onset: Option<u64>,
+    /// It is a mistake in the code at its place, which several kernels may meet.
+    pub is_about_code: bool,
+    /// The call that gives the bad value to the code at `location`. The finding is moved there.
+    pub caller: Option<Location>,
+    /// The kernels that it stands for, if they are several.
+    pub instances: Vec<Arc<str>>,
 }
 
 impl Diagnostic {
@@ -95,6 +103,10 @@ impl Diagnostic {
             subject: None,
             measure: None,
             builds: Vec::new(),
+            onset: None,
+            is_about_code: false,
+            caller: None,
+            instances: Vec::new(),
         }
     }
 
@@ -119,6 +131,15 @@ impl Diagnostic {
         Self { measure: Some(measure), ..self }
     }
 
+    /// A warning is no threshold to be ranked.
+    pub fn onset(self, size: u64) -> Self {
+        Self { onset: (self.severity == Severity::Note).then_some(size), ..self }
+    }
+
+    pub fn about_code(self) -> Self {
+        Self { is_about_code: true, ..self }
+    }
+
     /// The library that it is in, if its file is a wheel or zip file.
     pub fn member(&self) -> Option<&str> {
         let image = self.image.as_deref()?;
@@ -132,7 +153,7 @@ impl Diagnostic {
     /// Its own location, then the related ones.
     pub fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
         let related = self.related.iter_mut().map(|label| &mut label.location);
-        std::iter::once(&mut self.location).chain(related)
+        std::iter::once(&mut self.location).chain(related).chain(&mut self.caller)
     }
 }
 

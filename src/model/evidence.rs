@@ -100,13 +100,6 @@ pub struct UncheckedAllocation {
     pub access: Site,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct DivergentBarrier {
-    pub barrier: Site,
-    /// The branch on a value that differs between threads.
-    pub branch: Site,
-}
-
 /// Single-precision values that are widened, computed with and narrowed again.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Promotion {
@@ -188,9 +181,7 @@ pub struct Hazards {
     pub indexed_arrays: Vec<IndexedArray>,
     pub thread_faults: Vec<ThreadFault>,
     /// From source.
-    pub divergent_barriers: Vec<DivergentBarrier>,
     pub promotions: Vec<Promotion>,
-    /// The most values live at once in the PTX, which bounds nothing, and where.
     pub peak_pressure: Option<(Pressure, Hotspot)>,
     /// From machine code: bytes of spill stores and loads at each loop depth, from 0.
     pub spill_bytes_by_depth: Vec<u64>,

@@ -1,8 +1,9 @@
 //! What host code does, as far as the rules need to know.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Kernel, Label, Launch};
+use super::{Frontend, Kernel, Label, Launch};
 use crate::source::Location;
 
 /// A launch found in source or in a trace, with all that is known of its kernel.
@@ -19,6 +20,19 @@ pub struct HostFacts {
     pub faults: Vec<Fault>,
     /// The name and place of every kernel in source, whether or not it is there compiled too.
     pub definitions: Vec<(Arc<str>, Location)>,
+    /// Each launch in source, with whether its block and grid are constants or formulas of inputs.
+    pub sized: BTreeMap<Location, bool>,
+}
+
+impl HostFacts {
+    pub fn append(&mut self, other: Self) {
+        self.launches.extend(other.launches);
+        self.faults.extend(other.faults);
+        self.definitions.extend(other.definitions);
+        for (at, is_sized) in other.sized {
+            *self.sized.entry(at).or_default() |= is_sized;
+        }
+    }
 }
 
 /// One step of the program: a call, a launch (named for its kernel) or an access.
@@ -144,10 +158,14 @@ pub struct Fault {
     /// For a fault inside a launch: the kernel, and the access in it if that is known.
     pub kernel: Option<Arc<str>>,
     pub access: Option<Location>,
+    /// The kernel's own call that leads to that access.
+    pub through: Option<Location>,
     /// The run-time inputs that it takes, as in "when `n` is 65".
     pub witness: Option<String>,
     /// False if it rests on something that may not hold.
     pub is_certain: bool,
+    /// Only a large input fails, or the program may well rely on its callers: it is a note.
+    pub is_remote: bool,
 }
 
 impl Fault {
@@ -157,8 +175,10 @@ impl Fault {
             kind,
             kernel: None,
             access: None,
+            through: None,
             witness: None,
             is_certain: true,
+            is_remote: false,
         }
     }
 }
@@ -223,6 +243,16 @@ pub enum FaultKind {
         repeat: Option<Location>,
         is_repeated: bool,
     },
+    /// The call allocates a member that the destructor leaves, though it frees another at `sibling`.
+    MemberLeak {
+        member: Arc<str>,
+        sibling: Location,
+    },
+    /// The call allocates a member that its method allocates `again`.
+    Overwritten {
+        member: Arc<str>,
+        again: Location,
+    },
     /// A size was `exact` by arithmetic, but became `wrapped` in a type of `bits`.
     SizeOverflow {
         expression: Label,
@@ -245,6 +275,82 @@ pub enum FaultKind {
     ResultIgnored {
         is_launch: bool,
     },
+    /// A script's argument does not suit the kernel. `parameter` is as the kernel declares it.
+    Argument {
+        parameter: Option<String>,
+        mismatch: Mismatch,
+        frontend: Frontend,
+    },
+    /// Each run of the autotuner changes this parameter's buffer.
+    TuningUpdates {
+        parameter: String,
+    },
+    /// A count of bytes is multiplied by the size of an element again.
+    SizeScaledTwice {
+        first: Location,
+        second: Location,
+    },
+    /// A kernel leaves part of a fresh buffer unwritten, which `used` then reads or returns.
+    /// `skipped` are the bytes at its end that no thread reaches; `None` if a thread returns early.
+    UnwrittenOutput {
+        pointer: Pointer,
+        skipped: Option<u64>,
+        used: Label,
+    },
+    /// Work that `queued` put on a stream may still use the buffer. Each says whether it writes.
+    Race {
+        pointer: Pointer,
+        is_write: bool,
+        is_host: bool,
+        queued: Call,
+        is_queued_write: bool,
+    },
+    /// A graph copies from or to host memory that has ended since `copy` was captured.
+    CapturedBufferEnded {
+        pointer: Pointer,
+        copy: Call,
+    },
+    /// CUDA refuses the call during the capture that began at `began`.
+    InCapture {
+        began: Call,
+        reason: CaptureRefusal,
+    },
+    /// Work goes to the default stream although the code has another, from `given`.
+    DefaultStream {
+        given: Label,
+    },
+    /// A stream or event that `created` made on one device is used while another is current.
+    WrongDevice {
+        what: &'static str,
+        created: Call,
+        its: u64,
+        current: u64,
+    },
+    /// Entry points of a PyTorch extension lack a precaution. `sibling` has it; `others` lack it too.
+    Unguarded {
+        precaution: Precaution,
+        tensor: Option<Arc<str>>,
+        sibling: Option<Location>,
+        others: Vec<Location>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CaptureRefusal {
+    /// A wait or query for work that is only being recorded.
+    Waits,
+    CapturedEvent,
+    /// A call that only the relaxed mode allows.
+    Unsafe,
+    /// The legacy stream would wait for the captured one.
+    LegacyStream,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Precaution {
+    CurrentStream,
+    DeviceGuard,
+    Contiguity,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -259,4 +365,25 @@ pub enum SymbolMisuse {
     SymbolAsPointer,
     /// Host code reads or writes the variable itself.
     HostAccess,
+}
+
+/// Types have NumPy's names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mismatch {
+    Count {
+        given: usize,
+        wanted: usize,
+    },
+    Elements {
+        given: String,
+        wanted: String,
+    },
+    /// `is_pythons`: it is a plain number, and not NumPy's.
+    Scalar {
+        given: String,
+        wanted: String,
+        is_pythons: bool,
+    },
+    HostArray,
+    ArrayForScalar,
 }

@@ -5,6 +5,30 @@ use std::sync::Arc;
 use super::{AccessCosts, ThreadFault};
 use crate::source::Location;
 
+/// The library through which a script launches a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Frontend {
+    Numba,
+    CuPy,
+    PyCuda,
+    CudaPython,
+    Triton,
+    Julia,
+}
+
+impl Frontend {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Numba => "Numba",
+            Self::CuPy => "CuPy",
+            Self::PyCuda => "PyCUDA",
+            Self::CudaPython => "cuda-python",
+            Self::Triton => "Triton",
+            Self::Julia => "CUDA.jl",
+        }
+    }
+}
+
 /// One size of a launch.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Extent {
@@ -13,6 +37,8 @@ pub struct Extent {
     /// How source computes it, such as `batch * heads`.
     pub formula: Option<Arc<str>>,
     pub set_at: Option<Location>,
+    /// The call that gives it to a function which only hands it on to the launch.
+    pub passed_at: Option<Location>,
 }
 
 impl Extent {
@@ -44,6 +70,8 @@ pub struct Launch {
     pub shared_opt_in: Setting,
     /// `cudaFuncAttributeNonPortableClusterSizeAllowed`.
     pub large_cluster_opt_in: Setting,
+    /// `cudaSharedMemoryModeAllowOversizedSharedMemory`, which lifts the limit of the newest GPUs.
+    pub allows_oversized_shared: bool,
     /// `cudaLimitStackSize`.
     pub stack_limit: Setting,
     /// How deep the kernel's recursion goes with these arguments, at least.
@@ -53,11 +81,45 @@ pub struct Launch {
     /// The run-time inputs that give these sizes, as in "when `channels` is 65". A launch with a
     /// witness is one that may happen, so its faults are warnings.
     pub witness: Option<String>,
+    /// The inputs from which CUDA refuses it, where nothing bounds them.
+    pub thresholds: Vec<Threshold>,
+    /// `None` if that is not known.
+    pub is_cooperative: Option<bool>,
+    /// Where its threads wait for the whole grid.
+    pub grid_barrier: Option<Location>,
     /// What went wrong when the kernel's threads were run with this launch.
     pub thread_faults: Vec<ThreadFault>,
     /// What its accesses cost in that run.
     pub access_costs: AccessCosts,
 }
+
+/// A size of a launch that has a limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LaunchSize {
+    /// Along one axis.
+    Grid(usize),
+    Block(usize),
+    /// An axis of the grid, which may not be 0.
+    EmptyGrid(usize),
+    Threads,
+    DynamicShared,
+    /// Those of a cooperative grid, which must all be resident.
+    Blocks,
+}
+
+/// The smallest inputs for which a size passes its limit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Threshold {
+    pub size: LaunchSize,
+    pub limit: u64,
+    /// By the user's names. For an empty grid, the smallest that do give a block.
+    pub inputs: Vec<(Arc<str>, u64)>,
+    /// The configuration says that the program gets such inputs.
+    pub is_stated: bool,
+}
+
+/// The values that the configuration states for inputs, by name.
+pub type InputRanges = std::collections::BTreeMap<String, std::ops::RangeInclusive<u64>>;
 
 /// All three extents, if all are known.
 pub fn known_extents(extents: &[Extent; 3]) -> Option<[u64; 3]> {

@@ -226,7 +226,6 @@ impl Memory {
 pub enum Size {
     Known(u64),
     /// By the way that the grid is computed. Only a store is held against it.
-    #[cfg_attr(not(test), allow(dead_code, reason = "only source implies a size"))]
     Implied(u64),
     Unknown,
 }

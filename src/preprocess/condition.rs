@@ -1,55 +1,86 @@
 //! Evaluates the condition of an `#if`.
 
-use super::lexer::{Kind, Token, is_word};
+use super::directive::header_name;
+use super::lexer::{Kind, Token, is_word, spell};
+use super::outline::Directive;
 use super::{FaultKind, MAX_NESTING, Preprocessor};
 
 impl Preprocessor<'_> {
-    /// `test` is `if`, `ifdef` or `ifndef`.
-    pub(super) fn holds(&mut self, test: &str, head: &Token, line: &[Token]) -> bool {
-        if test != "if" {
-            return line.first().is_some_and(|name| self.is_defined(name)) == (test == "ifdef");
-        }
-        let line = self.answer_queries(line);
-        let line = self.expand_all(line);
-        let line = self.answer_queries(&line);
-        let text = self.spell(&line);
-        let mut parser = Parser { rest: &text, depth: 0 };
-        let value = parser.expression(0).filter(|_| parser.rest.trim().is_empty());
+    /// Whether the branch that the directive starts is taken, if no earlier one was.
+    pub(super) fn holds(&mut self, directive: &Directive) -> bool {
+        let value = self.value_of(directive);
         if value.is_none() {
-            self.fault(FaultKind::Syntax, head, "this condition cannot be evaluated");
+            let message = "this condition cannot be evaluated";
+            self.fault(FaultKind::Syntax, directive.head.place, message);
         }
-        value.is_some_and(|value| value != 0)
+        value == Some(true)
+    }
+
+    pub(super) fn value_of(&mut self, directive: &Directive) -> Option<bool> {
+        let is_defined = || directive.rest.first().is_some_and(|name| self.is_defined(name));
+        match directive.head.text.as_str() {
+            "else" => return Some(true),
+            "ifdef" | "elifdef" => return Some(is_defined()),
+            "ifndef" | "elifndef" => return Some(!is_defined()),
+            _ => {}
+        }
+        let line = self.answer_queries(&directive.rest);
+        let line = self.expand_all(line);
+        let text = spell(&self.answer_queries(&line));
+        let mut parser = Parser { rest: &text, depth: 0 };
+        let value = parser.expression(0)?;
+        parser.rest.trim().is_empty().then_some(value != 0)
     }
 
     fn is_defined(&self, name: &Token) -> bool {
-        let name = self.texts.of(name);
-        self.macros.contains_key(name) || name == "__has_include"
+        self.macros.contains_key(&name.text) || name.is("__has_include")
     }
 
-    /// Replaces each `defined` and `__has_include` with its answer.
-    fn answer_queries(&mut self, mut line: &[Token]) -> Vec<Token> {
+    /// Replaces each `defined` and `__has_include` with its answer, and `and`, `or` and the like
+    /// with their marks.
+    fn answer_queries(&self, mut line: &[Token]) -> Vec<Token> {
+        let digit = |holds| if holds { "1" } else { "0" };
         let mut answered = Vec::new();
         while let Some((&token, rest)) = line.split_first() {
-            let (answer, length) = match (self.texts.of(&token), rest) {
-                ("defined", [open, name, _, ..]) if open.is(b'(') => (self.is_defined(name), 3),
-                ("defined", [name, ..]) => (self.is_defined(name), 1),
-                ("__has_include", [_, inner @ ..]) => {
-                    let close = inner.iter().position(|it| it.is(b')')).unwrap_or(inner.len());
-                    let name = self.header_name(&inner[..close]);
-                    let found = name.and_then(|(name, quoted)| self.find(&name, quoted, &token));
-                    (found.is_some(), rest.len().min(close + 2))
+            let (answer, length) = match (token.text.as_str(), rest) {
+                ("defined", [open, name, _, ..]) if open.is("(") => {
+                    (digit(self.is_defined(name)), 3)
                 }
+                ("defined", [name, ..]) => (digit(self.is_defined(name)), 1),
+                ("__has_include", [_, inner @ ..]) => {
+                    let close = inner.iter().position(|it| it.is(")")).unwrap_or(inner.len());
+                    let is_found = header_name(&inner[..close]).is_some_and(|(name, is_quoted)| {
+                        (self.options.is_modelled)(&name) || self.find(&name, is_quoted).is_some()
+                    });
+                    (digit(is_found), rest.len().min(close + 2))
+                }
+                (word, _) if let Some(mark) = alternative_token(word) => (mark, 0),
                 _ => {
                     answered.push(token);
                     line = rest;
                     continue;
                 }
             };
-            answered.push(self.texts.make(if answer { "1" } else { "0" }, Kind::Number, token));
+            answered.push(Token { kind: Kind::Number, text: answer.into(), ..token });
             line = &rest[length..];
         }
         answered
     }
+}
+
+/// The operator that a word such as `and` stands for.
+pub fn alternative_token(word: &str) -> Option<&'static str> {
+    Some(match word {
+        "and" => "&&",
+        "or" => "||",
+        "not" => "!",
+        "not_eq" => "!=",
+        "bitand" => "&",
+        "bitor" => "|",
+        "xor" => "^",
+        "compl" => "~",
+        _ => return None,
+    })
 }
 
 /// Each with its precedence; an operator comes before those that it starts with.

@@ -1,317 +1,260 @@
 //! Reads the files, and runs their directives.
 
-use std::cell::Cell;
-use std::path::{Component, Path, PathBuf};
-use std::rc::Rc;
+use std::path::Path;
 use std::sync::Arc;
 
-use super::lexer::{Kind, Token, token_at};
-use super::{Fault, FaultKind, MAX_INCLUDE_DEPTH, MAX_INCLUDED_BYTES, Preprocessor};
-use crate::source::{Location, SourceFile};
-use crate::text;
+use ustr::Ustr;
 
-pub struct Macro {
-    /// `None` for an object-like macro. A variadic one's last takes the rest.
-    pub parameters: Option<usize>,
-    pub is_variadic: bool,
-    /// Each token with the parameter that it names.
-    pub body: Vec<(Token, Option<usize>)>,
-    pub is_active: Cell<bool>,
-}
+use super::lexer::{Kind, Token, spell};
+use super::macros::Macro;
+use super::outline::{Directive, Outline, Piece, Segment};
+use super::{Fault, FaultKind, MAX_INCLUDE_DEPTH, MAX_INCLUDED_BYTES, Preprocessor};
+use crate::source::{Include, Location, SourceFile, tidy};
+use crate::text;
 
 /// A file being read.
 pub struct Open {
-    file: u32,
-    offset: usize,
-    conditions: Vec<Condition>,
-    /// The name in an opening `#ifndef`, while that may still turn out to enclose the whole file.
-    guard: Option<Box<str>>,
+    pub outline: Arc<Outline>,
+    /// The segment to read next.
+    pub next: usize,
+    pub conditions: Vec<Condition>,
 }
 
-struct Condition {
-    opening: Token,
-    is_live: bool,
+pub struct Condition {
+    /// The positions of the `#if` and of each `#elif` and `#else` so far.
+    pub branches: Vec<usize>,
+    pub is_live: bool,
     /// No later branch can be live.
     is_settled: bool,
-    /// Another architecture might take a branch that is not live here.
-    is_per_arch: bool,
+}
+
+impl Open {
+    pub fn is_live(&self) -> bool {
+        self.conditions.last().is_none_or(|condition| condition.is_live)
+    }
+
+    pub fn directive(&self, position: usize) -> &Directive {
+        match &self.outline.segments[position] {
+            Segment::Directive(directive) => directive,
+            Segment::Text(_) => unreachable!("a branch starts at a directive"),
+        }
+    }
 }
 
 impl Preprocessor<'_> {
-    pub(super) fn enter(&mut self, file: Arc<SourceFile<'static>>) {
-        let index = self.texts.files.len() as u32;
-        self.open.push(Open { file: index, offset: 0, conditions: Vec::new(), guard: None });
-        self.texts.files.push(file);
-        self.output.cut();
+    /// Reads a file and all that it includes.
+    pub(super) fn read(&mut self, outline: Arc<Outline>) {
+        self.output.outlines.push(outline.clone());
+        self.open.push(Open { outline: outline.clone(), next: 0, conditions: Vec::new() });
+        while let Some(position) = self.next_run() {
+            self.expand_run(&outline, position);
+        }
+        let open = self.innermost();
+        if let Some(unclosed) =
+            open.conditions.first().map(|it| open.directive(it.branches[0]).head)
+        {
+            self.fault(FaultKind::Syntax, unclosed.place, "this `#if` has no `#endif`");
+        }
+        if let Some(start) = outline.open_comment {
+            self.fault(FaultKind::Syntax, start, "this comment never ends");
+        }
+        self.open.pop();
     }
 
-    /// The next token that the files give once their directives have run.
-    pub(super) fn next_in_file(&mut self) -> Option<Token> {
+    pub(super) fn innermost(&self) -> &Open {
+        self.open.last().expect("a file is being read")
+    }
+
+    fn innermost_mut(&mut self) -> &mut Open {
+        self.open.last_mut().expect("a file is being read")
+    }
+
+    /// Runs directives up to the next run of live text in the file, and gives its position.
+    pub(super) fn next_run(&mut self) -> Option<usize> {
+        let outline = self.innermost().outline.clone();
         while !self.is_stopped {
-            let open = self.open.last_mut()?;
-            let text = self.texts.files[open.file as usize].text();
-            let Some(token) = token_at(text, open.file, open.offset) else {
-                self.leave();
-                continue;
-            };
-            let is_first = open.offset == 0;
-            open.offset = token.spelling.end as usize;
-            if open.conditions.is_empty() {
-                open.guard = None;
-            }
-            if token.starts_line && token.is(b'#') {
-                let line = self.rest_of_line();
-                self.directive(&line, is_first);
-            } else if open.conditions.last().is_none_or(|condition| condition.is_live) {
-                return Some(token);
-            } else if self.is_under_arch_condition() && self.declares_kernel(&token) {
-                let message =
-                    "a kernel under a condition on `__CUDA_ARCH__` was not read as source";
-                self.fault(FaultKind::DeviceOnlyKernel, &token, message);
+            let open = self.innermost_mut();
+            let (position, is_live) = (open.next, open.is_live());
+            let segment = outline.segments.get(position)?;
+            open.next += 1;
+            match segment {
+                Segment::Directive(directive) => self.run_directive(directive, position, is_live),
+                Segment::Text(_) if is_live => return Some(position),
+                Segment::Text(run) => self.note_hidden_code(run),
             }
         }
         None
     }
 
-    fn is_under_arch_condition(&self) -> bool {
-        let innermost = self.open.last().and_then(|open| open.conditions.last());
-        innermost.is_some_and(|condition| condition.is_per_arch)
-    }
-
-    fn declares_kernel(&self, token: &Token) -> bool {
-        let is_global = |token: &Token| self.texts.of(token) == "__global__";
-        let definition = self.macros.get(self.texts.of(token));
-        is_global(token) || definition.is_some_and(|it| it.body.iter().any(|(it, _)| is_global(it)))
-    }
-
-    fn names_arch(&self, line: &[Token]) -> bool {
-        let mut names = line.iter().map(|token| self.texts.of(token));
-        names.any(|name| name.starts_with("__CUDA_ARCH") || self.per_arch.contains(name))
-    }
-
-    fn leave(&mut self) {
-        let Some(open) = self.open.pop() else { return };
-        if let Some(condition) = open.conditions.first() {
-            self.fault(FaultKind::Syntax, &condition.opening, "this `#if` has no `#endif`");
-        } else if open.guard.is_some() {
-            let name = self.texts.files[open.file as usize].name().clone();
-            self.guards.entry(name).or_insert(open.guard);
-        }
-        self.output.cut();
-    }
-
-    fn rest_of_line(&mut self) -> Vec<Token> {
-        let Some(open) = self.open.last_mut() else { return Vec::new() };
-        let text = self.texts.files[open.file as usize].text();
-        std::iter::from_fn(|| {
-            let token = token_at(text, open.file, open.offset).filter(|next| !next.starts_line)?;
-            open.offset = token.spelling.end as usize;
-            Some(token)
-        })
-        .collect()
-    }
-
-    fn directive(&mut self, line: &[Token], is_first: bool) {
-        let (Some((head, rest)), Some(open)) = (line.split_first(), self.open.last_mut()) else {
-            return;
-        };
-        let is_live = open.conditions.last().is_none_or(|condition| condition.is_live);
-        let name = self.texts.of(head).to_owned();
-        match name.as_str() {
+    fn run_directive(&mut self, directive: &Directive, position: usize, is_live: bool) {
+        let Directive { head, rest, definition } = directive;
+        match head.text.as_str() {
             "if" | "ifdef" | "ifndef" => {
-                if is_first && name == "ifndef" {
-                    open.guard = rest.first().map(|guard| self.texts.of(guard).into());
-                }
-                let holds = is_live && self.holds(&name, head, rest);
-                let is_per_arch =
-                    if is_live { self.names_arch(rest) } else { self.is_under_arch_condition() };
+                let holds = is_live && self.holds(directive);
                 let is_settled = holds || !is_live;
-                let condition =
-                    Condition { opening: *head, is_live: holds, is_settled, is_per_arch };
-                if let Some(open) = self.open.last_mut() {
-                    open.conditions.push(condition);
-                }
+                let condition = Condition { branches: vec![position], is_live: holds, is_settled };
+                self.innermost_mut().conditions.push(condition);
             }
-            "elif" | "elifdef" | "elifndef" | "else" | "endif" => self.branch(&name, head, rest),
-            "define" => {
-                if self.is_under_arch_condition() || self.names_arch(rest) {
-                    self.per_arch.extend(rest.first().map(|name| self.texts.of(name).into()));
-                }
-                if is_live {
-                    self.define(head, rest);
-                }
-            }
+            "elif" | "elifdef" | "elifndef" | "else" | "endif" => self.branch(directive, position),
+            "define" if !is_live => self.note_hidden_macro(rest),
             _ if !is_live => {}
-            "undef" => drop(rest.first().map(|name| self.macros.remove(self.texts.of(name)))),
+            "define" => match definition.get_or_init(|| Macro::parse(rest)) {
+                Ok(defined) => _ = self.macros.insert(defined.name, defined.clone()),
+                Err(message) => self.fault(FaultKind::Syntax, head.place, *message),
+            },
+            "undef" if let Some(name) = rest.first() => _ = self.macros.remove(&name.text),
+            // Its text could not become part of the argument in hand.
+            "include" | "import" | "pragma" if self.is_in_arguments => {}
             "include" | "import" => self.include(head, rest),
-            "pragma" if rest.first().is_some_and(|word| self.texts.of(word) == "once") => {
-                self.guards.insert(self.texts.files[head.file as usize].name().clone(), None);
-            }
-            "pragma" if rest.first().is_some_and(|word| self.texts.of(word) == "pack") => {
-                let has = |word| rest.iter().any(|token| self.texts.of(token) == word);
-                let is_set = rest.iter().any(|token| token.kind == Kind::Number);
-                let is_packing = self.packing.last() == Some(&true);
-                if !has("push") {
-                    self.packing.pop();
-                }
-                self.packing.extend((!has("pop")).then_some(is_set || (has("push") && is_packing)));
-            }
+            "pragma" => self.pragma(head, rest),
             "error" => {
-                let message = format!("#error {}", text::clipped(&self.spell(rest), 200));
-                self.fault(FaultKind::Syntax, head, message);
+                let message = format!("#error {}", text::clipped(&spell(rest), 200));
+                self.fault(FaultKind::Syntax, head.place, message);
             }
             _ => {}
         }
     }
 
-    fn branch(&mut self, name: &str, head: &Token, rest: &[Token]) {
-        let Some(mut open) = self.open.pop() else { return };
-        match open.conditions.pop() {
-            None => self.fault(FaultKind::Syntax, head, format!("this `#{name}` has no `#if`")),
-            Some(_) if name == "endif" => {}
-            Some(Condition { opening, is_settled, is_per_arch, .. }) => {
-                if open.conditions.is_empty() {
-                    open.guard = None;
-                }
-                let is_live = !is_settled && (name == "else" || self.holds(&name[2..], head, rest));
-                open.conditions.push(Condition {
-                    opening,
-                    is_live,
-                    is_settled: is_settled || is_live,
-                    is_per_arch: is_per_arch || (!is_settled && self.names_arch(rest)),
-                });
-            }
+    fn branch(&mut self, directive: &Directive, position: usize) {
+        let head = &directive.head;
+        let Some(Condition { mut branches, is_settled, .. }) =
+            self.innermost_mut().conditions.pop()
+        else {
+            let message = format!("this `#{}` has no `#if`", head.text);
+            return self.fault(FaultKind::Syntax, head.place, message);
+        };
+        if !head.is("endif") {
+            let is_live = !is_settled && self.holds(directive);
+            branches.push(position);
+            let condition = Condition { branches, is_live, is_settled: is_settled || is_live };
+            self.innermost_mut().conditions.push(condition);
         }
-        self.open.push(open);
     }
 
-    fn define(&mut self, head: &Token, line: &[Token]) {
-        let Some((name, mut body)) = line.split_first().filter(|line| line.0.kind == Kind::Name)
-        else {
-            return self.fault(FaultKind::Syntax, head, "`#define` needs a name");
-        };
-        let (mut names, mut is_variadic) = (None, false);
-        if body.first().is_some_and(|next| next.is(b'(') && !next.follows_space) {
-            let Some(close) = body.iter().position(|token| token.is(b')')) else {
-                return self.fault(FaultKind::Syntax, name, "the macro's parameters never end");
-            };
-            let list = &body[1..close];
-            is_variadic = list.last().is_some_and(|last| last.is(b'.'));
-            let each = list.split(|token| token.is(b',')).filter_map(<[Token]>::first);
-            let each = each.map(|it| if it.is(b'.') { "__VA_ARGS__" } else { self.texts.of(it) });
-            names = Some(each.zip(0..).collect::<rustc_hash::FxHashMap<_, usize>>());
-            body = &body[close + 1..];
+    fn pragma(&mut self, head: &Token, words: &[Token]) {
+        let file = self.innermost().outline.file.clone();
+        match words.first().map(|word| word.text.as_str()) {
+            Some("once") => _ = self.read_once.insert(file.name().clone()),
+            Some("pack") => self.pack(words),
+            Some("omp" | "acc") => {
+                let token = Token { kind: Kind::Pragma, text: spell(words).into(), ..*head };
+                self.output.pieces.push(Arc::new(Piece::new(&file, vec![token])));
+            }
+            _ => {}
         }
-        let parameter = |token| names.as_ref()?.get(self.texts.of(token)).copied();
-        let definition = Macro {
-            parameters: names.as_ref().map(|names| names.values().max().map_or(0, |last| last + 1)),
-            is_variadic,
-            body: body.iter().map(|token| (*token, parameter(token))).collect(),
-            is_active: Cell::new(false),
-        };
-        self.macros.insert(self.texts.of(name).into(), Rc::new(definition));
+    }
+
+    /// While `#pragma pack` is in force, every class is given the attribute that means the same.
+    fn pack(&mut self, words: &[Token]) {
+        let has = |word| words.iter().any(|token| token.is(word));
+        let is_set = words.iter().any(|token| token.kind == Kind::Number);
+        let was_packing = self.packing.last() == Some(&true);
+        if !has("push") {
+            self.packing.pop();
+        }
+        if !has("pop") {
+            self.packing.push(is_set || (has("push") && was_packing));
+        }
+        for key in ["struct", "class"] {
+            self.macros.remove(&Ustr::from(key));
+            if self.packing.last() == Some(&true) {
+                self.define(&format!("{key} {key} __attribute__((packed))"));
+            }
+        }
+    }
+
+    /// From the text that would follow `#define`.
+    pub(super) fn define(&mut self, text: &str) {
+        if let Ok(defined) = Macro::from_text(text) {
+            self.macros.insert(defined.name, defined);
+        }
     }
 
     fn include(&mut self, head: &Token, line: &[Token]) {
-        let is_computed = line.first().is_some_and(|first| first.kind == Kind::Name);
-        let line = if is_computed { self.expand_all(line.to_vec()) } else { line.to_vec() };
-        let Some((name, is_quoted)) = self.header_name(&line) else {
-            return self.fault(FaultKind::Syntax, head, "`#include` needs a file name");
+        let expanded;
+        let line = if line.first().is_some_and(|first| first.kind == Kind::Name) {
+            expanded = self.expand_all(line.to_vec());
+            &expanded
+        } else {
+            line
         };
-        if !(self.options.follows)(&name) {
-            return;
-        }
-        let Some(file) = self.find(&name, is_quoted, head) else {
-            if is_quoted && self.missing.insert(name.clone()) {
-                let message = format!("`{name}` was not found; give its folder with -I");
-                self.fault(FaultKind::MissingInclude, &line[0], message);
+        let Some((name, is_quoted)) = header_name(line) else {
+            return self.fault(FaultKind::Syntax, head.place, "`#include` needs a file name");
+        };
+        let is_modelled = (self.options.is_modelled)(&name);
+        let found =
+            if is_modelled { self.beside(&name, is_quoted) } else { self.find(&name, is_quoted) };
+        let Some(file) = found else {
+            if !is_modelled {
+                self.note_missing(name, is_quoted, &line[0]);
             }
             return;
         };
-        let guard = self.guards.get(file.name());
-        if guard.is_some_and(|it| it.as_ref().is_none_or(|name| self.macros.contains_key(name))) {
+        if self.read_once.contains(file.name()) {
+            return;
+        }
+        let outline = Outline::shared(&file);
+        if outline.guard.is_some_and(|guard| self.macros.contains_key(&guard)) {
             return;
         }
         // Opening even an empty file has a cost.
         self.included_bytes += file.text().len().max(1024);
         if self.open.len() > MAX_INCLUDE_DEPTH {
             let message = format!("includes nest more than {MAX_INCLUDE_DEPTH} deep");
-            self.fault(FaultKind::Limit, head, message);
+            self.fault(FaultKind::Limit, head.place, message);
         } else if self.included_bytes > MAX_INCLUDED_BYTES {
             let message = format!("it includes over {}", text::size(MAX_INCLUDED_BYTES as u64));
-            self.fault(FaultKind::Limit, head, message);
+            self.fault(FaultKind::Limit, head.place, message);
         } else {
-            self.enter(file);
+            self.read(outline);
         }
     }
 
-    /// Makes `header` the next file to be read, as `-include` does for `main`.
+    fn note_missing(&mut self, name: String, is_quoted: bool, at: &Token) {
+        if self.output.missing_headers.contains(&name) {
+            return;
+        }
+        if is_quoted {
+            let message = format!("`{name}` was not found; give its folder with -I");
+            self.fault(FaultKind::MissingInclude, at.place, message);
+        }
+        self.output.missing_headers.insert(name);
+    }
+
+    /// A project may have a `"math.h"` of its own.
+    fn beside(&self, name: &str, is_quoted: bool) -> Option<Arc<SourceFile<'static>>> {
+        let includer = self.innermost().outline.file.name();
+        let place = Include { name, is_quoted, includer, folders: &[] }.places().next()?;
+        self.options.sources.open(&place.to_string_lossy()).filter(|it| it.name() != includer)
+    }
+
+    pub(super) fn find(&self, name: &str, is_quoted: bool) -> Option<Arc<SourceFile<'static>>> {
+        let includer = self.innermost().outline.file.name();
+        let folders: Vec<&Path> =
+            self.options.compilation.search_path(is_quoted).map(|it| &**it).collect();
+        self.options.sources.include(Include { name, is_quoted, includer, folders: &folders })
+    }
+
+    /// Reads `header` before `main`, as `-include` does.
     pub(super) fn force_include(&mut self, header: &Path, main: &SourceFile) {
-        let name = tidy(header);
+        let name = tidy(header).to_string_lossy().into_owned();
         if let Some(file) = self.options.sources.open(&name) {
-            self.enter(file);
-        } else if (self.options.follows)(&name) {
-            self.faults.push(Fault {
+            self.read(Outline::shared(&file));
+        } else if !(self.options.is_modelled)(&name) {
+            self.output.faults.push(Fault {
                 kind: FaultKind::MissingInclude,
                 location: Location::whole(main.name().clone()),
                 message: format!("`{name}`, which the build includes first, was not found"),
             });
         }
     }
-
-    /// The name, and whether it is in quotes.
-    pub(super) fn header_name(&self, line: &[Token]) -> Option<(String, bool)> {
-        let spelled = self.spell(line).replace('\\', "/");
-        match spelled.strip_prefix('"') {
-            Some(rest) => Some((rest.split_once('"')?.0.to_owned(), true)),
-            None => Some((spelled.strip_prefix('<')?.split_once('>')?.0.to_owned(), false)),
-        }
-    }
-
-    /// After the compiler's own places, tries those where projects usually keep their headers.
-    pub(super) fn find(
-        &self,
-        name: &str,
-        is_quoted: bool,
-        at: &Token,
-    ) -> Option<Arc<SourceFile<'static>>> {
-        let includer = self.texts.files[at.file as usize].name();
-        let here = Path::new(&**includer).parent().unwrap_or(Path::new(""));
-        let is_own = is_quoted || name.ends_with(".cuh");
-        let usual = here
-            .ancestors()
-            .take(if is_own { 4 } else { 0 })
-            .filter(|above| above.is_relative() || above.components().count() > 2)
-            .flat_map(|above| ["", "include", "inc", "common"].map(|folder| above.join(folder)));
-        is_quoted
-            .then(|| here.to_owned())
-            .into_iter()
-            .chain(self.options.compilation.search_path(is_quoted).cloned())
-            .chain(usual)
-            .find_map(|folder| self.options.sources.open(&tidy(&folder.join(name))))
-    }
-
-    pub(super) fn spell(&self, tokens: &[Token]) -> String {
-        let mut text = String::new();
-        for token in tokens {
-            if token.follows_space && !text.is_empty() {
-                text.push(' ');
-            }
-            text += self.texts.of(token);
-        }
-        text
-    }
 }
 
-/// Without `.` and `folder/..`, so that one file has one name.
-fn tidy(path: &Path) -> String {
-    let mut tidy = PathBuf::new();
-    for part in path.components().filter(|part| *part != Component::CurDir) {
-        if part == Component::ParentDir && tidy.file_name().is_some() {
-            tidy.pop();
-        } else {
-            tidy.push(part);
-        }
+/// The name, and whether it is in quotes.
+pub fn header_name(line: &[Token]) -> Option<(String, bool)> {
+    let spelled = spell(line).replace('\\', "/");
+    match spelled.strip_prefix('"') {
+        Some(rest) => Some((rest.split_once('"')?.0.to_owned(), true)),
+        None => Some((spelled.strip_prefix('<')?.split_once('>')?.0.to_owned(), false)),
     }
-    tidy.to_string_lossy().into_owned()
 }

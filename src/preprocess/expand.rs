@@ -1,29 +1,56 @@
 //! Expands macros.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
-use super::directive::Macro;
-use super::lexer::{Kind, Token, token_at};
-use super::{
-    FaultKind, MAX_EXPANDED_TOKENS, MAX_INCLUDED_BYTES, MAX_MADE_BYTES, MAX_NESTING, Preprocessor,
-};
+use ustr::Ustr;
+
+use super::lexer::{Kind, Token, lexeme_at, spell};
+use super::macros::Macro;
+use super::outline::{Outline, Piece, Run, Segment};
+use super::{FaultKind, MAX_EXPANDED_TOKENS, MAX_MADE_BYTES, MAX_NESTING, Preprocessor};
+use crate::source::Span;
 use crate::text::{grouped, size};
 
 pub enum Pending {
     Token(Token),
     /// The end of a macro's expansion, after which it may expand again.
-    End(Rc<Macro>),
+    End(Ustr),
     /// The end of an argument that is expanded on its own.
     Wall,
 }
 
+fn run_at(outline: &Outline, position: usize) -> &Run {
+    match &outline.segments[position] {
+        Segment::Text(run) => run,
+        Segment::Directive(_) => unreachable!("the position is that of a run"),
+    }
+}
+
 impl Preprocessor<'_> {
+    pub(super) fn expand_run(&mut self, outline: &Outline, position: usize) {
+        let run = run_at(outline, position);
+        if let Some((piece, cost)) = run.recall(&self.macros) {
+            self.spend(cost, run.span);
+            return self.output.pieces.push(piece);
+        }
+        let (faults, spent) = (self.output.faults.len(), self.expanded_tokens);
+        self.consulted.clear();
+        (self.unread, self.is_repeatable) = (run.span, true);
+        let tokens = std::iter::from_fn(|| self.next_expanded()).collect();
+        let piece = Arc::new(Piece::new(&outline.file, tokens));
+        if self.is_repeatable && !self.is_stopped && faults == self.output.faults.len() {
+            let cost = self.expanded_tokens - spent;
+            run.remember(self.consulted.drain().collect(), piece.clone(), cost);
+        }
+        self.output.pieces.push(piece);
+    }
+
     fn next_unexpanded(&mut self) -> Option<Token> {
         while !self.is_stopped {
             match self.pending.pop() {
                 None => return self.next_in_file(),
                 Some(Pending::Token(token)) => return Some(token),
-                Some(Pending::End(finished)) => finished.is_active.set(false),
+                Some(Pending::End(finished)) => _ = self.active.remove(&finished),
                 Some(Pending::Wall) => {
                     self.pending.push(Pending::Wall);
                     break;
@@ -33,19 +60,37 @@ impl Preprocessor<'_> {
         None
     }
 
-    pub(super) fn next_expanded(&mut self) -> Option<Token> {
+    /// Only a macro's arguments go on past the end of the run.
+    fn next_in_file(&mut self) -> Option<Token> {
+        if self.unread.start >= self.unread.end {
+            if !self.is_in_arguments {
+                return None;
+            }
+            let position = self.next_run();
+            self.is_repeatable = false;
+            self.unread = run_at(&self.innermost().outline, position?).span;
+        }
+        let text = self.innermost().outline.file.text();
+        let token = lexeme_at(text, self.unread.start as usize)?.intern(text);
+        self.unread.start = token.place.end;
+        Some(token)
+    }
+
+    fn next_expanded(&mut self) -> Option<Token> {
         loop {
             let token = self.next_unexpanded()?;
             if token.kind != Kind::Name || token.is_painted {
                 return Some(token);
             }
-            let Some(called) = self.macros.get(self.texts.of(&token)).cloned() else {
+            let called = self.macros.get(&token.text);
+            self.consulted.insert(token.text, called.map(|called| called.fingerprint));
+            let Some(called) = called.cloned() else {
                 return Some(self.built_in(token));
             };
-            if called.is_active.get() {
+            if self.active.contains(&token.text) {
                 return Some(Token { is_painted: true, ..token });
             }
-            if !self.call(token, called) {
+            if !self.call(token, &called) {
                 return Some(token);
             }
         }
@@ -55,9 +100,9 @@ impl Preprocessor<'_> {
         let Some(first) = tokens.first() else { return tokens };
         if self.nesting >= MAX_NESTING {
             let message = format!("macros nest more than {MAX_NESTING} deep");
-            self.fault(FaultKind::Limit, first, message);
+            self.fault(FaultKind::Limit, first.place, message);
         }
-        self.spend(tokens.len(), first);
+        self.spend(tokens.len(), first.place);
         self.nesting += 1;
         self.pending.push(Pending::Wall);
         self.pending.extend(tokens.into_iter().rev().map(Pending::Token));
@@ -67,67 +112,69 @@ impl Preprocessor<'_> {
         expanded
     }
 
-    fn spend(&mut self, tokens: usize, at: &Token) {
+    fn spend(&mut self, tokens: usize, at: Span) {
         self.expanded_tokens += tokens;
         if self.expanded_tokens > MAX_EXPANDED_TOKENS {
             let limit = grouped(MAX_EXPANDED_TOKENS as u64);
             self.fault(FaultKind::Limit, at, format!("macros expand to over {limit} tokens"));
-        } else if self.texts.made.len() > MAX_MADE_BYTES {
+        } else if self.made_bytes > MAX_MADE_BYTES {
             let limit = size(MAX_MADE_BYTES as u64);
             self.fault(FaultKind::Limit, at, format!("`#` and `##` make over {limit} of text"));
-        } else if self.expanded_bytes > MAX_INCLUDED_BYTES {
-            let limit = size(MAX_INCLUDED_BYTES as u64);
-            self.fault(FaultKind::Limit, at, format!("macros expand to over {limit} of text"));
         }
     }
 
+    fn make(&mut self, text: &str, kind: Kind, like: Token) -> Token {
+        self.made_bytes += text.len();
+        Token { kind, text: text.into(), is_expanded: true, is_painted: false, ..like }
+    }
+
     fn built_in(&mut self, token: Token) -> Token {
-        let (text, kind) = match self.texts.of(&token) {
+        let file = &self.innermost().outline.file;
+        let (text, kind) = match token.text.as_str() {
             "__LINE__" => {
-                let file = &self.texts.files[token.file as usize];
                 (file.position(token.place.start as usize).line.to_string(), Kind::Number)
             }
+            "__FILE__" => (quoted(file.name()), Kind::Literal),
             "__COUNTER__" => {
+                self.is_repeatable = false;
                 self.counter += 1;
                 ((self.counter - 1).to_string(), Kind::Number)
             }
-            "__FILE__" => (quoted(self.texts.files[token.file as usize].name()), Kind::Literal),
-            word @ ("struct" | "class") if self.packing.last() == Some(&true) => {
-                (format!("{word} __attribute__((packed)) "), Kind::Literal)
-            }
             _ => return token,
         };
-        self.texts.make(&text, kind, token)
+        self.make(&text, kind, token)
     }
 
     /// Queues the expansion. False if a function-like macro is only named.
-    fn call(&mut self, mut name: Token, called: Rc<Macro>) -> bool {
+    fn call(&mut self, mut name: Token, called: &Macro) -> bool {
         let mut arguments = Vec::new();
         if let Some(count) = called.parameters {
             let next = self.next_unexpanded();
-            if !next.is_some_and(|next| next.is(b'(')) {
+            if !next.is_some_and(|next| next.is("(")) {
                 self.pending.extend(next.map(Pending::Token));
                 return false;
             }
-            let most = if called.is_variadic { count } else { usize::MAX };
-            let Some((found, close)) = self.arguments(most) else {
-                self.fault(FaultKind::Syntax, &name, "the macro's arguments never end");
+            let was_in_arguments = std::mem::replace(&mut self.is_in_arguments, true);
+            let found = self.arguments(if called.is_variadic { count } else { usize::MAX });
+            self.is_in_arguments = was_in_arguments;
+            let Some((found, close)) = found else {
+                self.fault(FaultKind::Syntax, name.place, "the macro's arguments never end");
                 return false;
             };
             arguments = found;
             arguments.resize(count, Vec::new());
-            if close.file == name.file {
-                name.place.end = name.place.end.max(close.place.end);
-            }
+            name.place.end = name.place.end.max(close.place.end);
         }
-        let mut tokens = self.substitute(&called, &called.body, &arguments, name);
+        let mut tokens = self.substitute(called, &called.body, &arguments, name);
         if let Some(first) = tokens.first_mut() {
             (first.follows_space, first.starts_line) = (name.follows_space, name.starts_line);
-        } else if name.starts_line {
-            self.output.break_line();
+        } else if let Some(mut next) = self.next_unexpanded() {
+            next.follows_space |= name.follows_space;
+            next.starts_line |= name.starts_line;
+            self.pending.push(Pending::Token(next));
         }
-        called.is_active.set(true);
-        self.pending.push(Pending::End(called));
+        self.active.insert(called.name);
+        self.pending.push(Pending::End(called.name));
         self.pending.extend(tokens.into_iter().rev().map(Pending::Token));
         true
     }
@@ -137,17 +184,17 @@ impl Preprocessor<'_> {
         let (mut done, mut current, mut depth) = (Vec::new(), Vec::new(), 0_usize);
         loop {
             let token = self.next_unexpanded()?;
-            match token.kind {
-                Kind::Mark(b')') if depth == 0 => {
+            match token.text.as_str() {
+                ")" if depth == 0 => {
                     done.push(current);
                     return Some((done, token));
                 }
-                Kind::Mark(b',') if depth == 0 && done.len() + 1 < most => {
+                "," if depth == 0 && done.len() + 1 < most => {
                     done.push(std::mem::take(&mut current));
                     continue;
                 }
-                Kind::Mark(b'(') => depth += 1,
-                Kind::Mark(b')') => depth -= 1,
+                "(" => depth += 1,
+                ")" => depth -= 1,
                 _ => {}
             }
             current.push(token);
@@ -164,38 +211,41 @@ impl Preprocessor<'_> {
         let mut expanded: Vec<Option<Vec<Token>>> = vec![None; arguments.len()];
         let mut tokens: Vec<Token> = Vec::new();
         let (mut index, mut is_pasting, mut left_is_empty) = (0, false, true);
-        while let Some(&(token, parameter)) = body.get(index).filter(|_| !self.is_stopped) {
+        while !self.is_stopped
+            && let Some(&(token, parameter)) = body.get(index)
+        {
             index += 1;
-            let own = Token { file: call.file, place: call.place, ..token };
+            let own = Token { place: call.place, is_expanded: true, ..token };
             let next = body.get(index);
-            let is_raw = is_pasting || next.is_some_and(|next| next.0.kind == Kind::Paste);
+            let is_raw = is_pasting || next.is_some_and(|next| next.0.is("##"));
             let mut piece = match (parameter, next.and_then(|next| next.1)) {
-                _ if token.kind == Kind::Paste => {
+                _ if token.is("##") => {
                     is_pasting = true;
                     continue;
                 }
-                (None, Some(operand)) if token.is(b'#') => {
+                (None, Some(operand)) if token.is("#") => {
                     index += 1;
-                    let text = quoted(&self.spell(&arguments[operand]));
-                    vec![self.texts.make(&text, Kind::Literal, own)]
+                    vec![self.make(&quoted(&spell(&arguments[operand])), Kind::Literal, own)]
                 }
                 (Some(at), _) if is_raw => arguments[at].clone(),
                 (Some(at), _) => expanded[at]
                     .get_or_insert_with(|| self.expand_all(arguments[at].clone()))
                     .clone(),
-                _ if called.is_variadic && self.texts.of(&token) == "__VA_OPT__" => {
+                _ if called.is_variadic && token.is("__VA_OPT__") => {
                     let inner = parenthesized(&body[index..]);
                     index += inner.len() + 2;
-                    let is_nested = inner.iter().any(|it| self.texts.of(&it.0) == "__VA_OPT__");
-                    match arguments.last().is_some_and(|rest| !rest.is_empty()) && !is_nested {
-                        true => self.substitute(called, inner, arguments, call),
-                        false => Vec::new(),
+                    let is_nested = inner.iter().any(|it| it.0.is("__VA_OPT__"));
+                    if arguments.last().is_some_and(|rest| !rest.is_empty()) && !is_nested {
+                        self.substitute(called, inner, arguments, call)
+                    } else {
+                        Vec::new()
                     }
                 }
                 _ => vec![own],
             };
-            self.expanded_bytes += piece.iter().map(|it| it.spelling.range().len()).sum::<usize>();
-            self.spend(piece.len().max(1), &call);
+            // A long token counts as several, so that their text is bounded too.
+            let weight: usize = piece.iter().map(|token| 1 + token.text.len() / 32).sum();
+            self.spend(weight.max(1), call.place);
             if let Some(first) = piece.first_mut() {
                 (first.follows_space, first.starts_line) = (token.follows_space, false);
             }
@@ -213,15 +263,14 @@ impl Preprocessor<'_> {
         let Some(&last) = left.last() else { return };
         let Some(first) = right.first_mut() else {
             // `, ## __VA_ARGS__` drops its comma when nothing follows.
-            left.truncate(left.len() - usize::from(last.is(b',')));
+            left.truncate(left.len() - usize::from(last.is(",")));
             return;
         };
-        let text = [self.texts.of(&last), self.texts.of(first)].concat();
-        match token_at(&text, 0, 0).filter(|whole| whole.spelling.range() == (0..text.len())) {
+        let text = [last.text.as_str(), &first.text].concat();
+        match lexeme_at(&text, 0).filter(|whole| whole.span.range() == (0..text.len())) {
             Some(whole) => {
                 left.pop();
-                let like = Token { file: call.file, place: call.place, ..last };
-                *first = self.texts.make(&text, whole.kind, like);
+                *first = self.make(&text, whole.kind, Token { place: call.place, ..last });
             }
             None => first.follows_space = false,
         }
@@ -232,7 +281,7 @@ impl Preprocessor<'_> {
 fn parenthesized(body: &[(Token, Option<usize>)]) -> &[(Token, Option<usize>)] {
     let mut depth = 0;
     let close = body.iter().position(|(token, _)| {
-        depth += i32::from(token.is(b'(')) - i32::from(token.is(b')'));
+        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
         depth <= 0
     });
     body.get(1..close.unwrap_or(body.len())).unwrap_or_default()

@@ -1,35 +1,61 @@
 //! Splits text into preprocessing tokens.
 
+use ustr::Ustr;
+
 use crate::source::Span;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Name,
     Number,
+    /// A string or a character.
     Literal,
-    /// One byte. Longer operators are runs of these with no space between.
-    Mark(u8),
-    /// `##`.
-    Paste,
+    /// An operator or other punctuation. Each `>` of `>>` is its own, as it may end a template.
+    Mark,
+    /// A `#pragma` that the parser needs; the text is its words.
+    Pragma,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
     pub kind: Kind,
-    pub buffer: u32,
-    pub spelling: Span,
+    pub text: Ustr,
     /// Where a person sees it: at itself, or at the call of the macro whose body holds it.
-    pub file: u32,
     pub place: Span,
     pub follows_space: bool,
     pub starts_line: bool,
+    /// It comes from a macro's body, so the text at `place` is not its own.
+    pub is_expanded: bool,
     /// It was met inside the expansion of the macro that it names, and never expands.
     pub is_painted: bool,
 }
 
 impl Token {
-    pub fn is(&self, mark: u8) -> bool {
-        self.kind == Kind::Mark(mark)
+    pub fn is(&self, text: &str) -> bool {
+        self.text.as_str() == text
+    }
+}
+
+/// A token whose text has not been interned.
+#[derive(Clone, Copy, Debug)]
+pub struct Lexeme {
+    pub kind: Kind,
+    pub span: Span,
+    pub follows_space: bool,
+    pub starts_line: bool,
+}
+
+impl Lexeme {
+    pub fn intern(self, text: &str) -> Token {
+        Token {
+            kind: self.kind,
+            text: Ustr::from(&text[self.span.range()]),
+            place: self.span,
+            follows_space: self.follows_space,
+            starts_line: self.starts_line,
+            is_expanded: false,
+            is_painted: false,
+        }
     }
 }
 
@@ -38,30 +64,45 @@ pub fn is_word(byte: u8) -> bool {
 }
 
 /// The token at or after `offset`.
-pub fn token_at(text: &str, file: u32, offset: usize) -> Option<Token> {
+pub fn lexeme_at(text: &str, offset: usize) -> Option<Lexeme> {
     let bytes = text.as_bytes();
     let (start, starts_line) = skip_blank(bytes, offset);
-    let (kind, end) = match *bytes.get(start)? {
-        b'0'..=b'9' => (Kind::Number, number_end(bytes, start)),
-        b'"' | b'\'' => match quoted_end(bytes, start) {
+    let (kind, end) = match bytes[start..] {
+        [] => return None,
+        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, number_end(bytes, start)),
+        [b'"' | b'\'', ..] => match quoted_end(bytes, start) {
             Some(end) => (Kind::Literal, end),
-            None => (Kind::Mark(bytes[start]), start + 1),
+            None => (Kind::Mark, start + 1),
         },
-        b'#' if bytes.get(start + 1) == Some(&b'#') => (Kind::Paste, start + 2),
-        byte if is_word(byte) => word(text, start),
-        byte => (Kind::Mark(byte), start + 1),
+        [byte, ..] if is_word(byte) => word(text, start),
+        _ => (Kind::Mark, start + mark_length(&bytes[start..])),
     };
-    let span = Span::new(start, end);
-    Some(Token {
+    Some(Lexeme {
         kind,
-        buffer: file,
-        spelling: span,
-        file,
-        place: span,
+        span: Span::new(start, end),
         follows_space: start > offset,
         starts_line: starts_line || offset == 0,
-        is_painted: false,
     })
+}
+
+/// The tokens of a text from `offset` on, with no directive run.
+pub fn lexemes(text: &str, offset: usize) -> impl Iterator<Item = Lexeme> {
+    let next = |last: &Lexeme| lexeme_at(text, last.span.end as usize);
+    std::iter::successors(lexeme_at(text, offset), next)
+}
+
+fn mark_length(bytes: &[u8]) -> usize {
+    match bytes {
+        [b'.', b'.', b'.', ..] | [b'<', b'<', b'<' | b'=', ..] | [b'<', b'=', b'>', ..] => 3,
+        [b'-', b'>', ..] => 2,
+        [first @ (b':' | b'+' | b'-' | b'&' | b'|' | b'<' | b'#'), second, ..]
+            if first == second =>
+        {
+            2
+        }
+        [first, b'=', ..] if b"+-*/%&|^<>=!".contains(first) => 2,
+        _ => 1,
+    }
 }
 
 /// Passes spaces, comments and spliced line ends, and says whether a line ended.
@@ -80,9 +121,11 @@ fn skip_blank(bytes: &[u8], mut at: usize) -> (usize, bool) {
                 Some(blanks) if rest[blanks] == b'\n' => at + blanks + 2,
                 _ => return (at, has_newline),
             },
-            [b'/', b'*', rest @ ..] => {
-                memchr::memmem::find(rest, b"*/").map_or(bytes.len(), |end| at + end + 4)
-            }
+            // One that never ends is left to the caller, as the marks `/` and `*`.
+            [b'/', b'*', rest @ ..] => match memchr::memmem::find(rest, b"*/") {
+                Some(end) => at + end + 4,
+                None => return (at, has_newline),
+            },
             [b'/', b'/', rest @ ..] => memchr::memchr_iter(b'\n', rest)
                 .find(|&end| !rest[..end].ends_with(b"\\") && !rest[..end].ends_with(b"\\\r"))
                 .map_or(bytes.len(), |end| at + end + 2),
@@ -138,8 +181,14 @@ fn raw_end(text: &str, quote: usize) -> Option<usize> {
     Some(rest.find(&close).map_or(text.len(), |end| quote + 1 + end + close.len()))
 }
 
-/// The tokens of a text that is already expanded. Each byte of an operator is one.
-pub fn words(text: &str) -> impl Iterator<Item = Span> {
-    let next = |token: &Token| token_at(text, 0, token.spelling.end as usize);
-    std::iter::successors(token_at(text, 0, 0), next).map(|token| token.spelling)
+/// The tokens as text, with one space wherever there was any.
+pub fn spell(tokens: &[Token]) -> String {
+    let mut text = String::new();
+    for token in tokens {
+        if token.follows_space && !text.is_empty() {
+            text.push(' ');
+        }
+        text += &token.text;
+    }
+    text
 }

@@ -1,60 +1,58 @@
 //! The C preprocessor, for CUDA source and for PTX that uses it.
 //!
-//! Tokens keep their spelling and spacing, so `%r1` and `ld.global.u32` come out as they went in.
+//! It gives pieces of expanded tokens, each with its place in a file. Directives are run anew for
+//! every file that is checked, but the text between them is expanded once for the same macros.
 
 mod condition;
 mod directive;
 mod expand;
+mod hidden;
 mod lexer;
+mod macros;
+mod outline;
 mod output;
 #[cfg(test)]
 mod tests;
 
-use std::rc::Rc;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
+use ustr::{Ustr, UstrMap, UstrSet};
 
-pub use condition::integer_literal;
-pub use lexer::words;
+pub use condition::{alternative_token, integer_literal};
+pub use hidden::HiddenCode;
+pub use lexer::{Kind, Token, lexemes, spell};
+pub use outline::{Outline, Piece};
 pub use output::Expanded;
 
 use crate::model::{Compilation, MacroOption};
 use crate::source::{Location, SourceFile, Sources, Span};
-use directive::{Macro, Open};
-use lexer::Token;
 
 const MAX_INCLUDE_DEPTH: usize = 100;
 /// Calls of macros inside the arguments of others, and parentheses in `#if`.
 const MAX_NESTING: usize = 128;
-/// Tokens that macros may produce for one file and all that it includes.
-const MAX_EXPANDED_TOKENS: usize = 2_000_000;
-/// Text that one file may include, counting each repeat, and that its macros may expand to.
+/// Tokens that macros may handle for one file and all that it includes.
+const MAX_EXPANDED_TOKENS: usize = 16_000_000;
+/// Text that one file may include, counting each repeat.
 const MAX_INCLUDED_BYTES: usize = 64 << 20;
 /// Text that `#` and `##` may make.
 const MAX_MADE_BYTES: usize = 16 << 20;
+const MAX_FAULTS: usize = 100;
 
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
-    sources: &'a dyn Sources,
-    compilation: &'a Compilation,
-    prelude: &'a str,
-    follows: fn(&str) -> bool,
+    pub sources: &'a dyn Sources,
+    pub compilation: &'a Compilation,
+    /// Files to read first, before the command's macros apply.
+    pub preludes: &'a [Arc<Outline>],
+    /// Headers that it accepts are passed over in silence.
+    pub is_modelled: fn(&str) -> bool,
 }
 
 impl<'a> Options<'a> {
     pub fn new(sources: &'a dyn Sources, compilation: &'a Compilation) -> Self {
-        Self { sources, compilation, prelude: "", follows: |_| true }
-    }
-
-    /// Directives to run first.
-    pub fn with_prelude(self, prelude: &'a str) -> Self {
-        Self { prelude, ..self }
-    }
-
-    /// Headers whose names `follows` refuses are passed over in silence.
-    pub fn following(self, follows: fn(&str) -> bool) -> Self {
-        Self { follows, ..self }
+        Self { sources, compilation, preludes: &[], is_modelled: |_| false }
     }
 }
 
@@ -67,12 +65,10 @@ pub struct Fault {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FaultKind {
-    /// A quoted include was not found. One in angle brackets is taken for a system header.
+    /// A quoted include was not found. One in angle brackets may be a system header.
     MissingInclude,
-    /// A malformed directive or call of a macro, or an `#error`.
+    /// A malformed directive, comment or call of a macro, or an `#error`.
     Syntax,
-    /// A kernel stands in a branch that only some architecture's pass would take.
-    DeviceOnlyKernel,
     /// A limit was reached, and the text ends there.
     Limit,
 }
@@ -83,100 +79,106 @@ pub fn limit_reached(faults: &[Fault]) -> Option<String> {
     Some(format!("at {}, {}", fault.location, fault.message))
 }
 
-/// Runs the directives and expands the macros. Comments are dropped; line breaks stay.
+#[derive(Clone, Debug, Default)]
+pub struct Preprocessed {
+    pub pieces: Vec<Arc<Piece>>,
+    /// The files that were read. While they are held, their expansions serve other files too.
+    pub outlines: Vec<Arc<Outline>>,
+    pub faults: Vec<Fault>,
+    /// In quotes or in angle brackets.
+    pub missing_headers: BTreeSet<String>,
+    pub hidden_code: Vec<HiddenCode>,
+    /// Macros that were not defined, each with the flag under which it would have been.
+    pub hidden_macros: UstrMap<Ustr>,
+}
+
+/// Runs the directives and expands the macros.
+pub fn run(file: &SourceFile, options: Options) -> Preprocessed {
+    let mut preprocessor = Preprocessor::new(options);
+    for prelude in options.preludes {
+        preprocessor.read(prelude.clone());
+    }
+    for option in &options.compilation.macros {
+        match option {
+            MacroOption::Define { name, value } => preprocessor.define(&format!("{name} {value}")),
+            MacroOption::Undefine { name } => _ = preprocessor.macros.remove(&Ustr::from(name)),
+        }
+    }
+    for header in &options.compilation.forced_includes {
+        preprocessor.force_include(header, file);
+    }
+    let owned = Arc::new(file.rewritten(file.text().to_owned()));
+    preprocessor.read(Outline::shared(&owned));
+    preprocessor.output
+}
+
+/// The same as text. Comments are dropped; line breaks stay.
 pub fn expand(file: &SourceFile, options: Options) -> (Expanded, Vec<Fault>) {
-    let mut state = Preprocessor::new(options);
-    state.enter(Arc::new(SourceFile::new(file.name().clone(), file.text().to_owned())));
-    for header in options.compilation.forced_includes.iter().rev() {
-        state.force_include(header, file);
-    }
-    let defines = options.compilation.macros.iter().map(MacroOption::directive);
-    let prelude: String = [format!("{}\n", options.prelude)].into_iter().chain(defines).collect();
-    state.enter(Arc::new(SourceFile::new(file.name().clone(), prelude)));
-    while let Some(token) = state.next_expanded() {
-        state.output.push(&state.texts, token);
-    }
-    (state.output.finish(state.texts.files), state.faults)
-}
-
-/// Where the spellings of tokens are kept.
-#[derive(Default)]
-struct Texts {
-    files: Vec<Arc<SourceFile<'static>>>,
-    /// Tokens made by `#` and `##`.
-    made: String,
-}
-
-impl Texts {
-    const MADE: u32 = u32::MAX;
-
-    fn of(&self, token: &Token) -> &str {
-        let text = self.files.get(token.buffer as usize).map_or(&*self.made, |file| file.text());
-        &text[token.spelling.range()]
-    }
-
-    fn make(&mut self, text: &str, kind: lexer::Kind, like: Token) -> Token {
-        let spelling = Span::new(self.made.len(), self.made.len() + text.len());
-        self.made.push_str(text);
-        Token { kind, buffer: Self::MADE, spelling, is_painted: false, ..like }
-    }
+    let Preprocessed { pieces, faults, .. } = run(file, options);
+    (Expanded::new(file.name(), &pieces), faults)
 }
 
 struct Preprocessor<'a> {
     options: Options<'a>,
-    texts: Texts,
     /// The files being read, innermost last.
-    open: Vec<Open>,
-    macros: FxHashMap<Box<str>, Rc<Macro>>,
-    /// Files that `#pragma once` or an include guard protects, with the guard's name.
-    guards: FxHashMap<Arc<str>, Option<Box<str>>>,
-    missing: FxHashSet<String>,
-    /// Macros whose definitions depend on the architecture.
-    per_arch: FxHashSet<Box<str>>,
-    /// Tokens to read before the file's own, the next one last.
-    pending: Vec<expand::Pending>,
-    nesting: usize,
-    expanded_tokens: usize,
-    expanded_bytes: usize,
-    included_bytes: usize,
-    counter: u32,
+    open: Vec<directive::Open>,
+    macros: macros::Macros,
+    /// Files that `#pragma once` protects.
+    read_once: FxHashSet<Arc<str>>,
     /// The stack of `#pragma pack`: whether each level packs.
     packing: Vec<bool>,
+    counter: u32,
+
+    /// What is left of the run in hand.
+    unread: Span,
+    /// Tokens to read before the run's own, the next one last.
+    pending: Vec<expand::Pending>,
+    /// The macros that are being expanded.
+    active: UstrSet,
+    is_in_arguments: bool,
+    /// The names that the run has looked up, with the fingerprints of their macros.
+    consulted: UstrMap<Option<u64>>,
+    /// The run's expansion depends on nothing but `consulted`.
+    is_repeatable: bool,
+
+    nesting: usize,
+    expanded_tokens: usize,
+    made_bytes: usize,
+    included_bytes: usize,
     is_stopped: bool,
-    output: output::Writer,
-    faults: Vec<Fault>,
+    output: Preprocessed,
 }
 
 impl<'a> Preprocessor<'a> {
-    const MAX_FAULTS: usize = 100;
-
     fn new(options: Options<'a>) -> Self {
         Self {
             options,
-            texts: Texts::default(),
             open: Vec::new(),
-            macros: FxHashMap::default(),
-            guards: FxHashMap::default(),
-            missing: FxHashSet::default(),
-            per_arch: FxHashSet::default(),
+            macros: UstrMap::default(),
+            read_once: FxHashSet::default(),
+            packing: Vec::new(),
+            counter: 0,
+            unread: Span::default(),
             pending: Vec::new(),
+            active: UstrSet::default(),
+            is_in_arguments: false,
+            consulted: UstrMap::default(),
+            is_repeatable: false,
             nesting: 0,
             expanded_tokens: 0,
-            expanded_bytes: 0,
+            made_bytes: 0,
             included_bytes: 0,
-            counter: 0,
-            packing: Vec::new(),
             is_stopped: false,
-            output: output::Writer::default(),
-            faults: Vec::new(),
+            output: Preprocessed::default(),
         }
     }
 
-    fn fault(&mut self, kind: FaultKind, at: &Token, message: impl Into<String>) {
+    /// `at` is in the innermost file.
+    fn fault(&mut self, kind: FaultKind, at: Span, message: impl Into<String>) {
         let is_limit = kind == FaultKind::Limit;
-        if !self.is_stopped && (is_limit || self.faults.len() < Self::MAX_FAULTS) {
-            let location = self.texts.files[at.file as usize].locate(at.place);
-            self.faults.push(Fault { kind, location, message: message.into() });
+        if !self.is_stopped && (is_limit || self.output.faults.len() < MAX_FAULTS) {
+            let location = self.innermost().outline.file.locate(at);
+            self.output.faults.push(Fault { kind, location, message: message.into() });
         }
         self.is_stopped |= is_limit;
     }

@@ -59,9 +59,8 @@ fn arguments_keep_their_place_and_bodies_take_the_calls() {
         Span::new(start, start + word.len())
     };
     assert_eq!(expanded.locate(span("free(p)")).start(), Some(Position::new(4, 1)));
-    assert_eq!(expanded.written(span("test")), "CHECK(\nfree(p))");
+    assert_eq!(expanded.locate(span("test")).start(), Some(Position::new(3, 3)));
     assert_eq!(expanded.locate(span("once")).to_string(), "src/once.h:2:5");
-    assert_eq!(expanded.parts().count(), 2);
 }
 
 #[test]

@@ -82,7 +82,8 @@ fn standing_for(group: &Group, names: &Names) -> Diagnostic {
     };
     let (short, own) = (format!("`{}`", name::short(kernel)), format!("`{}`", names.of(kernel)));
     found.message = found.message.replacen(&short, &own, 1);
-    let instances: FxHashSet<_> = group.findings.iter().map(|it| &it.kernel).collect();
+    let instances: FxHashSet<_> =
+        group.findings.iter().flat_map(|it| it.kernel.iter().chain(&it.instances)).collect();
     let mut extent = Vec::new();
     if instances.len() > 1 {
         extent.push(format!("of {}", counted(instances.len() as u64, "instance")));

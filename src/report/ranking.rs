@@ -114,7 +114,7 @@ fn cost(found: &Diagnostic) -> u64 {
         "low-occupancy" => measure / 4,
         "oversized-kernel" => measure / 4096,
         "accidental-fp64" => 16,
-        _ => u64::MAX,
+        _ => u64::MAX - found.onset.unwrap_or(0).min(u64::MAX / 2),
     }
 }
 

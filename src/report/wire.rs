@@ -379,6 +379,8 @@ pub struct Diagnostic<'a> {
     place: Place,
     label: Option<&'a str>,
     kernel: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    instances: &'a [std::sync::Arc<str>],
     image: Option<&'a str>,
     archs: Vec<String>,
     related: Vec<Related<'a>>,
@@ -410,6 +412,7 @@ impl<'a> From<&'a model::Diagnostic> for Diagnostic<'a> {
             place: Place::from(&found.location),
             label: found.label.as_deref(),
             kernel: found.kernel.as_deref(),
+            instances: &found.instances,
             image: found.image.as_deref(),
             archs: found.archs.iter().map(ToString::to_string).collect(),
             related: (found.related.iter())

@@ -8,6 +8,7 @@ mod kernel;
 mod launch;
 mod options;
 pub mod policy;
+pub mod script;
 mod threads;
 
 pub use context::Context;
@@ -63,6 +64,7 @@ impl Rule {
             launch::RULES,
             compatibility::RULES,
             host::RULES,
+            script::RULES,
             policy::RULES,
         ]
         .into_iter()

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Rule;
 use super::compatibility::support_lost::Requirement;
 use super::policy::{GivenLaunch, Names, OptIn, Section};
-use crate::model::{Kernel, Severity};
+use crate::model::{InputRanges, Kernel, Severity};
 use crate::target::Targets;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,7 @@ pub struct Options {
     pub sections: Vec<Section>,
     /// `support-lost`: what libraries must run on.
     pub libraries: Vec<Requirement>,
+    pub inputs: InputRanges,
     /// From flags: for every kernel, over its sections.
     pub launch: GivenLaunch,
     /// `budget-exceeded`: an estimate over its budget is an error too.
@@ -47,6 +48,7 @@ impl Default for Options {
             warnings: Level::Warn,
             sections: Vec::new(),
             libraries: Vec::new(),
+            inputs: InputRanges::new(),
             launch: GivenLaunch::default(),
             gate_estimates: false,
             max_instructions: 100_000,

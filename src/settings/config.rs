@@ -11,7 +11,7 @@ use crate::source::SourceFile;
 
 pub const FILE_NAME: &str = "ptxlint.toml";
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
     "arch",
     "device",
     "driver",
@@ -21,6 +21,7 @@ const KEYS: [&str; 11] = [
     "compile-commands",
     "baseline",
     "rules",
+    "inputs",
     "kernel",
     "library",
 ];
@@ -100,6 +101,11 @@ fn read_key(field: Field, folder: &Path, layer: &mut Layer) -> Result<(), Invali
             // A table has no order, so `all` goes under the rules that are named.
             layer.levels.sort_by_key(|&(selector, _)| selector != Selector::All);
         }
+        "inputs" => {
+            for input in field.entries()? {
+                layer.inputs.insert(input.key.to_owned(), input_range(input)?);
+            }
+        }
         "kernel" => {
             for (section, trial) in field.each(section::read)? {
                 layer.trials.push((section.pattern.clone(), trial));
@@ -140,6 +146,15 @@ fn read_rule(field: Field, layer: &mut Layer) -> Result<(), Invalid> {
         }
     }
     Ok(())
+}
+
+fn input_range(field: Field) -> Result<std::ops::RangeInclusive<u64>, Invalid> {
+    let [min, max] = field.keys(["min", "max"])?;
+    let (min, max) = (min.map_or(Ok(0), Field::number)?, max.map_or(Ok(u64::MAX), Field::number)?);
+    if min > max {
+        return Err(field.fault("`min` is above `max`"));
+    }
+    Ok(min..=max)
 }
 
 fn level(field: Field) -> Result<Level, Invalid> {

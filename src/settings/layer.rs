@@ -48,6 +48,7 @@ pub struct Layer {
     pub thresholds: Vec<(Threshold, u64)>,
     pub sections: Vec<Section>,
     pub libraries: Vec<Requirement>,
+    pub inputs: crate::model::InputRanges,
     pub trials: Vec<(Pattern, Trial)>,
     pub exclude: Vec<Glob>,
     pub include_dirs: Vec<PathBuf>,
@@ -131,6 +132,7 @@ impl Settings {
         layer.thresholds.into_iter().for_each(|(set, value)| set(&mut self.rules, value));
         self.rules.sections.extend(layer.sections);
         self.rules.libraries.extend(layer.libraries);
+        self.rules.inputs.extend(layer.inputs);
         self.trials.extend(layer.trials);
         if !layer.exclude.is_empty() {
             self.excluded.push(Excludes::new(root, &layer.exclude).map_err(Invalid::new)?);

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
+use super::assembly::{self, Piece};
 use super::{Location, Position, Range};
 
 /// A stretch of a text, in bytes.
@@ -33,6 +34,8 @@ pub struct SourceFile<'a> {
     milestones: OnceLock<Vec<Position>>,
     fingerprint: OnceLock<u128>,
     has_lines: bool,
+    /// Where its text came from, if it was put together from parts of other files.
+    pieces: Option<Arc<[Piece]>>,
 }
 
 impl<'a> SourceFile<'a> {
@@ -44,6 +47,7 @@ impl<'a> SourceFile<'a> {
             milestones: OnceLock::new(),
             fingerprint: OnceLock::new(),
             has_lines: true,
+            pieces: None,
         }
     }
 
@@ -54,7 +58,15 @@ impl<'a> SourceFile<'a> {
 
     /// Another text that stands for this one line by line.
     pub fn rewritten(&self, text: String) -> SourceFile<'static> {
-        SourceFile { has_lines: self.has_lines, ..SourceFile::new(self.name.clone(), text) }
+        SourceFile {
+            has_lines: self.has_lines,
+            pieces: self.pieces.clone(),
+            ..SourceFile::new(self.name.clone(), text)
+        }
+    }
+
+    pub(super) fn with_pieces(self, pieces: Vec<Piece>) -> Self {
+        Self { pieces: Some(pieces.into()), ..self }
     }
 
     pub fn name(&self) -> &Arc<str> {
@@ -71,6 +83,10 @@ impl<'a> SourceFile<'a> {
     }
 
     pub fn locate(&self, span: Span) -> Location {
+        if let Some(origin) = self.pieces.as_ref().and_then(|pieces| assembly::locate(pieces, span))
+        {
+            return origin;
+        }
         if !self.has_lines {
             return Location::whole(self.name.clone());
         }

@@ -57,6 +57,12 @@ impl Location {
         self.origin.as_deref().unwrap_or(self)
     }
 
+    pub fn contains(&self, other: &Self) -> bool {
+        let holds =
+            |(outer, inner): (Range, Range)| outer.start <= inner.start && inner.end <= outer.end;
+        self.file == other.file && self.range.zip(other.range).is_some_and(holds)
+    }
+
     pub fn start(&self) -> Option<Position> {
         self.range.map(|range| range.start)
     }

@@ -1,14 +1,18 @@
 //! Text files, and places in them.
 
+mod assembly;
 mod decode;
 mod file;
+mod include;
 mod location;
 mod recorded;
 
 use std::sync::Arc;
 
+pub use assembly::Assembly;
 pub use decode::decode;
 pub use file::{SourceFile, Span};
+pub use include::{Include, tidy};
 pub use location::{Location, Position, Range};
 pub use recorded::{is_library_header, recorded_path};
 
@@ -34,5 +38,10 @@ pub trait Sources: Sync {
     /// The file, if its text may be shown or stored.
     fn quote(&self, name: &str) -> Option<Arc<SourceFile<'static>>> {
         if self.may_quote(name) { self.open(name) } else { None }
+    }
+
+    /// The file that an `#include` means.
+    fn include(&self, include: Include) -> Option<Arc<SourceFile<'static>>> {
+        include.places().find_map(|place| self.open(&place.to_string_lossy()))
     }
 }

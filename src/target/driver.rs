@@ -149,7 +149,7 @@ impl Driver {
 }
 
 fn numbers(dotted: &str) -> Option<Vec<u16>> {
-    dotted.split('.').map(|number| number.parse().ok()).collect()
+    dotted.split('.').map(|number| number.parse::<u16>().ok()).collect()
 }
 
 impl fmt::Display for CudaRelease {

@@ -11,6 +11,7 @@ use super::Failure;
 use super::cache::Cache;
 use super::process::{self, Finished};
 use crate::settings::Exact;
+use crate::toolchain::RealPath;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
@@ -71,14 +72,13 @@ impl Tool {
     /// What tells it from another installation: its place, and the host compiler that it finds.
     pub(super) fn installation(&self) -> [Option<PathBuf>; 2] {
         let name = if cfg!(windows) { "cl.exe" } else { "gcc" };
-        let host =
-            folders_in("PATH").iter().find_map(|folder| folder.join(name).canonicalize().ok());
-        [self.path.canonicalize().ok(), host]
+        let host = folders_in("PATH").iter().find_map(|folder| folder.join(name).real_path().ok());
+        [self.path.real_path().ok(), host]
     }
 
     /// Whether a file came with this tool's toolkit.
     pub fn ships(&self, file: &Path) -> bool {
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let real = |path: &Path| path.real_path().unwrap_or_else(|_| path.to_owned());
         let (tool, file) = (real(&self.path), real(file));
         let root = tool.ancestors().nth(2).unwrap_or(&tool);
         ["include", "targets"].iter().any(|folder| file.starts_with(root.join(folder)))

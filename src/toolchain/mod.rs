@@ -11,6 +11,7 @@ mod headers;
 mod nvcc;
 mod process;
 mod ptxas;
+mod real_path;
 
 pub use commands::{Database, with_environment};
 pub use failure::Failure;
@@ -18,3 +19,4 @@ pub use find::Tool;
 pub use flags::{BuildFlags, CodeTarget};
 pub use nvcc::compile;
 pub use ptxas::{Assembled, assemble};
+pub use real_path::RealPath;

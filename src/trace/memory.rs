@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::event::{Direction, Memory, Operation, Probe, Region};
-use crate::host::machine::{Addresses, Machine, Operand, Side};
+use crate::host::{Addresses, Machine, Operand, Side};
 use crate::model::Status;
 use crate::model::host::{
     Block, Call, Deallocator, Fault, FaultKind, Limit, Pointer, Space, SymbolMisuse,
@@ -88,7 +88,7 @@ impl Host {
     /// What the driver and the system say of an address now decides; the history adds to it.
     fn pointer(&self, probe: &Probe) -> Option<Pointer> {
         let known = self.addresses.find(probe.address);
-        let has_ended = known.as_ref().is_some_and(|known| self.machine.has_ended(&known.block));
+        let has_ended = known.as_ref().is_some_and(|known| self.machine.has_ended(known.block.id));
         let was_device = known.as_ref().is_some_and(|known| known.block.space == Space::Device);
         let pointer = match probe.region {
             Region::Device | Region::Pinned | Region::Managed if known.is_some() && !has_ended => {

@@ -11,6 +11,7 @@ use super::walk::Found;
 use super::{Files, Progress};
 use crate::engine::{self, Facts, Outcome, sources};
 use crate::model::{Gravity, Unchecked};
+use crate::script::has_script_extension;
 
 impl Plan {
     pub fn check(&self, files: &Files, progress: Progress) -> Outcome {
@@ -68,8 +69,10 @@ impl Named {
             return None;
         }
         // Plain C++ beside the kernels is ordinary. A folder without even that was not built.
-        let has_source =
-            contents.iter().any(|it| sources::has_source_extension(&it.to_string_lossy()));
+        let has_source = contents
+            .iter()
+            .map(|it| it.to_string_lossy())
+            .any(|it| sources::has_source_extension(&it) || has_script_extension(&it));
         Some(if has_source { Gravity::Listed } else { Gravity::Unreadable })
     }
 }

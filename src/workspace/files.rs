@@ -1,15 +1,18 @@
 //! The files that a run can see: those on disk, under the buffers that stand in for them.
 
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::headers::Headers;
 use super::load::load;
 use super::quotable::Quotable;
 use super::{Entry, STDIN_NAME};
 use crate::engine::{Unread, sources};
-use crate::source::{SourceFile, Sources, decode};
+use crate::source::{Include, SourceFile, Sources, decode};
+use crate::toolchain::RealPath;
 
 /// Beside those of CUDA and C++, the extensions of files that are made to be included.
 const INCLUDED_EXTENSIONS: [&str; 4] = ["ptx", "inc", "def", "cuinc"];
@@ -18,13 +21,15 @@ type Opened = Option<Arc<SourceFile<'static>>>;
 
 /// Remembers each file that was opened by name (headers, sources shown in a diagnostic), so one
 /// is made for each run.
-#[derive(Default)]
 pub struct Files {
     buffers: RwLock<FxHashMap<Arc<str>, Arc<SourceFile<'static>>>>,
     opened: RwLock<FxHashMap<Arc<str>, Opened>>,
     /// The inputs that were of a known kind, and the other files that the results rest on.
     used: RwLock<FxHashSet<PathBuf>>,
     quotable: Quotable,
+    headers: Headers,
+    /// What each directive has been found to mean, by its hash.
+    included: RwLock<FxHashMap<u128, Opened>>,
     standings: RwLock<FxHashMap<Arc<str>, Standing>>,
 }
 
@@ -36,10 +41,24 @@ enum Standing {
     Private,
 }
 
+impl Default for Files {
+    fn default() -> Self {
+        Self::new(&[], &[])
+    }
+}
+
 impl Files {
     /// For a run on the paths and with the include folders that the user gave.
     pub fn new(inputs: &[PathBuf], include_dirs: &[PathBuf]) -> Self {
-        Self { quotable: Quotable::new(inputs, include_dirs), ..Self::default() }
+        Self {
+            buffers: RwLock::default(),
+            opened: RwLock::default(),
+            used: RwLock::default(),
+            quotable: Quotable::new(inputs, include_dirs),
+            headers: Headers::new(inputs),
+            included: RwLock::default(),
+            standings: RwLock::default(),
+        }
     }
 
     pub fn mark_used(&self, path: &Path) {
@@ -49,13 +68,13 @@ impl Files {
 
     /// Whether the run has read the file at `path`, under any name.
     pub fn has_read(&self, path: &Path) -> bool {
-        let Ok(real) = path.canonicalize() else { return false };
+        let Ok(real) = path.real_path() else { return false };
         let used = self.used.read().unwrap_or_else(PoisonError::into_inner);
         let opened = self.opened.read().unwrap_or_else(PoisonError::into_inner);
         let opened =
             opened.iter().filter(|(_, file)| file.is_some()).map(|(name, _)| on_disk(name));
         let mut read = used.iter().cloned().chain(opened);
-        read.any(|read| read.canonicalize().is_ok_and(|read| read == real))
+        read.any(|read| read.real_path().is_ok_and(|read| read == real))
     }
 
     /// Makes `file` stand in for whatever is on disk under its name.
@@ -67,7 +86,7 @@ impl Files {
     fn buffer(&self, name: &str) -> Opened {
         let buffers = self.buffers.read().unwrap_or_else(PoisonError::into_inner);
         // An editor's buffers have canonical names, and an `#include` may come by another way.
-        let canonical = || buffers.get(&*Path::new(name).canonicalize().ok()?.to_string_lossy());
+        let canonical = || buffers.get(&*Path::new(name).real_path().ok()?.to_string_lossy());
         if buffers.is_empty() { None } else { buffers.get(name).or_else(canonical).cloned() }
     }
 
@@ -80,7 +99,7 @@ impl Files {
         let path = on_disk(name);
         let standing = if self.buffer(name).is_some() || self.quotable.allows(&path) {
             Standing::Quotable
-        } else if path.canonicalize().is_ok_and(|real| is_code(&real)) {
+        } else if path.real_path().is_ok_and(|real| is_code(&real)) {
             Standing::Code
         } else {
             Standing::Private
@@ -134,6 +153,20 @@ impl Sources for Files {
         let file = self.inspect(name)?;
         // The words of an included file come back in names and messages.
         (self.standing(name) != Standing::Private).then_some(file)
+    }
+
+    fn include(&self, include: Include) -> Opened {
+        let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+        include.hash(&mut hasher);
+        let key = hasher.digest128();
+        if let Some(known) = self.included.read().unwrap_or_else(PoisonError::into_inner).get(&key)
+        {
+            return known.clone();
+        }
+        let found =
+            self.headers.candidates(include).find_map(|name| self.open(&name.to_string_lossy()));
+        self.included.write().unwrap_or_else(PoisonError::into_inner).insert(key, found.clone());
+        found
     }
 
     fn may_quote(&self, name: &str) -> bool {

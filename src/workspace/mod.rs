@@ -6,6 +6,7 @@ mod commands;
 pub mod config;
 mod exact;
 mod files;
+mod headers;
 mod load;
 mod plan;
 mod quotable;
@@ -22,6 +23,7 @@ pub use walk::{Entry, STDIN_NAME, discover};
 use crate::binary::{self, Format};
 use crate::engine::{Facts, Unread};
 use crate::model::{Gravity, Unchecked};
+use crate::script::NO_GPU_CODE;
 use crate::settings::Settings;
 
 /// Told how many files are done, and of how many.
@@ -67,6 +69,10 @@ fn contain(entry: &Entry, attempt: impl FnOnce() -> Result<Facts, Unread>) -> Fa
                 facts.unchecked.iter_mut().filter(|part| part.gravity == Gravity::Unreadable);
             unreadable.filter(|_| entry.is_named).for_each(|part| part.gravity = Gravity::Failed);
             return facts;
+        }
+        // A commit hook names every script that changed, and few of them hold a kernel.
+        Err(Unread::Foreign(reason)) if entry.is_named && reason == NO_GPU_CODE => {
+            return Facts { files: 1, ..Facts::default() };
         }
         Err(Unread::Foreign(reason) | Unread::Broken(reason)) if entry.is_named => {
             (Gravity::Failed, reason)

@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::repository::{root_of, working_folder};
 use crate::settings::paths;
+use crate::toolchain::RealPath;
 
 /// Real paths of files and folders.
 pub struct Quotable(FxHashSet<PathBuf>);
@@ -22,13 +23,13 @@ impl Quotable {
             roots.extend(root_of(&paths::normalized(&here.join(input))).map(Path::to_owned));
             roots.insert(input.clone());
         }
-        Self(roots.iter().filter_map(|root| root.canonicalize().ok()).collect())
+        Self(roots.iter().filter_map(|root| root.real_path().ok()).collect())
     }
 
     /// Hidden files and folders are left out, as `.git` and `.env` hold credentials.
     pub fn allows(&self, path: &Path) -> bool {
         // What is not on disk came from the user's own memory or pipe.
-        let Ok(real) = path.canonicalize() else { return true };
+        let Ok(real) = path.real_path() else { return true };
         for above in real.ancestors() {
             if self.0.contains(above) {
                 return true;
@@ -38,11 +39,5 @@ impl Quotable {
             }
         }
         false
-    }
-}
-
-impl Default for Quotable {
-    fn default() -> Self {
-        Self::new(&[], &[])
     }
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::STDIN_NAME;
 use crate::settings::paths;
+use crate::toolchain::RealPath;
 
 /// In a Git worktree or submodule, `.git` is a file.
 const MARKERS: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
@@ -36,7 +37,7 @@ impl Checkout {
     pub fn find() -> Self {
         let here = working_folder();
         let declared = CHECKOUT_VARIABLES.into_iter().find_map(std::env::var_os);
-        let declared = declared.and_then(|folder| Path::new(&folder).canonicalize().ok());
+        let declared = declared.and_then(|folder| Path::new(&folder).real_path().ok());
         let mut outer_roots = Vec::from_iter(declared.clone().filter(|folder| is_root(folder)));
         outer_roots.extend(root_of(&here).map(Path::to_owned));
         Self { here, declared, outer_roots }
@@ -49,7 +50,7 @@ impl Checkout {
         }
         let spelt = paths::normalized(&self.here.join(file));
         // The roots are real paths, and a compiler may have reached the checkout through a link.
-        let ways = [Some(spelt.clone()), spelt.canonicalize().ok()];
+        let ways = [Some(spelt.clone()), spelt.real_path().ok()];
         let within = |root: &Path| {
             let inside = ways.iter().flatten().find_map(|path| path.strip_prefix(root).ok())?;
             Some(if inside.as_os_str().is_empty() {

@@ -11,12 +11,15 @@ use super::load::describe;
 use crate::engine::{caches, sources};
 use crate::model::{Gravity, Unchecked};
 use crate::settings::Settings;
+use crate::toolchain::RealPath;
 
 /// The name that standard input has, as an argument and in results.
 pub const STDIN_NAME: &str = "-";
 
 const LOOP: &str = "it is a symbolic link to a folder above it";
 const SKIPPED_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
+/// What a virtual environment or a conda environment holds, whatever it is called.
+const ENVIRONMENT_MARKS: [&str; 2] = ["pyvenv.cfg", "conda-meta"];
 /// Files so named are reported when they turn out to be something else.
 const DEVICE_EXTENSIONS: [&str; 6] = ["ptx", "cubin", "fatbin", "sass", "cu", "cuh"];
 /// Files so named may hold device code, so they are reported when their content is not there.
@@ -180,9 +183,11 @@ pub(super) fn drop_repeats(mut lists: Vec<&mut Vec<Found>>) {
     }
 }
 
-fn is_skipped(found: &DirEntry) -> bool {
+pub(super) fn is_skipped(found: &DirEntry) -> bool {
     let name = found.file_name().to_string_lossy();
-    found.file_type().is_dir() && (name.starts_with('.') || SKIPPED_FOLDERS.contains(&&*name))
+    let is_environment = || ENVIRONMENT_MARKS.iter().any(|mark| found.path().join(mark).exists());
+    found.file_type().is_dir()
+        && (name.starts_with('.') || SKIPPED_FOLDERS.contains(&&*name) || is_environment())
 }
 
 /// Under `.`, which is the default, paths do without the `./`.
@@ -194,7 +199,7 @@ fn reached<'a>(path: &'a Path, folder: &Path) -> &'a Path {
 }
 
 fn identity(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    path.real_path().unwrap_or_else(|_| path.to_owned())
 }
 
 fn walk_failure(error: &walkdir::Error, folder: &Path, is_named: bool) -> Option<Unchecked> {

@@ -8,7 +8,7 @@
 //! | `// expect-in: FILE[:LINE] SEVERITY RULE` | The same for another file |
 //! | `// expect-unchecked:` | One entry under "not checked" |
 //!
-//! Each `expect` may end with `"text"` that the message, help or reason must hold, and answers for
+//! In a script, `#` may open them. Each `expect` may end with `"text"` that the message, help or reason must hold, and answers for
 //! one result only. Any other error, warning or unchecked entry is a failure. Notes are free,
 //! except for more of a rule whose notes the sample expects.
 
@@ -88,7 +88,8 @@ pub fn compare(name: &str, text: &str, report: &Value) -> Result<Vec<String>, Ve
 
 fn expectations<'a>(name: &'a str, text: &'a str) -> Vec<Expectation<'a>> {
     let on_line = |(line, text): (usize, &'a str)| {
-        text.split("// expect").skip(1).map(move |comment| Expectation::new(name, line, comment))
+        let opener = if text.contains("# expect") { "# expect" } else { "// expect" };
+        text.split(opener).skip(1).map(move |comment| Expectation::new(name, line, comment))
     };
     (1..).zip(text.lines()).flat_map(on_line).collect()
 }

@@ -67,3 +67,28 @@ fn the_build_is_apart_from_the_users_toolchain() {
     }
     assert!(read(common::repo(""), "action.yml").contains("/.github/action/build.sh"));
 }
+
+#[test]
+fn a_releases_wheel_is_taken_if_there_is_one() {
+    let wheel = common::zipped(&[("ptxlint-1.data/scripts/ptxlint", "#!/bin/sh\n")]);
+    let gh = "#!/bin/sh\n[ \"$3\" = v1 ] && cp released.whl \"$RUNNER_TEMP/ptxlint.whl\"\n";
+    let folder = folder_with(&[("released.whl", wheel), ("bin/gh", gh.into())]);
+    let bin = folder.path().join("bin");
+    std::fs::set_permissions(bin.join("gh"), PermissionsExt::from_mode(0o755)).unwrap();
+    if Command::new("unzip").arg("-v").output().is_err() {
+        return common::skip("unzip is not on PATH");
+    }
+    for (release, found) in [("v1", true), ("main", false), ("", false)] {
+        let mut command = script("wheel.sh", folder.path());
+        command
+            .env("PATH", format!("{}:/usr/bin:/bin", bin.display()))
+            .env("RUNNER_TEMP", folder.path());
+        command.envs([
+            ("RUNNER_OS", "Linux"),
+            ("RUNNER_ARCH", "X64"),
+            ("REPOSITORY", "o/r"),
+            ("RELEASE", release),
+        ]);
+        assert_eq!(common::finish(&mut command).stdout, format!("found={found}\n"));
+    }
+}

@@ -131,3 +131,13 @@ fn a_builds_costs_are_hints_and_hovers_that_follow_their_lines() {
     let hover = client.ask("hover", "tuning.cu", place);
     assert!(hover["contents"]["value"].as_str().unwrap().contains("87 of 169 spill"), "{hover}");
 }
+
+#[test]
+fn a_script_is_checked_and_takes_a_hash_comment() {
+    let folder = empty_folder();
+    let mut client = Client::start(folder.path());
+    let found = client.open("k.jl", "using CUDA\n@cuda blocks=0 k()\n");
+    assert_eq!((found.len(), &found[0]["range"]["start"]["line"]), (1, &json!(1)));
+    assert_eq!(act(&mut client, "k.jl", 2, &found[0], "zero-launch-dim"), [] as [Value; 0]);
+    assert_eq!(client.open("plain.py", "print('.version')\n"), [] as [Value; 0]);
+}

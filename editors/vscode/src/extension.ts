@@ -4,7 +4,7 @@ import { delimiter, isAbsolute, join } from "node:path";
 import { commands, type ExtensionContext, window, workspace } from "vscode";
 import { LanguageClient } from "vscode-languageclient/node";
 
-const LANGUAGES = ["ptx", "cuda-cpp", "cuda", "cpp", "c"];
+const LANGUAGES = ["ptx", "cuda-cpp", "cuda", "cpp", "c", "python", "julia"];
 const PROGRAM = process.platform === "win32" ? "ptxlint.exe" : "ptxlint";
 
 let client: LanguageClient | undefined;

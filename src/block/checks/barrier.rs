@@ -34,21 +34,32 @@ pub struct Barriers {
     /// In the order in which a thread reaches them.
     open: Vec<Open>,
     unsure: Vec<Unsure>,
-    /// For each branch that has parted threads: when it last did, and its two sides.
-    branches: FxHashMap<SiteId, (u32, [Mask; 2])>,
+    /// For each branch that has parted threads: when it first and last did, with its two sides.
+    branches: FxHashMap<SiteId, [(u32, [Mask; 2]); 2]>,
     clock: u32,
 }
 
 impl Barriers {
     pub fn branch(&mut self, site: SiteId, sides: [Mask; 2]) {
         self.clock += 1;
-        self.branches.insert(site, (self.clock, sides));
+        self.branches.entry(site).or_insert([(self.clock, sides); 2])[1] = (self.clock, sides);
     }
 
     pub fn barrier(&mut self, scene: &mut Scene, step: &Step, is_aligned: bool) {
         self.work(scene, step);
         if let Some(split) = scene.paths.plain_split(step.path) {
             self.unsure_barrier(scene, step, split, is_aligned);
+        }
+        // Those that skipped it have been with the others since, and are left behind once more.
+        let left_behind = |open: &Open| {
+            ((open.passed & scene.live()) - step.threads).lowest().filter(|_| {
+                open.step.site == step.site && step.threads.is_subset(&open.step.threads)
+            })
+        };
+        let again =
+            self.open.iter().enumerate().find_map(|(at, open)| Some((at, left_behind(open)?)));
+        if let Some((index, thread)) = again {
+            return self.report_open(scene, index, thread, step);
         }
         let mut arriving = step.threads;
         for index in 0..self.open.len() {
@@ -57,6 +68,8 @@ impl Barriers {
             if let Some(thread) = late.lowest()
                 && open.step.site != step.site
                 && (open.is_aligned || is_aligned)
+// A barrier counts warps, so whole ones may each come to their own.
+&& late.warps().any(|(warp, _)| open.step.threads.warp(warp) != 0)
             {
                 return self.report_open(scene, index, thread, step);
             }
@@ -126,7 +139,8 @@ impl Barriers {
             (one.contains(present) && !one.contains(absent) && other.contains(absent))
                 || (other.contains(present) && !other.contains(absent) && one.contains(absent))
         };
-        let branches = self.branches.iter().filter(|(_, (_, sides))| parts(sides));
+        let branches = self.branches.iter().flat_map(|(site, both)| both.map(|it| (site, it)));
+        let branches = branches.filter(|(_, (_, sides))| parts(sides));
         let Some((&site, _)) = branches.max_by_key(|(_, (time, _))| *time) else { return };
         let actor = scene.moment(&step, present, Action::Barrier);
         let branch = Moment { site, thread: absent, action: Action::Branch, ..actor };

@@ -7,9 +7,10 @@ use super::merging::{self, Merged};
 use super::outline::{Effects, Outline};
 use super::plan::Detail;
 use super::program::{Program, Routine};
-use super::run::{Frame, Inputs, Run};
+use super::run::{Frame, Run};
 use super::trial::Subject;
-use super::{GivenLaunch, search, shapes};
+use super::{GivenLaunch, search};
+use crate::block::search::{Inputs, blocks};
 use crate::block::{Access, Machine, Operation, Step, Value, WARP};
 use crate::device::code::Code;
 use crate::device::values::Variation;
@@ -95,7 +96,7 @@ fn may_be_costly(Routine { code, outline }: Routine) -> bool {
 /// The first warp is the same in any block that extends along x alone.
 fn one_warp(kernel: Routine) -> Option<[u32; 3]> {
     let axes = kernel.outline.thread_axes;
-    let (usual, _) = shapes::blocks([true, false, false], &kernel.code.function.bounds);
+    let (usual, _) = blocks([true, false, false], &kernel.code.function.bounds);
     usual.first().copied().filter(|_| !axes[1] && !axes[2])
 }
 

@@ -20,7 +20,7 @@ mod plan;
 mod program;
 mod run;
 mod search;
-mod shapes;
+
 mod sync;
 mod trial;
 
@@ -29,7 +29,6 @@ pub use outline::{Outline, space_of};
 pub use program::{Bodies, Program};
 pub use search::check;
 
-use crate::model::ThreadFault;
 use crate::ptx::Function;
 
 /// The parts of a kernel's launch that are known.
@@ -58,11 +57,4 @@ pub enum FieldValue {
     Bits(i64),
     /// The address of a buffer of this many bytes, whose contents are unknown.
     Buffer(u64),
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Verdict {
-    pub faults: Vec<ThreadFault>,
-    /// A block ran to its end, and every barrier and shared access was understood.
-    pub is_checked: bool,
 }

@@ -13,6 +13,7 @@ use super::merging;
 use super::outline::{Effects, is_integral};
 use super::plan::{Detail, Plan, Task};
 use super::program::{Callees, Routine};
+use crate::block::search::{Inputs, Leads};
 use crate::block::{
     Assumptions, Basis, Int, Interval, Machine, Mask, Path, Round, SiteId, Step, Value, WARP,
 };
@@ -27,38 +28,6 @@ const STEPS_PER_INSTRUCTION: u64 = 16;
 /// Each block may take these steps, and as many again as it takes to run its kernel this often.
 const FREE_STEPS: u64 = 1 << 23;
 const FREE_PASSES: u64 = 8;
-
-/// How a run treats the inputs that are not given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Inputs {
-    /// They pass every bounds test that they can.
-    Ample,
-    /// The same, but for one that leaves a block partly filled.
-    Partial(Choice),
-    /// Nothing is assumed: every test on them goes both ways.
-    Open,
-}
-
-/// A value for a number among the parameters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Choice {
-    pub parameter: u32,
-    pub offset: i64,
-    pub value: i64,
-}
-
-/// What a run found out that decides which others are worth making.
-#[derive(Clone, Debug, Default)]
-pub struct Leads {
-    pub block_axes: [bool; 3],
-    /// The axes along which neighbouring blocks may store to one address.
-    pub shared_stores: [bool; 3],
-    pub partial_blocks: Vec<Choice>,
-    pub has_unknown_branch: bool,
-    pub effects: Effects,
-    /// The block cannot finish: it is certain to trap, to fail an assertion or to wait for ever.
-    pub has_aborted: bool,
-}
 
 /// The run has used up its steps, or cannot go on.
 pub struct Stopped;
@@ -514,8 +483,8 @@ impl<'r> Run<'r> {
         if instruction.op() == Op::Call {
             return self.call(frame, step, instruction);
         }
-        self.leads.effects =
-            self.leads.effects | frame.routine.outline.effects(task.instruction as usize);
+        self.leads.has_worked |=
+            frame.routine.outline.effects(task.instruction as usize) != Effects::NONE;
         match instruction.op() {
             Op::Load => self.load(frame, step, instruction),
             Op::Store => self.store(frame, step, instruction, task.has_data),

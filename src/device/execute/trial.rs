@@ -2,10 +2,11 @@
 
 use super::plan::Detail;
 use super::program::{Callees, Routine};
-use super::run::{Choice, Inputs, Leads, Run};
+use super::run::Run;
 use super::{Field, FieldValue, GivenLaunch};
+use crate::block::search::{self, Choice, Driver, Inputs, Setup, Trial};
 use crate::block::{Machine, sampled_blocks};
-use crate::model::{Memory, Mistake, Region, ThreadCheck, ThreadChecks, ThreadFault, volume};
+use crate::model::{ThreadCheck, volume};
 use crate::text::grouped;
 
 const MAX_TAIL_BLOCKS: usize = 3;
@@ -19,58 +20,25 @@ pub struct Subject<'r> {
     pub spent: u64,
 }
 
-#[derive(Clone, Copy)]
-pub struct Setup<'a> {
-    pub block: [u32; 3],
-    pub inputs: Inputs,
-    pub checks: ThreadChecks,
-    /// Whether what has been found makes the rest of the run needless.
-    pub is_answered: &'a dyn Fn(&Machine) -> bool,
-}
-
-#[derive(Default)]
-pub struct Trial {
-    pub faults: Vec<ThreadFault>,
-    pub is_understood: bool,
-    pub has_suspicions: bool,
-    pub leads: Leads,
-}
-
-/// Whether a fault is an overrun of one of the kernel's own arrays.
-pub fn overruns_array(mistake: Mistake, region: Option<&Region>) -> bool {
-    mistake == Mistake::Overrun
-        && region.is_some_and(|region| matches!(region.memory, Memory::Shared | Memory::Local))
-}
-
-pub fn region_of(fault: &ThreadFault) -> Option<&Region> {
-    fault.place.as_ref().map(|place| &place.region)
-}
-
-/// Whether the faults of two runs are one mistake.
-pub fn is_same(one: &ThreadFault, other: &ThreadFault) -> bool {
-    let branches = [one, other].map(|fault| fault.other.as_ref().map(|branch| &branch.trace.site));
-    let is_same_branch = one.check != ThreadCheck::DivergentBarrier || branches[0] == branches[1];
-    one.check == other.check && region_of(one) == region_of(other) && is_same_branch
-}
-
-pub fn add_new(faults: &mut Vec<ThreadFault>, more: impl IntoIterator<Item = ThreadFault>) {
-    for fault in more {
-        if !faults.iter().any(|known| is_same(known, &fault)) {
-            faults.push(fault);
+impl Driver for Subject<'_> {
+    fn run(&mut self, setup: Setup, detail: search::Detail) -> Trial {
+        match detail {
+            search::Detail::Suspicions => self.run_in(setup, self.first_detail(setup.inputs)),
+            search::Detail::Data => self.run_in(setup, Detail::Data),
         }
     }
-}
 
-impl Trial {
-    /// Whether the block is one that the kernel cannot have been written for.
-    pub fn is_refused(&self) -> bool {
-        self.leads.has_aborted
-            || self.faults.iter().any(|fault| overruns_array(fault.mistake, region_of(fault)))
+    fn has_one_detail(&self) -> bool {
+        false
+    }
+
+    fn spent(&self) -> u64 {
+        self.spent
     }
 }
 
 impl Subject<'_> {
-    pub fn run(&mut self, setup: Setup, detail: Detail) -> Trial {
+    fn run_in(&mut self, setup: Setup, detail: Detail) -> Trial {
         let (grid, Setup { block, inputs, checks, .. }) = (self.launch.grid, setup);
         let Some(machine) = Machine::new(block, grid.map(volume), checks) else {
             return Trial::default();
@@ -131,36 +99,13 @@ impl Subject<'_> {
     }
 
     /// The least detail in which every fault raises a suspicion.
-    pub fn first_detail(&self, inputs: Inputs) -> Detail {
+    fn first_detail(&self, inputs: Inputs) -> Detail {
         let has_sizes = self.launch.grid.is_some() || self.launch.arguments.is_some();
         match inputs {
             Inputs::Open => Detail::Barriers,
             Inputs::Ample if has_sizes => Detail::Addresses,
             _ => Detail::Conflicts,
         }
-    }
-
-    /// A run without the data, and one with it if that raises a suspicion.
-    pub fn confirmed(&mut self, setup: Setup) -> Trial {
-        let first = self.run(
-            Setup { is_answered: &Machine::has_suspicions, ..setup },
-            self.first_detail(setup.inputs),
-        );
-        if first.has_suspicions { self.run(setup, Detail::Data) } else { first }
-    }
-
-    /// With ample inputs, and then with those that fill a block only in part. Threads that return
-    /// early matter when the others need their lane, or their cell of a tile.
-    pub fn trial(&mut self, setup: Setup, partial_checks: ThreadChecks) -> Trial {
-        let mut trial = self.confirmed(setup);
-        if trial.faults.is_empty() && !partial_checks.is_empty() {
-            for choice in trial.leads.partial_blocks.clone() {
-                let partial =
-                    Setup { inputs: Inputs::Partial(choice), checks: partial_checks, ..setup };
-                add_new(&mut trial.faults, self.confirmed(partial).faults);
-            }
-        }
-        trial
     }
 
     fn condition(&self, Choice { parameter, offset, value }: Choice) -> String {

@@ -30,13 +30,22 @@ impl Suppression {
 }
 
 pub fn suppressions(file: &SourceFile) -> Vec<Suppression> {
+    scan(file, false)
+}
+
+/// Those after `#`, and those in the C++ of its strings.
+pub fn script_suppressions(file: &SourceFile) -> Vec<Suppression> {
+    scan(file, true)
+}
+
+fn scan(file: &SourceFile, is_script: bool) -> Vec<Suppression> {
     let bytes = file.text().as_bytes();
     let finder = memmem::Finder::new(MARKER);
     let (mut found, mut from) = (Vec::new(), 0);
     while let Some(marker) = finder.find(&bytes[from..]).map(|offset| from + offset) {
         let start = memrchr(b'\n', &bytes[..marker]).map_or(0, |newline| newline + 1);
         from = memchr(b'\n', &bytes[marker..]).map_or(bytes.len(), |offset| marker + offset);
-        found.extend(read_line(file, start, marker, from).into_iter().flatten());
+        found.extend(read_line(file, start, marker, from, is_script).into_iter().flatten());
     }
     found
 }
@@ -46,14 +55,24 @@ fn read_line(
     start: usize,
     marker: usize,
     end: usize,
+    is_script: bool,
 ) -> Option<Vec<Suppression>> {
     let text = file.text();
-    let code_before = code_before(&text[start..marker])?;
+    let before_hash = code_before_hash(&text[start..marker]).filter(|_| is_script);
+    let code_before = before_hash.or_else(|| code_before(&text[start..marker]))?;
     let rest = text[marker + MARKER.len()..end].trim_start();
     let (directive, code_after) = rest.split_once("*/").unwrap_or((rest, ""));
-    let line = file.position(marker).line;
     let is_alone = code_before.trim().is_empty() && is_comment(code_after);
-    let lines = line..=line + if is_alone { statement_lines(&text[end..]) } else { 0 };
+    let below = match before_hash {
+        _ if !is_alone => 0,
+        Some(_) => script_statement_lines(&text[end..]),
+        None => statement_lines(&text[end..]),
+    };
+    // A notebook's code has other line numbers than its file.
+    let line_at =
+        |offset| file.locate(Span::new(offset, offset + 1)).start().map_or(1, |it| it.line);
+    let last = file.line_span(file.position(marker).line + below).start as usize;
+    let lines = line_at(marker)..=if below == 0 { line_at(marker) } else { line_at(last) };
     let suppression = |name: Option<&str>, part: &str| {
         let offset = part.as_ptr().addr() - text.as_ptr().addr();
         let location = file.locate(Span::new(offset, offset + part.len()));
@@ -75,6 +94,38 @@ fn code_before(before: &str) -> Option<&str> {
     let quotes = code.matches('"').count() - code.matches("\\\"").count();
     let is_quoted = (quotes + code.matches("'\"'").count()) % 2 == 1;
     (opens && !is_quoted && !code.trim_start().starts_with("//")).then_some(code)
+}
+
+/// The same for a comment that `#` opens, also after another tool's, as in `# noqa # ptxlint:`.
+fn code_before_hash(before: &str) -> Option<&str> {
+    let code = before.trim_end().strip_suffix('#')?.trim_end_matches('#');
+    let is_quoted = code.matches('"').count() % 2 == 1;
+    (!is_quoted && !code.trim_start().starts_with('#')).then_some(code)
+}
+
+/// The number of lines from a comment to the end of the next statement, or of the header after decorators.
+fn script_statement_lines(below: &str) -> u32 {
+    let mut depth = 0;
+    let ends = |line: &str| {
+        let code = line.split('#').next().unwrap_or_default().trim();
+        depth += code.matches(['(', '[', '{']).count() as isize
+            - code.matches([')', ']', '}']).count() as isize;
+        (depth, code.to_owned())
+    };
+    let mut lines = below.lines().take(MAX_COVERED_LINES).skip(1).map(ends).enumerate().peekable();
+    while let Some((index, (depth, code))) = lines.next() {
+        let is_decorated = lines
+            .peek()
+            .is_some_and(|(_, (_, next))| next.starts_with("def ") || next.starts_with("@triton"));
+        if depth <= 0
+            && !code.is_empty()
+            && !code.ends_with('\\')
+            && !(is_decorated && (code.starts_with('@') || code.starts_with(')')))
+        {
+            return index as u32 + 1;
+        }
+    }
+    MAX_COVERED_LINES as u32
 }
 
 fn is_comment(line: &str) -> bool {

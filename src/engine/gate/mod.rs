@@ -8,7 +8,7 @@ pub mod release;
 mod suppress;
 mod unused;
 
-pub use comments::{Suppression, suppressions};
+pub use comments::{Suppression, script_suppressions, suppressions};
 pub use definitions::source_name;
 pub use identity::fingerprints;
 

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::comments::{MAX_COVERED_LINES, Suppression, suppressions};
 use super::definitions::Definitions;
 use crate::engine::Outcome;
+use crate::engine::mistakes::block_of;
 use crate::model::{Code, Diagnostic, Image};
 use crate::settings::Settings;
 use crate::source::{Location, Sources};
@@ -30,17 +31,24 @@ pub fn apply(
     }
     let mut comments = Comments::new(comments, &outcome.images, settings, sources);
     let definitions = Definitions::new(&outcome.images, &outcome.host);
+    let mut allowed_blocks = FxHashSet::default();
     let before = outcome.diagnostics.len();
     outcome.diagnostics.retain(|found| {
         let mut places = definitions.of(found, sources);
         places.extend([found.location.clone(), found.location.shown().clone()]);
+        places.extend(found.caller.clone());
         let mut reasons = allowing_sections(found, settings);
         places.iter().for_each(|place| reasons.extend(comments.covering(place, found.rule)));
         let is_kept = reasons.is_empty();
         used.extend(reasons);
+        allowed_blocks.extend(block_of(found).filter(|_| !is_kept));
         is_kept
     });
     outcome.suppressed += before - outcome.diagnostics.len();
+    // The other rules would only tell of the same mistake.
+    outcome
+        .diagnostics
+        .retain(|found| block_of(found).is_none_or(|block| !allowed_blocks.contains(&block)));
     used
 }
 

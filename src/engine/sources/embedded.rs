@@ -3,28 +3,24 @@
 use rustc_hash::FxHashSet;
 
 use super::Unit;
+use crate::cpp::StringLiteral;
 use crate::engine::{Facts, Reader, ptx};
 use crate::model::{Code, Image};
-use crate::source::{Position, SourceFile, Span};
+use crate::source::Span;
+
+fn is_module(literal: &StringLiteral) -> bool {
+    let has = |word: &&str| literal.text.contains(word);
+    [".version", ".target"].iter().all(has) && [".entry", ".func"].iter().any(has)
+}
 
 /// Each literal is read as PTX, and places in it are mapped back to the source.
 pub fn read(reader: Reader, unit: &Unit) -> Facts {
     let mut facts = Facts::default();
-    for (literal, source) in unit.parts().flat_map(|part| &part.modules) {
-        let text = SourceFile::new(unit.name.clone(), literal.value.trim_end_matches('\0'));
-        let offset = |at: u32| {
-            let Position { line, .. } = text.position(at as usize);
-            let start =
-                literal.lines.get(line as usize - 1).or(literal.lines.last()).copied().unwrap_or(0);
-            start + (at - text.line_span(line).start)
-        };
-        let locate = |span: Span| {
-            source.locate(Span {
-                start: offset(span.start),
-                end: offset(span.end.max(span.start + 1) - 1) + 1,
-            })
-        };
-        let mut found = ptx::read_modules(reader.settings, &unit.name, text.text(), &locate);
+    let literals = unit.host.iter().flat_map(|part| part.literals_with(".version"));
+    for literal in literals.filter(is_module) {
+        let text = literal.text.trim_end_matches('\0');
+        let locate = |span: Span| literal.locate(span);
+        let mut found = ptx::read_modules(reader.settings, &unit.name, text, &locate);
         // It may be a template that the program fills in, so what does not parse is no error.
         if !std::mem::take(&mut found.syntax_errors).is_empty() {
             found.images.clear();

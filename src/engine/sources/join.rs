@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Unit;
-use crate::host::Analysis;
+use crate::cpp::Analysis;
 use crate::model::host::{HostFacts, LaunchSite};
 use crate::model::{Code, Image, Input, Kernel, name};
 use crate::settings::Settings;
@@ -84,7 +84,11 @@ fn enrich(compiled: &mut Kernel, source: &Kernel, is_hosted: bool) {
     if is_hosted {
         hazards.heap_escapes.clear();
         hazards.thread_faults.clone_from(&seen.thread_faults);
-        hazards.divergent_barriers.clone_from(&seen.divergent_barriers);
+    }
+    // The source was run with its launches, and its findings stand at its own lines.
+    if source.are_threads_checked == Some(true) {
+        hazards.thread_faults.clone_from(&seen.thread_faults);
+        compiled.are_threads_checked = Some(true);
     }
     if hazards.promotions.is_empty() {
         hazards.promotions.clone_from(&seen.promotions);
@@ -117,7 +121,7 @@ pub fn join(
     images: &mut Vec<Image>,
     settings: &Settings,
 ) -> HostFacts {
-    let Analysis { host: HostFacts { launches, faults, .. }, kernels, .. } = analysis;
+    let Analysis { host: HostFacts { launches, faults, sized, .. }, kernels, .. } = analysis;
     let all = || kernels.iter().map(|it| &it.1).chain(launches.iter().map(|site| &site.kernel));
     let identifiers = all().filter_map(|kernel| kernel.name.split('<').next()?.rsplit("::").next());
     let compiled = Compiled::new(images, &identifiers.collect());
@@ -129,6 +133,9 @@ pub fn join(
         |kernel: &Kernel| definitions.get(&kernel.name).is_none_or(|places| places.len() == 1);
     let archs = settings.rules.targets.all_archs();
     let for_each_arch = |kernel: &Kernel| {
+        if kernel.arch.is_some() {
+            return vec![kernel.clone()];
+        }
         let each = archs.iter().map(|arch| Some(*arch)).chain(archs.is_empty().then_some(None));
         each.map(|arch| Kernel { arch, ..kernel.clone() }).collect::<Vec<_>>()
     };
@@ -189,5 +196,5 @@ pub fn join(
         images.push(Image { code: Code::Source, bundle: u32::MAX, kernels, ..image });
     }
     let definitions = kernels.into_iter().map(|(_, it)| (it.name, it.location)).collect();
-    HostFacts { launches: joined, faults, definitions }
+    HostFacts { launches: joined, faults, definitions, sized }
 }

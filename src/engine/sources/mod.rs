@@ -1,6 +1,7 @@
 //! Reads CUDA source, and runs its host code against the kernels in view.
 
 mod embedded;
+mod hidden;
 mod join;
 
 use std::path::Path;
@@ -10,12 +11,12 @@ use rustc_hash::FxHashSet;
 use super::{Facts, Reader, Unread};
 use crate::model::host::HostFacts;
 use crate::model::{Gravity, Unchecked};
-use crate::preprocess::{limit_reached, words};
+use crate::preprocess::{lexemes, limit_reached};
 use crate::settings::Settings;
 use crate::source::SourceFile;
-use crate::{cuda, host, text};
+use crate::{cpp, text};
 
-pub use crate::cuda::Unit;
+pub use crate::cpp::Unit;
 
 /// Larger files are generated data.
 const MAX_SOURCE_BYTES: usize = 16 << 20;
@@ -57,22 +58,22 @@ pub fn is_source(file: &SourceFile) -> bool {
 fn uses_cuda(text: &str) -> bool {
     let may = |mark: &str| memchr::memmem::find(text.as_bytes(), mark.as_bytes()).is_some();
     let is_cuda = |word: &str| {
-        host::is_api(word)
+        cpp::api_name(word).is_some()
             || matches!(word, "__global__" | "__device__")
             || word.contains(".cuh")
             || word.contains(".entry")
     };
     let may_name = may("cu") || may("__global__") || may("__device__") || may(".entry");
-    (may_name && words(text).any(|word| is_cuda(&text[word.range()])))
+    (may_name && lexemes(text, 0).any(|word| is_cuda(&text[word.span.range()])))
         || ((may("<<<") || may("<< <")) && has_launch(text))
 }
 
 /// Whether `<<<` is closed by `>>>(`, with any spaces between the marks, which formatters add.
 fn has_launch(text: &str) -> bool {
-    let tokens: Vec<&str> = words(text).map(|word| &text[word.range()]).collect();
+    let tokens: Vec<&str> = lexemes(text, 0).map(|word| &text[word.span.range()]).collect();
     tokens.split(|token| *token == ";").any(|statement| {
         let mut fours = statement.windows(4);
-        fours.any(|four| four[0] != "operator" && four[1..] == ["<"; 3])
+        fours.any(|four| four[0] != "operator" && matches!(four[1..3], ["<<<", _] | ["<<", "<"]))
             && fours.any(|four| four == [">", ">", ">", "("])
     })
 }
@@ -88,7 +89,8 @@ pub fn read(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
         let limit = text::size(MAX_SOURCE_BYTES as u64);
         return Err(Unread::Broken(format!("it is over the limit of {limit} for a source file")));
     }
-    let unit = Unit::parse(file, reader.sources, &compilation);
+    let archs = reader.settings.rules.targets.all_archs();
+    let unit = Unit::parse(file, reader.sources, &compilation, &archs);
     if let Some(reason) = limit_reached(&unit.faults) {
         return Err(Unread::Broken(reason));
     }
@@ -110,10 +112,7 @@ pub fn analyse(facts: &mut Facts, settings: &Settings) -> HostFacts {
     let mut host = analyse_together(facts, settings);
     // A launch must not meet a kernel that another command compiled.
     for mut further in std::mem::take(&mut facts.further_commands) {
-        let HostFacts { launches, faults, definitions } = analyse_together(&mut further, settings);
-        host.launches.extend(launches);
-        host.faults.extend(faults);
-        host.definitions.extend(definitions);
+        host.append(analyse_together(&mut further, settings));
         facts.append(further);
     }
     host
@@ -129,8 +128,9 @@ fn analyse_together(facts: &mut Facts, settings: &Settings) -> HostFacts {
         includers.flat_map(|unit| &unit.included).map(|name| &**name).collect();
     let is_included =
         |unit: &Unit| included.contains(unit.name.strip_prefix("./").unwrap_or(&unit.name));
-    let units: Vec<&cuda::Unit> = facts.units.iter().filter(|unit| !is_included(unit)).collect();
-    let mut analysis = host::analyse(&units);
+    let units: Vec<&Unit> = facts.units.iter().filter(|unit| !is_included(unit)).collect();
+    let mut analysis = cpp::analyse(&units, settings.rules.thread_checks(), &settings.rules.inputs);
+    facts.unchecked.extend(hidden::listed(&units));
     facts.unchecked.append(&mut analysis.unchecked);
     embedded::drop_repeats(&mut facts.images);
     join::join(analysis, &units, &mut facts.images, settings)

@@ -10,6 +10,24 @@ pub const RULE: Rule = Rule {
 };
 
 fn describe(fault: &Fault) -> Option<Diagnostic> {
+    if let FaultKind::MemberLeak { member, sibling } = &fault.kind {
+        let message = format!(
+            "{} allocates the member `{member}`, and the destructor does not free it",
+            actor(fault)
+        );
+        let help = "Each object that ends leaves it behind, until a call fails with cudaErrorMemoryAllocation, \"out of memory\". Free it in the destructor.";
+        return Some(
+            finding(fault, message).related(sibling, "another member is freed here").help(help),
+        );
+    }
+    if let FaultKind::Overwritten { member, again } = &fault.kind {
+        let message = format!(
+            "{} allocates the member `{member}`, which is allocated again before it is freed",
+            actor(fault)
+        );
+        let help = "The first buffer is lost each time, until a call fails with cudaErrorMemoryAllocation, \"out of memory\". Remove one of the two, or free the first.";
+        return Some(finding(fault, message).related(again, "allocated again here").help(help));
+    }
     let FaultKind::Leak { block, repeat, is_repeated } = &fault.kind else { return None };
     let amount = block.bytes.map_or("memory".into(), size);
     let when = if *is_repeated { " each time it runs" } else { "" };

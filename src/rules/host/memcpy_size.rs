@@ -1,4 +1,4 @@
-use super::wording::{INVALID_VALUE, about, actor, finish, report_each, spelled};
+use super::wording::{INVALID_VALUE, about, actor, finding, finish, report_each, spelled};
 use crate::model::Diagnostic;
 use crate::model::host::{Fault, FaultKind, Role};
 use crate::rules::{Rule, rule};
@@ -10,6 +10,19 @@ pub const RULE: Rule = Rule {
 };
 
 fn describe(fault: &Fault) -> Option<Diagnostic> {
+    if let FaultKind::SizeScaledTwice { first, second } = &fault.kind {
+        let message = format!(
+            "{} is given a count of bytes that is multiplied by the element's size again",
+            actor(fault)
+        );
+        let help = format!(
+            "It copies several times what the source holds, and fails with {INVALID_VALUE} or reads other data. Pass the number of elements."
+        );
+        let found = finding(fault, message)
+            .related(first, "this is in bytes already")
+            .related(second, "it is scaled again here");
+        return Some(finish(found, fault, "").help(help));
+    }
     let FaultKind::Overrun { pointer, role, bytes } = &fault.kind else { return None };
     let (whole, offset) = (pointer.block.bytes?, pointer.offset.unwrap_or(0).unsigned_abs());
     let verb = if *role == Role::Destination { "writes" } else { "reads" };

@@ -21,12 +21,14 @@ fn describe(fault: &Fault) -> Option<Diagnostic> {
                 format!("`{}`", expression.text)
             };
             let message = format!(
-                "the size given to {} has overflowed: {formula} is {}, which becomes {} in {bits} bits",
+                "the size given to {} {}: {formula} is {}, which becomes {} in {bits} bits",
                 actor(fault),
+                if fault.witness.is_some() { "can overflow" } else { "has overflowed" },
                 signed(*exact),
                 signed(*wrapped)
             );
             finding(fault, message)
+                .onset(exact.unsigned_abs() as u64)
                 .related(&expression.location, format!("this has only {bits} bits"))
         }
         FaultKind::NegativeSize { bytes } => {

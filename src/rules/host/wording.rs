@@ -1,6 +1,6 @@
 //! What the host rules say alike.
 
-use crate::model::host::{Fault, HostFacts, Pointer, Space};
+use crate::model::host::{Fault, FaultKind, HostFacts, Pointer, Precaution, Space};
 use crate::model::{Diagnostic, Severity, Status, name};
 use crate::rules::Context;
 
@@ -22,8 +22,14 @@ pub fn finding(fault: &Fault, message: String) -> Diagnostic {
     let is_proven = fault.is_certain && fault.witness.is_none();
     let message =
         fault.witness.iter().fold(message, |message, witness| format!("{message} ({witness})"));
-    let severity = if is_proven { Severity::Error } else { Severity::Warning };
-    let mut found = Diagnostic::new(severity, &fault.call.location, message);
+    let severity = if fault.is_remote {
+        Severity::Note
+    } else if is_proven {
+        Severity::Error
+    } else {
+        Severity::Warning
+    };
+    let mut found = Diagnostic::new(severity, &fault.call.location, message).about_code();
     found.kernel.clone_from(&fault.kernel);
     found
 }
@@ -33,6 +39,10 @@ pub fn finish(mut found: Diagnostic, fault: &Fault, access: &str) -> Diagnostic 
     if let Some(caller) = &fault.call.caller {
         found = found.related(caller, "called from here");
     }
+    found = fault
+        .through
+        .iter()
+        .fold(found, |found, call| found.related(call, "reached through this call"));
     fault.access.iter().fold(found, |found, location| found.related(location, access))
 }
 
@@ -98,4 +108,22 @@ pub fn fails_when_gone(fault: &Fault) -> String {
             "The call fails with {INVALID_VALUE}, or hits whatever was allocated there since."
         ),
     }
+}
+
+/// The finding on entry points that lack this precaution. `example` labels one that has it.
+pub fn lacking(
+    fault: &Fault,
+    wanted: Precaution,
+    mut message: String,
+    example: &str,
+) -> Option<Diagnostic> {
+    let FaultKind::Unguarded { precaution, sibling, others, .. } = &fault.kind else { return None };
+    if *precaution != wanted {
+        return None;
+    } else if !others.is_empty() {
+        message += "; so it is in other places";
+    }
+    let found =
+        sibling.iter().fold(finding(fault, message), |found, at| found.related(at, example));
+    Some(others.iter().fold(found, |found, at| found.related(at, "here too")))
 }

@@ -15,7 +15,8 @@ fn check(kernel: &Kernel, context: &mut Context) {
     );
     let mut found = Diagnostic::new(Severity::Warning, &first.site.location, message)
         .label(label(first))
-        .help(help);
+        .help(help)
+        .about_code();
     for other in others.iter().take(OTHERS_SHOWN) {
         found = found.related(&other.site.location, label(other));
     }

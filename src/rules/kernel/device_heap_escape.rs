@@ -19,6 +19,7 @@ fn check(kernel: &Kernel, context: &mut Context) {
                     fail with cudaErrorInvalidValue, \"invalid argument\". If the host needs the data, allocate it with \
                     cudaMalloc and pass it in, or have a kernel copy it out. If only kernels use the pointer, all is well.";
         let found = Diagnostic::new(Severity::Warning, &escape.store.location, message)
+            .about_code()
             .label(format!("stored here{}", inside(&escape.store, kernel)))
             .related(
                 &escape.allocation.location,

@@ -17,5 +17,6 @@ fn check(kernel: &Kernel, context: &mut Context) {
     );
     let help = "For more, call cudaDeviceSetLimit(cudaLimitMallocHeapSize, bytes) before the first launch of any kernel \
                 that contains `malloc` or `free`. Later the call fails with cudaErrorInvalidValue.";
-    context.report(Diagnostic::new(Severity::Note, &site.location, message).help(help));
+    context
+        .report(Diagnostic::new(Severity::Note, &site.location, message).help(help).about_code());
 }

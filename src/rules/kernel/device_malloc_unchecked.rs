@@ -14,6 +14,7 @@ fn check(kernel: &Kernel, context: &mut Context) {
                     then fails with cudaErrorIllegalAddress, \"an illegal memory access was encountered\". Test the \
                     pointer first.";
         let found = Diagnostic::new(Severity::Warning, &unchecked.allocation.location, message)
+            .about_code()
             .label(format!("this may return null{}", inside(&unchecked.allocation, kernel)))
             .related(
                 &unchecked.access.location,

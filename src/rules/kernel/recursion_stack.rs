@@ -30,6 +30,7 @@ fn check_kernel(kernel: &Kernel, context: &mut Context) {
     let severity = if is_from_source { Severity::Note } else { Severity::Warning };
     context.report(
         Diagnostic::new(severity, &recursion.call.location, message)
+            .about_code()
             .label(label(recursion))
             .help(HELP),
     );

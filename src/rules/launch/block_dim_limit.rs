@@ -1,6 +1,4 @@
-use super::refusal::{
-    AXES, FAILS_WITH_BAD_DIMENSIONS, Sizes, formula, negative_hint, refusal, shape,
-};
+use super::refusal::{AXES, FAILS_WITH_BAD_DIMENSIONS, Sizes, negative_hint, refusal, shape};
 use crate::model::{Kernel, Launch, Severity};
 use crate::rules::{Context, Rule, rule};
 use crate::target::limits::{MAX_BLOCK, MAX_THREADS_PER_BLOCK};
@@ -32,19 +30,4 @@ fn check(kernel: &Kernel, launch: &Launch, context: &mut Context) {
                 .measure(value),
         );
     }
-    note_open_depth(kernel, launch, context);
-}
-
-/// Only z gets a note: its limit is the one that surprises.
-fn note_open_depth(kernel: &Kernel, launch: &Launch, context: &mut Context) {
-    let depth = &launch.block[2];
-    let (None, None, Some(formula)) = (depth.value, &launch.witness, formula(depth)) else {
-        return;
-    };
-    let message = format!(
-        "`{}` launches only while its block's z extent, {formula}, is at most {}",
-        kernel.short_name(),
-        MAX_BLOCK[2]
-    );
-    context.report(refusal(kernel, launch, Severity::Note, message).subject("z"));
 }

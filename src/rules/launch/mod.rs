@@ -5,7 +5,9 @@ mod block_thread_limit;
 mod cluster_grid_mismatch;
 mod cluster_size_limit;
 mod constant_memory_limit;
+mod cooperative_grid_limit;
 mod grid_dim_limit;
+mod input_limit;
 mod invalid_launch_bounds;
 mod launch_bounds_exceeded;
 mod parameter_size_limit;
@@ -22,6 +24,8 @@ pub const RULES: &[&Rule] = &[
     &block_thread_limit::RULE,
     &grid_dim_limit::RULE,
     &zero_launch_dim::RULE,
+    &input_limit::RULE,
+    &cooperative_grid_limit::RULE,
     &launch_bounds_exceeded::RULE,
     &registers_times_threads::RULE,
     &shared_opt_in::RULE,

@@ -41,14 +41,15 @@ pub fn refusal(
     message: String,
 ) -> Diagnostic {
     let location = launch.location.as_ref().unwrap_or(&kernel.location);
-    match &launch.witness {
+    let found = match &launch.witness {
         Some(witness) => Diagnostic::new(
             severity.min(Severity::Warning),
             location,
             format!("{message} ({witness})"),
         ),
         None => Diagnostic::new(severity, location, message),
-    }
+    };
+    Diagnostic { is_about_code: !is_hypothetical(launch), ..found }
 }
 
 /// Whether the launch is the user's question (flags or configuration) rather than a program's.
@@ -68,7 +69,8 @@ pub trait Sizes: Sized {
 }
 
 impl Sizes for Diagnostic {
-    fn size_set(self, what: &str, extent: &Extent) -> Self {
+    fn size_set(mut self, what: &str, extent: &Extent) -> Self {
+        self.caller = self.caller.or(extent.passed_at.clone());
         match &extent.set_at {
             Some(place) if *place != self.location => {
                 self.related(place, format!("{what} is {}", described(extent)))
@@ -77,8 +79,9 @@ impl Sizes for Diagnostic {
         }
     }
 
-    fn shape_set(self, what: &str, extents: &[Extent; 3]) -> Self {
+    fn shape_set(mut self, what: &str, extents: &[Extent; 3]) -> Self {
         let mut set = AXES.iter().zip(extents).filter(|(_, extent)| extent.value != Some(1));
+        self.caller = set.clone().find_map(|(_, extent)| extent.passed_at.clone());
         let first = set.clone().find_map(|(_, extent)| extent.set_at.as_ref());
         match first {
             Some(place) if set.clone().all(|(_, e)| e.set_at.as_ref() == first) => {

@@ -9,6 +9,10 @@ use crate::text::{grouped, size};
 pub const RULE: Rule =
     Rule { kernel: Some(check_static), launch: Some(check_launch), ..rule!("shared-memory-limit") };
 
+/// The architecture that has an oversized mode, and what a block gets in it.
+const OVERSIZED_ARCH: u16 = 107;
+const OVERSIZED_SHARED_BYTES: u64 = 327 << 10;
+
 /// The most shared memory that a block of a kernel can have, with the opt-in.
 pub struct Capacity {
     pub bytes: u64,
@@ -20,6 +24,16 @@ impl Capacity {
         let limit = |arch: Arch| arch.limits().shared_per_block;
         let bytes = kernel.arch.map_or_else(Limits::largest_shared_per_block, limit);
         Self { bytes, arch: kernel.arch }
+    }
+
+    pub fn at(kernel: &Kernel, launch: &Launch) -> Self {
+        let usual = Self::of(kernel);
+        let has_mode = kernel.arch.is_none_or(|arch| arch.number == OVERSIZED_ARCH);
+        if launch.allows_oversized_shared && has_mode {
+            Self { bytes: OVERSIZED_SHARED_BYTES, ..usual }
+        } else {
+            usual
+        }
     }
 
     fn broken_by(&self, bytes: Figure) -> Option<Severity> {
@@ -79,7 +93,7 @@ fn check_static(kernel: &Kernel, context: &mut Context) {
 }
 
 fn check_launch(kernel: &Kernel, launch: &Launch, context: &mut Context) {
-    let (fixed, capacity) = (kernel.resources.shared_bytes, Capacity::of(kernel));
+    let (fixed, capacity) = (kernel.resources.shared_bytes, Capacity::at(kernel, launch));
     if capacity.broken_by(fixed).is_some() {
         return;
     }

@@ -1,6 +1,6 @@
 use super::thread_rule;
 use super::wording::Witness;
-use crate::model::{Diagnostic, Input, Kernel, Severity, Site, ThreadCheck};
+use crate::model::{Diagnostic, Input, Kernel, Site, ThreadCheck};
 use crate::rules::kernel::inside;
 use crate::rules::{Context, Rule};
 
@@ -30,17 +30,8 @@ fn check(kernel: &Kernel, context: &mut Context) {
         if fault.other.as_ref().is_some_and(|branch| is_new(&branch.trace.site))
             && let Some(found) = describe(&Witness { fault, kernel })
         {
-            context.report(found);
+            context.report(found.about_code());
         }
-    }
-    for divergent in
-        kernel.hazards.divergent_barriers.iter().filter(|divergent| is_new(&divergent.branch))
-    {
-        let found =
-            Diagnostic::new(Severity::Warning, &divergent.barrier.location, message(kernel))
-                .label(format!("the barrier{}", inside(&divergent.barrier, kernel)))
-                .related(&divergent.branch.location, "this depends on the thread's index");
-        context.report(found.help(HELP));
     }
 }
 

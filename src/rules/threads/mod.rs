@@ -80,7 +80,7 @@ fn report(
 ) {
     for fault in faults.iter().filter(|fault| fault.check == check) {
         if let Some(found) = describe(&wording::Witness { fault, kernel }) {
-            context.report(found);
+            context.report(found.about_code());
         }
     }
 }

@@ -14,6 +14,7 @@ use super::flags::{BuildFlags, Disk, words};
 use crate::model::Compilation;
 use crate::settings::paths::normalized;
 use crate::source::{MAX_TEXT_BYTES, decode};
+use crate::toolchain::RealPath;
 use moved::Move;
 
 const FILE_NAME: &str = "compile_commands.json";
@@ -153,9 +154,9 @@ impl Disk for WorkingFolder<'_> {
 
 /// A build folder may be gone, and a path may still lead through it.
 fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| {
+    path.real_path().unwrap_or_else(|_| {
         let direct = normalized(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
-        direct.canonicalize().unwrap_or(direct)
+        direct.real_path().unwrap_or(direct)
     })
 }
 

@@ -103,7 +103,6 @@ fn locations(kernel: &mut Kernel) -> Vec<&mut Location> {
         unchecked_allocations,
         indexed_arrays,
         thread_faults,
-        divergent_barriers,
         promotions,
         peak_pressure,
         spill_bytes_by_depth: _,
@@ -124,9 +123,7 @@ fn locations(kernel: &mut Kernel) -> Vec<&mut Location> {
     sites.extend(
         unchecked_allocations.iter_mut().flat_map(|used| [&mut used.allocation, &mut used.access]),
     );
-    sites.extend(
-        divergent_barriers.iter_mut().flat_map(|found| [&mut found.barrier, &mut found.branch]),
-    );
+
     sites.extend(promotions.iter_mut().map(|promotion| &mut promotion.site));
     sites.extend(peak_pressure.iter_mut().map(|(_, hotspot)| &mut hotspot.site));
 

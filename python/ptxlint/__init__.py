@@ -1,0 +1,1 @@
+"""The ptxlint program, which `python -m ptxlint` starts."""

@@ -1,0 +1,18 @@
+import triton
+import triton.language as tl
+
+CONFIGS = [triton.Config({"SPAN": span}) for span in (256, 1024)]
+
+
+@triton.autotune(configs=CONFIGS, key=[], restore_value=["x_ptr"])
+@triton.jit
+def halve(x_ptr, SPAN: tl.constexpr):
+    at = x_ptr + tl.program_id(0) * SPAN + tl.arange(0, SPAN)
+    tl.store(at, tl.load(at) * 0.5)
+
+
+@triton.autotune(configs=CONFIGS, key=[])
+@triton.jit
+def rectify(x_ptr, SPAN: tl.constexpr):
+    at = x_ptr + tl.program_id(0) * SPAN + tl.arange(0, SPAN)
+    tl.store(at, tl.maximum(tl.load(at), 0))

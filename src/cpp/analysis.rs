@@ -1,0 +1,370 @@
+//! Runs the stages over all files: each `main` and each explicit instantiation first, then what none
+//! of those reached, then the kernels that nothing launches.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::checks::{Checks, Findings, Retry, key_of};
+use super::effort::{Effort, FunctionKey, Spent};
+use super::eval::{Context, Evaluator, Int, STACK_BYTES, Sizes, Start};
+use super::outcome::Analysis;
+use super::schedule::{Candidate, Schedule, callers_first};
+use super::sema::ir::{Local, Node};
+use super::sema::{Arenas, Declaration, Index, Instance, Sema, ViewId};
+use super::summary::{Effects, Summaries};
+use super::survey::Surveys;
+use super::syntax::ast::{Flags, Item};
+use super::{Unit, models};
+use crate::host::Machine;
+use crate::model::{Gravity, InputRanges, ThreadChecks, Unchecked};
+use crate::symbolic::{Range, Source};
+use crate::target::limits::{MAX_BLOCK, MAX_GRID};
+
+/// After so many rounds of callers, all that is left is run in one more.
+const MAX_ROUNDS: usize = 3;
+/// Files run side by side in waves, each of which knows what the earlier ones have spent. The first
+/// has this many, and each further one twice as many as the last.
+const FIRST_WAVE: usize = 4;
+
+/// `checks` are those of the block machine that some rule needs.
+pub fn analyse(units: &[&Unit], checks: ThreadChecks, stated: &InputRanges) -> Analysis {
+    // The stages recurse as deep as the code that they work on, so they have threads of their own.
+    let threads = rayon::current_num_threads().min(units.len()).clamp(1, 16);
+    match rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build() {
+        Ok(pool) => pool.install(|| analyse_all(units, checks, stated)),
+        Err(error) => {
+            let refused = |unit: &&Unit| {
+                Unchecked::new(
+                    &unit.name,
+                    Gravity::Failed,
+                    format!("no thread could be started for it: {error}"),
+                )
+            };
+            Analysis { unchecked: units.iter().map(refused).collect(), ..Analysis::default() }
+        }
+    }
+}
+
+enum Task<'c, 'u> {
+    Run(&'c Candidate<'u>),
+    Instantiate(&'c Declaration<'u>),
+}
+
+struct Program<'u> {
+    index: Index<'u>,
+    schedule: Schedule<'u>,
+    /// The position of each view's unit, and the host's view of each unit.
+    owners: FxHashMap<ViewId, usize>,
+    hosts: Vec<ViewId>,
+}
+
+fn analyse_all(units: &[&Unit], checks: ThreadChecks, stated: &InputRanges) -> Analysis {
+    let mut index = Index::default();
+    let hosts: Vec<ViewId> =
+        units.iter().map(|unit| index.add_view(&unit.name, &unit.host)).collect();
+    let mut owners: FxHashMap<ViewId, usize> = hosts.iter().copied().zip(0..).collect();
+    for (position, unit) in units.iter().enumerate() {
+        owners.extend(unit.device.iter().map(|pass| {
+            (index.add_device_view(hosts[position], &pass.archs, &pass.parts), position)
+        }));
+    }
+    let program = Program { schedule: Schedule::new(&index), index, owners, hosts };
+
+    let mut all: Vec<Findings> = units.iter().map(|_| Findings::default()).collect();
+    all.iter_mut()
+        .for_each(|findings| (findings.threads.checks, findings.stated) = (checks, stated.clone()));
+    let (mut failed, mut spent) = (FxHashSet::default(), Spent::default());
+    let visited = |all: &[Findings]| -> FxHashSet<FunctionKey> {
+        all.iter().flat_map(|it| &it.visited).copied().collect()
+    };
+
+    let mains = program
+        .schedule
+        .candidates
+        .iter()
+        .filter(|it| it.is_main() && program.schedule.reaches_cuda(it.key))
+        .map(Task::Run);
+    let is_instantiation = |it: &&Declaration| {
+        matches!(it.item, Item::FunctionInstantiation(_) | Item::ClassInstantiation(_))
+    };
+    failed.extend(program.perform(mains.collect(), &mut all, &mut spent));
+    let mut instantiations = program
+        .index
+        .declarations()
+        .iter()
+        .filter(is_instantiation)
+        .map(Task::Instantiate)
+        .collect::<Vec<_>>();
+    for round in 0..=MAX_ROUNDS {
+        let pending = program.schedule.pending(&visited(&all));
+        let mut tasks = std::mem::take(&mut instantiations);
+        let is_first = round == 0 && !tasks.is_empty();
+        let is_template = |it: &&Candidate| {
+            !it.function.templates.is_empty()
+                || it
+                    .holders
+                    .iter()
+                    .any(|holder| matches!(holder, Item::Record(it) if !it.templates.is_empty()))
+        };
+        // A template waits for the instances that other files may have.
+        let ready = callers_first(&pending, round == MAX_ROUNDS)
+            .into_iter()
+            .filter(|it| !(is_first && is_template(it)));
+        tasks.extend(ready.map(Task::Run));
+        failed.extend(program.perform(tasks, &mut all, &mut spent));
+    }
+    let done = visited(&all);
+    let kernels =
+        program.schedule.candidates.iter().filter(|it| it.is_kernel() && !done.contains(&it.key));
+    failed.extend(program.perform(kernels.map(Task::Run).collect(), &mut all, &mut spent));
+
+    let hosted = program
+        .schedule
+        .candidates
+        .iter()
+        .filter(|it| it.is_main() || program.schedule.reaches_cuda(it.key));
+    let hosted = hosted.map(|it| program.owners[&it.view]).collect();
+    let mut analysis = Analysis::gather(units, all, &hosted);
+    analysis.note_unparsed(units, &program.schedule);
+    analysis.unchecked.extend(
+        failed
+            .into_iter()
+            .map(|unit| Unchecked::new(&units[unit].name, Gravity::Unreadable, Unchecked::BUG)),
+    );
+    analysis
+}
+
+impl<'u> Program<'u> {
+    /// Each unit's tasks in order, and the units side by side. Gives those that panicked.
+    fn perform(
+        &self,
+        tasks: Vec<Task<'_, 'u>>,
+        all: &mut [Findings],
+        spent: &mut Spent,
+    ) -> Vec<usize> {
+        let mut by_unit: BTreeMap<usize, Vec<Task>> = BTreeMap::new();
+        for task in tasks {
+            let view = match &task {
+                Task::Run(candidate) => candidate.view,
+                Task::Instantiate(declaration) => self.index.home(declaration),
+            };
+            by_unit.entry(self.owners[&view]).or_default().push(task);
+        }
+        let with_tasks = |(unit, findings)| Some((unit, findings, by_unit.remove(&unit)?));
+        let mut waiting: Vec<_> = all.iter_mut().enumerate().filter_map(with_tasks).collect();
+        // Those that may take longest start first.
+        waiting.sort_by_key(|(_, _, tasks)| std::cmp::Reverse(tasks.len()));
+        let (mut failed, mut size) = (Vec::new(), FIRST_WAVE);
+        while !waiting.is_empty() {
+            let wave: Vec<_> = waiting.drain(..size.min(waiting.len())).collect();
+            let results: Vec<_> = wave
+                .into_par_iter()
+                .with_max_len(1)
+                .map(|(unit, findings, tasks)| {
+                    let effort = Effort::after(spent);
+                    let work = || self.perform_in_unit(unit, &tasks, findings, &effort);
+                    catch_unwind(AssertUnwindSafe(work)).map(|()| effort.finish()).map_err(|_| unit)
+                })
+                .collect();
+            for result in results {
+                match result {
+                    Ok(own) => spent.add(own),
+                    Err(unit) => failed.push(unit),
+                }
+            }
+            size *= 2;
+        }
+        failed
+    }
+
+    fn perform_in_unit(
+        &self,
+        unit: usize,
+        tasks: &[Task<'_, 'u>],
+        findings: &mut Findings,
+        effort: &Effort,
+    ) {
+        let arenas = Arenas::default();
+        let sema = Sema::new(&self.index, &arenas, constant_value);
+        let (summaries, surveys) = (Summaries::default(), Surveys::default());
+        let may_reach_cuda = |function| {
+            FunctionKey::of_instance(&sema, function)
+                .is_some_and(|key| self.schedule.reaches_cuda(key))
+        };
+        let context = Context {
+            sema: &sema,
+            summaries: &summaries,
+            surveys: &surveys,
+            effort,
+            models: models::call,
+            may_reach_cuda: &may_reach_cuda,
+        };
+        let mut retries = Vec::new();
+        for task in tasks {
+            match task {
+                Task::Instantiate(declaration) => {
+                    for instance in sema.instantiated_by(declaration, self.index.home(declaration))
+                    {
+                        if instance.has(Flags::GLOBAL) {
+                            run_kernel(context, instance, findings);
+                        } else if may_reach_cuda(instance) {
+                            retries.extend(run_host(
+                                context,
+                                instance,
+                                Start::Function,
+                                &[],
+                                findings,
+                            ));
+                        }
+                    }
+                }
+                Task::Run(candidate) if findings.visited.insert(candidate.key) => {
+                    let Candidate { declaration, holders, function, view, .. } = candidate;
+                    let Some(instance) = sema.open_function(declaration, holders, function, *view)
+                    else {
+                        continue;
+                    };
+                    if candidate.is_kernel() {
+                        run_kernel(context, instance, findings);
+                    } else if candidate.is_main() {
+                        retries.extend(self.run_main(context, instance, unit, findings));
+                    } else {
+                        retries.extend(run_host(context, instance, Start::Function, &[], findings));
+                    }
+                }
+                Task::Run(_) => {}
+            }
+        }
+        run_again(context, retries, findings);
+        findings.is_exhausted |= sema.is_exhausted();
+    }
+
+    fn run_main<'p>(
+        &self,
+        context: Context<'_, 'p>,
+        main: &'p Instance<'p>,
+        unit: usize,
+        findings: &mut Findings,
+    ) -> Vec<Retry<'p>>
+    where
+        'u: 'p,
+    {
+        // Global variables get their values when they are first named, but calls to CUDA cannot wait.
+        let view = self.hosts[unit];
+        let index: &'p Index<'p> = context.sema.index;
+        let made_with_cuda = index.variables_of(view).filter(|it| match it.item {
+            Item::Variable(variable) => self.schedule.mentions_cuda(variable.at, it.part),
+            _ => false,
+        });
+        let globals: Vec<_> =
+            made_with_cuda.filter_map(|it| context.sema.global_declared_by(it, view)).collect();
+        findings.has_branched = false;
+        let retries = run_host(context, main, Start::Main, &globals, findings);
+        if findings.has_branched {
+            run_host(context, main, Start::MainWithoutArguments, &globals, findings);
+        }
+        retries
+    }
+}
+
+fn run_host<'p>(
+    context: Context<'_, 'p>,
+    function: &'p Instance<'p>,
+    start: Start,
+    globals: &[&'p super::sema::Global<'p>],
+    findings: &mut Findings,
+) -> Vec<Retry<'p>> {
+    let machine = if start == Start::Function { Machine::running() } else { Machine::new() };
+    let mut checks = Checks::new(findings, start);
+    let is_complete =
+        Evaluator::new(context, machine, Some(&mut checks), context.sema.loc_of(function))
+            .run_entry(function, start, globals);
+    let retries = checks.finish();
+    if !is_complete {
+        findings.give_up(context.sema, function);
+    }
+    retries
+}
+
+/// Each definition once, for the thresholds that its callers' unknown sizes hid.
+fn run_again<'p>(context: Context<'_, 'p>, retries: Vec<Retry<'p>>, findings: &mut Findings) {
+    let mut done = FxHashSet::default();
+    for Retry { function, launch } in retries {
+        let is_open = launch.is_none_or(|at| findings.sized.get(&at) == Some(&false));
+        if is_open && done.insert(FunctionKey::of_instance(context.sema, function)) {
+            let mut apart = Findings::default();
+            (apart.threads.checks, apart.threads.skips_blocks) = (findings.threads.checks, true);
+            apart.stated.clone_from(&findings.stated);
+            run_host(context, function, Start::Function, &[], &mut apart);
+            findings.adopt_thresholds(apart);
+        }
+    }
+}
+
+/// A kernel with no launch in view.
+fn run_kernel<'p>(context: Context<'_, 'p>, kernel: &'p Instance<'p>, findings: &mut Findings) {
+    let sema = context.sema;
+    if sema.definition(kernel).is_none() {
+        return;
+    }
+    findings.visit(sema, kernel);
+    context
+        .surveys
+        .for_each_pass(sema, kernel)
+        .iter()
+        .for_each(|(survey, archs)| findings.add_kernel(survey, archs));
+    let mut evaluator = Evaluator::new(context, Machine::running(), None, sema.loc_of(kernel));
+    let (arguments, sizes) = (evaluator.inputs_for(kernel), any_sizes(&mut evaluator));
+    let faults = findings.run_threads(&mut evaluator, kernel, &arguments, &sizes);
+    findings.hazards.entry(key_of(sema, kernel)).or_default().thread_faults = faults;
+
+    let effects = context.summaries.of(sema, sema.on_device(kernel, None), None).effects;
+    if !effects.intersects(Effects::USES_HEAP | Effects::LAUNCHES) {
+        return;
+    }
+    let mut checks = Checks::new(findings, Start::Function);
+    let mut evaluator =
+        Evaluator::new(context, Machine::running(), Some(&mut checks), sema.loc_of(kernel));
+    let (arguments, sizes) = (evaluator.inputs_for(kernel), any_sizes(&mut evaluator));
+    let is_complete = evaluator.run_kernel(kernel, &arguments, &sizes, None).is_some();
+    drop(evaluator);
+    checks.finish();
+    if !is_complete {
+        findings.give_up(sema, kernel);
+    }
+}
+
+fn any_sizes<'p>(evaluator: &mut Evaluator<'_, 'p>) -> Sizes<'p> {
+    let mut any = |least: i128, most: u64| Int {
+        term: evaluator.terms.symbol(Source::Unknown, Range::between(least, most.into())),
+        set_at: None,
+        made_at: None,
+    };
+    Sizes {
+        grid: MAX_GRID.map(|most| any(1, most)),
+        block: MAX_BLOCK.map(|most| any(1, most)),
+        shared: any(0, u32::MAX.into()),
+    }
+}
+
+pub(super) fn constant_value<'p>(
+    sema: &Sema<'p>,
+    node: Node<'p>,
+    locals: &[Local<'p>],
+) -> Option<i128> {
+    let (summaries, surveys) = (Summaries::default(), Surveys::default());
+    let nothing = Spent::default();
+    let effort = Effort::after(&nothing);
+    let context = Context {
+        sema,
+        summaries: &summaries,
+        surveys: &surveys,
+        effort: &effort,
+        models: models::call,
+        may_reach_cuda: &|_| true,
+    };
+    Evaluator::constant_value(context, node, locals)
+}

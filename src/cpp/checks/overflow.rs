@@ -1,0 +1,250 @@
+//! Offsets and counts of bytes that are computed in 32 bits, with the inputs at which they wrap.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Reach, Watch, witness};
+use crate::cpp::eval::{Evaluator, Event, Value};
+use crate::cpp::sema::ir::Node;
+use crate::model::host::{Call, Fault, FaultKind, Space};
+use crate::model::{Action, Grounds, Label, Mistake, ThreadCheck, ThreadFault};
+use crate::symbolic::{self, Op, Source, Term, Terms, Width};
+use crate::target::limits::MAX_GRID;
+
+/// Searches in one run of a kernel.
+const MAX_SEARCHES: usize = 12;
+/// No GPU holds a larger buffer.
+const LARGEST_BUFFER: i128 = 256 << 30;
+
+#[derive(Default)]
+pub struct Overflow<'p> {
+    /// The expression that computes each result that may not fit its type.
+    wraps: FxHashMap<Term, Node<'p>>,
+    tried: FxHashSet<Term>,
+}
+
+/// The results of 32 bits in the term that may not fit, outermost first.
+fn wrapping(terms: &Terms, term: Term) -> Vec<(Width, Term)> {
+    let mut all = Vec::new();
+    terms.walk(term, &mut |_, node| {
+        all.extend(if let symbolic::Node::Wrap(width @ Width { bits: 32, .. }, whole) = node {
+            Some((width, whole))
+        } else {
+            None
+        });
+        !matches!(
+            node,
+            symbolic::Node::Select(..) | symbolic::Node::Apply(Op::Rem | Op::BitAnd | Op::Min, ..)
+        )
+    });
+    all
+}
+
+/// Whether a sum holds a product, other than one that is in another result of 32 bits.
+fn has_product(terms: &Terms, whole: Term, is_factor: &impl Fn(Term, Term) -> bool) -> bool {
+    match terms.node(whole) {
+        symbolic::Node::Apply(Op::Mul | Op::Shl, a, b) if is_factor(a, b) => true,
+        symbolic::Node::Apply(Op::Add | Op::Sub | Op::Mul, a, b) => {
+            [a, b].into_iter().any(|it| has_product(terms, it, is_factor))
+        }
+        _ => false,
+    }
+}
+
+impl<'p> Overflow<'p> {
+    pub fn observe(
+        &mut self,
+        event: &Event<'_, 'p>,
+        evaluator: &mut Evaluator<'_, 'p>,
+        watch: &mut Watch<'_, 'p>,
+    ) {
+        match *event {
+            Event::MayWrap { whole, node } => _ = self.wraps.entry(whole).or_insert(node),
+            Event::Launch(_) if evaluator.thread.is_none() => self.tried.clear(),
+            Event::Size { bytes, call } => {
+                let fault =
+                    self.overflowed(bytes.term, evaluator).map(|kind| Fault::new(call, kind));
+                let fault = fault.or_else(|| self.size_onset(bytes.term, call, evaluator, watch));
+                fault.into_iter().for_each(|fault| watch.report(fault, evaluator));
+            }
+            Event::Offset { pointer, count, stride, node }
+                if evaluator.thread.is_some()
+                    && watch.wants(ThreadCheck::IndexOverflow)
+                    && stride.is_exact =>
+            {
+                self.offset_onset(pointer, count, stride.bytes, node, evaluator, watch);
+            }
+            _ => {}
+        }
+    }
+
+    fn label(&self, whole: Term, evaluator: &Evaluator<'_, 'p>) -> Option<Label> {
+        let node = self.wraps.get(&whole).filter(|it| !it.at.is_library())?;
+        Some(Label {
+            location: node.at.location(),
+            text: evaluator.quote(node).unwrap_or_default().to_string(),
+        })
+    }
+
+    fn overflowed(&self, bytes: Term, evaluator: &Evaluator<'_, 'p>) -> Option<FaultKind> {
+        let terms = &evaluator.terms;
+        let mut found = None;
+        // The innermost comes last, and is where it began.
+        terms.walk(bytes, &mut |term, node| {
+            if let (symbolic::Node::Wrap(width, whole), Some(wrapped)) = (node, terms.exact(term))
+                && let (Some(exact), Some(expression)) =
+                    (terms.exact(whole), self.label(whole, evaluator))
+            {
+                found = Some(FaultKind::SizeOverflow {
+                    expression,
+                    exact,
+                    wrapped,
+                    bits: width.bits.into(),
+                });
+            }
+            !matches!(node, symbolic::Node::Select(..))
+        });
+        let negative = terms
+            .exact(bytes)
+            .and_then(|it| u64::try_from(it).ok())
+            .filter(|bytes| bytes.cast_signed() < 0);
+        found.or(negative.map(|bytes| FaultKind::NegativeSize { bytes }))
+    }
+
+    /// The inputs at which one result passes its type and nothing else has.
+    fn onset(
+        (width, whole): (Width, Term),
+        others: &[Term],
+        evaluator: &mut Evaluator<'_, 'p>,
+        watch: &Watch,
+    ) -> Option<witness::Onset> {
+        let most = evaluator.terms.constant(width.range().most);
+        let goal = evaluator.terms.apply(Op::Greater, whole, most);
+        if evaluator.decide(goal).is_some() {
+            return None;
+        }
+        let onset = witness::onset(evaluator, goal, &[whole], &watch.findings.stated)?;
+        let subjects: Vec<Term> =
+            others.iter().chain(&onset.conditions).copied().chain([whole]).collect();
+        (!witness::wraps(&evaluator.terms, &onset.values, &subjects, Some(whole))).then_some(onset)
+    }
+
+    fn size_onset(
+        &mut self,
+        bytes: Term,
+        call: &Call,
+        evaluator: &mut Evaluator<'_, 'p>,
+        watch: &mut Watch<'_, 'p>,
+    ) -> Option<Fault> {
+        let mut products = wrapping(&evaluator.terms, bytes);
+        products.retain(|it| has_product(&evaluator.terms, it.1, &|_, _| true));
+        if products.iter().any(|it| evaluator.terms.depends_on(it.1, Source::Unknown)) {
+            watch.note_unknown_size(None, evaluator);
+        }
+        if !self.tried.insert(products.last()?.1) {
+            return None;
+        }
+        // An outer one counts only if it wraps before those inside it.
+        let (width, whole, expression, onset) =
+            products.into_iter().find_map(|(width, whole)| {
+                let expression = self
+                    .label(whole, evaluator)
+                    .filter(|_| evaluator.terms.depends_on(whole, Source::Input))?;
+                Some((
+                    width,
+                    whole,
+                    expression,
+                    Self::onset((width, whole), &[], evaluator, watch)?,
+                ))
+            })?;
+        let exact = onset.values.value(&evaluator.terms, whole)?;
+        let kind =
+            FaultKind::SizeOverflow { expression, exact, wrapped: width.wrap(exact), bits: 32 };
+        let witness = Some(witness::in_words(&evaluator.terms, &onset.values, &[whole])?);
+        Some(Fault { witness, is_remote: !onset.is_stated, ..Fault::new(call, kind) })
+    }
+
+    fn offset_onset(
+        &mut self,
+        pointer: &Value<'p>,
+        count: Term,
+        stride: u64,
+        node: Node<'p>,
+        evaluator: &mut Evaluator<'_, 'p>,
+        watch: &mut Watch<'_, 'p>,
+    ) -> Option<()> {
+        let launch = watch
+            .launch
+            .as_ref()
+            .filter(|it| it.faults.iter().all(|it| it.check != ThreadCheck::IndexOverflow))?;
+        let terms = &evaluator.terms;
+        // A flat index that is taken apart and put together again stays within the count of 32 bits
+        // that bounds it, so only a row times a length counts.
+        let is_row = |a: Term, b: Term| {
+            terms.exact(a).is_none()
+                && terms.exact(b).is_none()
+                && [a, b].iter().any(|it| terms.depends_on(*it, Source::Input))
+        };
+        let is_taken_apart = |whole| {
+            let mut found = false;
+            terms.walk(whole, &mut |_, node| {
+                found |= matches!(node, symbolic::Node::Apply(Op::Div | Op::Rem, index, by) if terms.depends_on(index, Source::Index) && terms.exact(by).is_none());
+                !found
+            });
+            found
+        };
+        let is_candidate =
+            |it: &(Width, Term)| has_product(terms, it.1, &is_row) && !is_taken_apart(it.1);
+        let (width, whole) = wrapping(terms, count).into_iter().rfind(is_candidate)?;
+        let (grid, given) = (launch.sizes.grid.map(|it| it.term), launch.numbers.clone());
+        if self.tried.len() >= MAX_SEARCHES
+            || !self.tried.insert(whole)
+            || watch.reach(evaluator) == Reach::Data
+            || !watch.may_search(node)
+        {
+            return None;
+        }
+        let base = evaluator.pointer(pointer).filter(|it| {
+            matches!(
+                evaluator.block(it.block).space,
+                Space::Unknown | Space::Device | Space::Managed | Space::Pinned
+            )
+        })?;
+        let onset = Self::onset((width, whole), &[&grid[..], &given].concat(), evaluator, watch)?;
+        let (terms, values) = (&evaluator.terms, &onset.values);
+        let exact =
+            values.value(terms, whole).filter(|it| it * i128::from(stride) <= LARGEST_BUFFER)?;
+        let is_launched = grid
+            .into_iter()
+            .zip(MAX_GRID)
+            .all(|(it, most)| values.value(terms, it).is_none_or(|it| it <= most.into()));
+        let actor = watch
+            .actor(Action::Compute, self.wraps.get(&whole)?, values, evaluator)
+            .filter(|_| is_launched)?;
+        let other = watch.actor(Action::Read, node, values, evaluator);
+        let mut place =
+            watch.place(crate::cpp::eval::Pointer::to(base.block), values, stride, evaluator)?;
+        place.offset = None;
+        let mistake = Mistake::Overflow {
+            exact: exact.try_into().ok()?,
+            wrapped: width.wrap(exact).try_into().ok()?,
+        };
+        let fault = watch.thread_fault(
+            ThreadCheck::IndexOverflow,
+            mistake,
+            actor,
+            place,
+            values,
+            evaluator,
+        )?;
+        let condition =
+            Some(witness::in_words(terms, values, &[&[whole][..], &grid].concat())?.into());
+        let grounds = Grounds {
+            inputs: true,
+            condition,
+            is_threshold: !onset.is_stated,
+            ..Grounds::default()
+        };
+        watch.add_thread_fault(ThreadFault { other, grounds, ..fault });
+        Some(())
+    }
+}

@@ -1,0 +1,163 @@
+//! Chooses inputs for which something goes wrong, and puts them in words.
+
+use crate::cpp::eval::Evaluator;
+use crate::model::InputRanges;
+use crate::symbolic::{Assignment, Node, Op, Problem, Range, Source, Term, Terms};
+use crate::text::{grouped, listed};
+
+/// Sizes that a program is ordinarily given. Something that fails at all of them is a mistake.
+const ORDINARY: [i128; 4] = [256, 7, 1000, 65_536];
+const LARGE: i128 = 1 << 20;
+
+/// "when `n` is 65", or nothing if the terms have no input.
+pub fn in_words(terms: &Terms, values: &Assignment, subjects: &[Term]) -> Option<String> {
+    let chosen = terms
+        .symbols(subjects)
+        .into_iter()
+        .filter(|it| matches!(terms.source(*it), Some(Source::Input | Source::Query)));
+    let each = chosen.filter_map(|symbol| {
+        let name = match terms.name(symbol) {
+            Some(name) if terms.source(symbol) == Some(Source::Query) => name.to_string(),
+            Some(name) => format!("`{name}`"),
+            None => "a size that is read at run time".into(),
+        };
+        let value = values.get(symbol)?;
+        Some(format!(
+            "{name} is {}{}",
+            if value < 0 { "-" } else { "" },
+            grouped(value.unsigned_abs() as u64)
+        ))
+    });
+    let each: Vec<String> = each.collect();
+    (!each.is_empty()).then(|| format!("when {}", listed(each)))
+}
+
+/// The path's conditions on the terms, if a witness is free to choose all that has a say in them.
+pub fn problem<'t>(evaluator: &'t Evaluator, subjects: &[Term]) -> Option<Problem<'t>> {
+    let terms = &evaluator.terms;
+    let problem = Problem::for_witness(terms, &evaluator.state.conditions, subjects)?;
+    // The occupancy API answers as high as it may for a kernel that needs few registers.
+    Some(problem.with_fixed(|symbol| {
+        (terms.source(symbol) == Some(Source::Query)).then(|| evaluator.range(symbol).most)
+    }))
+}
+
+/// Whether the code's own constants and checks bound it, whatever the inputs.
+pub fn is_capped(evaluator: &Evaluator, term: Term) -> bool {
+    /// An input that a check keeps below this was meant to be small.
+    const CAP: i128 = 1 << 24;
+    let capped = |term| is_capped(evaluator, term);
+    match evaluator.terms.node(term) {
+        Node::Constant(_) => true,
+        Node::Symbol(source) => {
+            source == Source::Query
+                || evaluator.range(term).most < evaluator.terms.range(term).most.min(CAP)
+        }
+        Node::Wrap(_, inner) | Node::Apply(Op::Div | Op::Shr, inner, _) => capped(inner),
+        Node::Apply(Op::Rem | Op::BitAnd, ..) => false,
+        Node::Apply(op, ..) if op.is_comparison() || op.is_logical() => true,
+        Node::Apply(Op::Min, a, b) => capped(a) || capped(b),
+        Node::Apply(_, a, b) | Node::Select(_, a, b) => capped(a) && capped(b),
+    }
+}
+
+/// Values for which the goal holds, if it does for inputs of every size and proportion tried.
+/// `is_bound_fixed`: against a constant, something that fits for the smallest input is merely unknown.
+pub fn always(
+    evaluator: &Evaluator,
+    goal: Term,
+    subjects: &[Term],
+    is_bound_fixed: bool,
+) -> Option<Assignment> {
+    let (terms, problem) = (&evaluator.terms, problem(evaluator, subjects)?);
+    let is_input = |symbol: &Term| terms.source(*symbol) == Some(Source::Input);
+    let inputs: Vec<Term> = problem.own_symbols().filter(is_input).collect();
+    if inputs.is_empty() {
+        return problem.smallest(goal);
+    }
+    let alike =
+        ORDINARY.into_iter().chain(is_bound_fixed.then_some(1)).map(|size| (None, size, size));
+    let apart = inputs
+        .iter()
+        .filter(|_| inputs.len() > 1)
+        .flat_map(|odd| [(Some(*odd), LARGE, 2), (Some(*odd), 2, 4096)]);
+    let mut example = None;
+    for (odd_one, its_size, size) in alike.chain(apart) {
+        let wanted = |symbol| {
+            if !is_input(&symbol) {
+                0
+            } else if Some(symbol) == odd_one {
+                its_size
+            } else {
+                size
+            }
+        };
+        let Some(chosen) = problem.near(wanted) else { continue };
+        let found = problem
+            .clone()
+            .with_fixed(|symbol| chosen.get(symbol).filter(|_| is_input(&symbol)))
+            .smallest(goal)?;
+        example.get_or_insert(found);
+    }
+    example
+}
+
+/// Inputs that reach a goal which only some of them do.
+pub struct Onset {
+    pub values: Assignment,
+    /// The configuration states the range of each input that has a say.
+    pub is_stated: bool,
+    /// The conditions of the path that the values pass.
+    pub conditions: Vec<Term>,
+}
+
+/// The smallest values for which the goal holds, among those that the configuration allows.
+pub fn onset(
+    evaluator: &Evaluator,
+    goal: Term,
+    subjects: &[Term],
+    stated: &InputRanges,
+) -> Option<Onset> {
+    let terms = &evaluator.terms;
+    let room = |symbol| {
+        let range = stated
+            .get(&**terms.name(symbol).filter(|_| terms.source(symbol) == Some(Source::Input))?)?;
+        Some(Range::between((*range.start()).into(), (*range.end()).into()))
+    };
+    let problem = problem(evaluator, subjects)?.within(room)?;
+    let values = problem.smallest(goal)?;
+    let is_stated = problem.symbols().any(|it| room(it).is_some())
+        && problem
+            .own_symbols()
+            .all(|it| terms.source(it) != Some(Source::Input) || room(it).is_some());
+    Some(Onset { values, is_stated, conditions: problem.conditions().collect() })
+}
+
+/// Whether some part of the terms other than `spared` passes the bits of its type.
+pub fn wraps(terms: &Terms, values: &Assignment, subjects: &[Term], spared: Option<Term>) -> bool {
+    let mut found = false;
+    for subject in subjects {
+        terms.walk(*subject, &mut |term, node| {
+            if let Node::Wrap(_, whole) = node {
+                found |= Some(whole) != spared
+                    && values.value(terms, term) != values.value(terms, whole);
+            }
+            !found
+        });
+    }
+    found
+}
+
+/// The inputs in the terms with their values, if each has a name.
+pub fn named(
+    terms: &Terms,
+    values: &Assignment,
+    subjects: &[Term],
+) -> Option<Vec<(std::sync::Arc<str>, u64)>> {
+    let inputs =
+        terms.symbols(subjects).into_iter().filter(|it| terms.source(*it) == Some(Source::Input));
+    let all: Option<Vec<_>> = inputs
+        .map(|it| Some((terms.name(it)?.clone(), values.get(it)?.try_into().ok()?)))
+        .collect();
+    all.filter(|all| !all.is_empty())
+}

@@ -1,0 +1,168 @@
+//! Conditions. A bounds test on an unknown input is better passed than taken both ways, so inputs
+//! are assumed to be ample unless the run is asked to leave them open.
+
+use super::Run;
+use super::value::{Lanes, int_of};
+use crate::block::search::{Choice, Inputs};
+use crate::block::{Basis, Comparison, Int, Mask, Path, Paths, Test, Value, WARP};
+use crate::cpp::sema::ir::{ExprKind, Node, Stmt};
+use crate::cpp::syntax::ast::Flags;
+
+const MAX_PARTIAL_BLOCKS: usize = 2;
+/// A partial block has this many threads too few, so that it ends inside a warp.
+const MISSING_THREADS: usize = 11;
+/// An input is still recognised with a constant of this size added.
+const MAX_EXCESS: u64 = 1 << 12;
+
+#[derive(Default)]
+pub struct Guards {
+    /// The outcome that the condition in hand should have, if it has any choice.
+    pub wanted: Option<bool>,
+    /// Counts the tests that were answered by an assumption.
+    pub assumed: u32,
+    /// The identities of the numbers among the inputs, in the order of the launch's symbols.
+    pub inputs: Vec<Option<i64>>,
+    /// A test that was assumed may be what keeps an index inside its array. Values carry that past
+    /// the end of the branch.
+    has_limited_index: bool,
+}
+
+impl Guards {
+    pub fn kept_on(&self, path: Path, paths: &mut Paths) -> Path {
+        if self.has_limited_index { paths.assume(path, Basis::Input, true) } else { path }
+    }
+}
+
+/// Whether it does no more than trap, perhaps after a message.
+pub fn traps(node: Node) -> bool {
+    match &node.kind {
+        ExprKind::Call(call) => call.callee.has(Flags::NO_RETURN),
+        ExprKind::Sequence(first, second) => traps(first) || traps(second),
+        ExprKind::Throw => true,
+        _ => false,
+    }
+}
+
+/// Whether the statement ends by leaving the code around it.
+pub fn leaves(statement: &Stmt) -> bool {
+    match statement {
+        Stmt::Block(inner) => inner.last().is_some_and(leaves),
+        Stmt::Evaluate(node) => traps(node),
+        Stmt::Return(..) | Stmt::Break | Stmt::Continue | Stmt::Goto(..) => true,
+        _ => false,
+    }
+}
+
+/// Whether all threads agree on `tid < 256 * n` or the like. The identity of an unknown multiple of a
+/// power of two is such a multiple too.
+fn lies_in_one_window(comparison: Comparison, left: &Value, right: &Value, threads: &Mask) -> bool {
+    let gap = match comparison {
+        Comparison::Less | Comparison::GreaterOrEqual => left.minus(right),
+        Comparison::Greater | Comparison::LessOrEqual => right.minus(left),
+        Comparison::Equal | Comparison::NotEqual => return false,
+    };
+    let first = gap.identity_of(0);
+    let window = 1_i64 << first.trailing_zeros().min(16);
+    window >= WARP as i64
+        && threads
+            .iter()
+            .all(|thread| (0..window).contains(&gap.identity_of(thread).wrapping_sub(first)))
+}
+
+impl<'p> Run<'_, 'p> {
+    pub(super) fn condition(&mut self, node: Node<'p>, wanted: Option<bool>) -> Lanes<'p> {
+        self.guards.wanted = wanted;
+        self.evaluate(node)
+    }
+
+    /// `node` is the comparison, and `operand` its first operand.
+    pub(super) fn compare(
+        &mut self,
+        comparison: Comparison,
+        [left, right]: [&Lanes<'p>; 2],
+        operand: Node<'p>,
+        wanted: Option<bool>,
+    ) -> Lanes<'p> {
+        let (ty, a, b) = (int_of(operand.ty), self.number(left), self.number(right));
+        let mut truth = self.charged(a.compare(comparison, ty, &b));
+        if !truth.is_known()
+            && !truth.is_uniform()
+            && self.inputs == Inputs::Open
+            && lies_in_one_window(comparison, &a, &b, &self.state.threads)
+        {
+            let [a, b] = [&a, &b].map(|side| Value::unknown(side.identity_of(0), side.basis()));
+            truth = a.compare(comparison, ty, &b).resting_on(truth.basis());
+        }
+        if truth.is_known() || truth.basis() >= Basis::Guess {
+            return Lanes::derived(truth, &[left, right]);
+        }
+        self.leads.has_unknown_branch = true;
+        let is_of_grid = left.is_of_grid() || right.is_of_grid();
+        let test = Test { comparison, ty, left: &a, right: &b };
+        let Some(answer) = self.settle(test, wanted, is_of_grid) else {
+            return Lanes::derived(truth, &[left, right]);
+        };
+        let is_sign = |value: &Value, other: &Value| {
+            other.is_uniform() && value.constant().is_some_and(|it| it.unsigned_abs() <= 1)
+        };
+        let limits_index = !is_of_grid && !is_sign(&a, &b) && !is_sign(&b, &a);
+        self.guards.assumed += 1;
+        self.guards.has_limited_index |= limits_index;
+        self.state.path = self.machine.paths_mut().assume(
+            self.state.path,
+            a.basis().max(b.basis()),
+            limits_index,
+        );
+        Lanes::derived(Value::known(answer.into()), &[left, right])
+    }
+
+    fn settle(&mut self, test: Test, wanted: Option<bool>, is_of_grid: bool) -> Option<bool> {
+        if self.inputs == Inputs::Open || self.general_depth > 0 {
+            return None;
+        }
+        let threads = self.state.threads;
+        if let Some(answer) = self.assumptions.decide(test, &threads) {
+            return Some(answer);
+        }
+        // With nothing else to go by, an index lies below what it is compared with.
+        let is_less = matches!(test.comparison, Comparison::Less | Comparison::LessOrEqual);
+        let is_index = |value: &Value| value.is_known() && (is_of_grid || !value.is_uniform());
+        let wanted = match wanted {
+            _ if is_index(test.left) && wanted.is_none() => is_less,
+            _ if is_index(test.right) && wanted.is_none() => !is_less,
+            _ => wanted?,
+        };
+        let comparison = if wanted { test.comparison } else { test.comparison.negated() };
+        if !self.assumptions.assume(Test { comparison, ..test }, &threads) {
+            return None;
+        }
+        if is_of_grid {
+            self.note_partial_block(test.left, test.right);
+            self.note_partial_block(test.right, test.left);
+        }
+        Some(wanted)
+    }
+
+    /// Finds the value of an input for which a bounds test would cut a block short.
+    fn note_partial_block(&mut self, index: &Value, bound: &Value) {
+        let last = self.machine.threads().max(WARP) - MISSING_THREADS;
+        let choices = &mut self.leads.partial_blocks;
+        let is_rising = || index.identity_of(last) > index.identity_of(0);
+        if choices.len() == MAX_PARTIAL_BLOCKS
+            || !self.state.threads.contains(last)
+            || !index.is_known()
+            || !is_rising()
+        {
+            return;
+        }
+        let excess = |input: i64| bound.wrapped(Int::I64).identity_of(0).wrapping_sub(input);
+        let near = self.guards.inputs.iter().zip(0..).find_map(|(input, position)| {
+            Some((position, excess((*input)?))).filter(|it| it.1.unsigned_abs() < MAX_EXCESS)
+        });
+        if let Some((parameter, excess)) = near
+            && choices.iter().all(|known| known.parameter != parameter)
+        {
+            choices.push(Choice { parameter, offset: 0, value: index.identity_of(last) - excess });
+        }
+    }
+}

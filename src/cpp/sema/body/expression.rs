@@ -1,0 +1,534 @@
+//! Expressions: names, members, casts and the like.
+
+use super::initialize::Init;
+use super::*;
+use crate::cpp::sema::layout::Field;
+use crate::cpp::sema::types::Traits;
+use crate::cpp::sema::{Extent, TypeKind, identity_of};
+use crate::cpp::syntax::ast::{CastKind, ExprKind as Written};
+use crate::symbolic::Op;
+
+impl<'p> Builder<'_, 'p> {
+    pub fn expression(&mut self, written: &'p ast::Expr) -> Node<'p> {
+        let (sema, at) = (self.sema, written.at);
+        match &written.kind {
+            Written::Integer(value, ty) => {
+                self.integer((*value).into(), sema.basic.builtin(*ty), at)
+            }
+            Written::Real(value, ty) => {
+                self.value_of(ExprKind::Real(*value), sema.basic.builtin(*ty), at)
+            }
+            Written::Text(text) => {
+                let ty = sema.make_type(TypeKind::Array(
+                    sema.basic.char,
+                    Extent::Known(text.len() as u64 + 1),
+                ));
+                self.place(ExprKind::Text(text), ty.qualified(true, false), at)
+            }
+            Written::Null => self.integer(0, sema.basic.null, at),
+            Written::This => match self.object {
+                Some(object) => {
+                    self.value_of(ExprKind::Same(object), sema.pointer_to(object.ty), at)
+                }
+                None => self.unknown(sema.basic.unknown, at),
+            },
+            Written::Name(path) => self.name(path),
+            Written::Parenthesized(inner) | Written::Expansion(inner) => self.expression(inner),
+            Written::Unary(op, operand) => {
+                let operand = self.expression(operand);
+                self.unary(*op, operand, at)
+            }
+            Written::Binary(op, left, right) => {
+                let left = self.expression(left);
+                match (op, left.integer()) {
+                    (Op::And, Some(0)) => return self.integer(0, sema.basic.bool, at),
+                    (Op::Or, Some(value)) if value != 0 => {
+                        return self.integer(1, sema.basic.bool, at);
+                    }
+                    _ => {}
+                }
+                let right = self.expression(right);
+                self.binary(*op, left, right, at)
+            }
+            Written::Assign(op, place, value) => {
+                let (place, value) = (self.expression(place), self.expression(value));
+                self.assign(*op, place, value, at)
+            }
+            Written::Increment { operand, op, is_prefix } => {
+                let operand = self.expression(operand);
+                self.increment(operand, *op, *is_prefix, at)
+            }
+            Written::Conditional(parts) => {
+                let [test, yes, no] = parts.each_ref().map(|part| self.expression(part));
+                self.conditional(test, yes, no, at)
+            }
+            Written::Comma(first, second) => {
+                let (first, second) = (self.expression(first), self.expression(second));
+                self.sequence(first, second, at)
+            }
+            Written::Call(callee, arguments) => self.call(callee, arguments, at),
+            Written::Launch { kernel, configuration, arguments } => {
+                self.launch(kernel, configuration, arguments, at)
+            }
+            Written::Member { object, name, is_arrow } => {
+                let object = self.object_of(object, *is_arrow);
+                match self.member_entity(object, name) {
+                    Some(Entity::Field(owner, position)) => {
+                        self.member(object, owner, position, at)
+                    }
+                    Some(entity @ (Entity::Global(_) | Entity::Argument(_))) => {
+                        self.entity(entity, name)
+                    }
+                    _ => self.unknown_member(object, name.last.name, at),
+                }
+            }
+            Written::Index(array, index) => {
+                let (array, index) = (self.expression(array), self.expression(index));
+                self.subscript(array, index, at)
+            }
+            Written::Cast(kind, ty, operand) => {
+                let operand = self.expression(operand);
+                self.cast(*kind, sema.resolve_type(ty, self.scope), operand, at)
+            }
+            Written::Construct(ty, initializer) => {
+                let arguments = self.initializer_arguments(initializer);
+                self.construct(sema.resolve_type(ty, self.scope), &arguments, at)
+            }
+            Written::List(elements) => {
+                let mut all = Vec::new();
+                for (name, element) in elements {
+                    all.extend(
+                        self.expressions(std::slice::from_ref(element))
+                            .into_iter()
+                            .map(|node| (*name, node)),
+                    );
+                }
+                self.value_of(ExprKind::List(all), sema.basic.unknown, at)
+            }
+            Written::SizeOf(operand) => self.measure(operand, |size| size.bytes, at),
+            Written::AlignOf(operand) => self.measure(operand, |size| size.alignment, at),
+            Written::PackSize(name) => match sema.look_up_pack(*name, self.scope) {
+                Some(all) if !matches!(all, [only] if is_open(only)) => {
+                    self.integer(all.len() as i128, sema.basic.size, at)
+                }
+                _ => self.unknown(sema.basic.size, at),
+            },
+            Written::New(new) => self.new_expression(new, at),
+            Written::Delete { operand, is_array } => {
+                let operand = self.expression(operand);
+                let pointer = self.arithmetic_operand(operand);
+                self.value_of(
+                    ExprKind::Delete { pointer, is_array: *is_array },
+                    sema.basic.void,
+                    at,
+                )
+            }
+            Written::Lambda(lambda) => self.lambda(lambda, at),
+            Written::Fold { op, operands, is_left } => self.fold(*op, operands, *is_left, at),
+            Written::Statements(statements) => {
+                self.scoped(at, |it| it.statement_expression(statements, at))
+            }
+            Written::Throw(thrown) => {
+                let throw = self.value_of(ExprKind::Throw, sema.basic.void, at);
+                let thrown = thrown.as_ref().map(|thrown| self.expression(thrown));
+                thrown.map_or(throw, |thrown| self.sequence(thrown, throw, at))
+            }
+            Written::Unknown => self.unknown(sema.basic.unknown, at),
+            Written::Unparsed => self.unparsed(at),
+        }
+    }
+
+    /// With each `pack...` expanded.
+    pub(super) fn expressions(&mut self, written: &'p [ast::Expr]) -> Vec<Node<'p>> {
+        let mut all = Vec::with_capacity(written.len());
+        for each in written {
+            match &each.kind {
+                Written::Expansion(pattern) if let Some(expanded) = self.expanded(pattern) => {
+                    all.extend(expanded)
+                }
+                _ => all.push(self.expression(each)),
+            }
+        }
+        all
+    }
+
+    fn expanded(&mut self, pattern: &'p ast::Expr) -> Option<Vec<Node<'p>>> {
+        let scopes = self.sema.expansions(pattern.at, self.scope)?;
+        Some(
+            scopes
+                .into_iter()
+                .map(|scope| self.within(scope, |it| it.expression(pattern)))
+                .collect(),
+        )
+    }
+
+    fn fold(
+        &mut self,
+        op: Option<Op>,
+        operands: &'p [ast::Expr],
+        is_left: bool,
+        at: TokenRange,
+    ) -> Node<'p> {
+        let mut all = Vec::new();
+        for operand in operands {
+            match self.expanded(operand) {
+                Some(expanded) => all.extend(expanded),
+                None => all.push(self.expression(operand)),
+            }
+        }
+        let combine = |a, b| match op {
+            Some(op) => self.binary(op, a, b, at),
+            None => self.sequence(a, b, at),
+        };
+        let mut combine = combine;
+        let folded = if is_left {
+            all.into_iter().reduce(combine)
+        } else {
+            all.into_iter().rev().reduce(|b, a| combine(a, b))
+        };
+        folded
+            .unwrap_or_else(|| self.integer((op == Some(Op::And)).into(), self.sema.basic.bool, at))
+    }
+
+    fn statement_expression(&mut self, written: &'p [ast::Stmt], at: TokenRange) -> Node<'p> {
+        let mut statements = Vec::new();
+        let value = match written.split_last() {
+            Some((ast::Stmt { kind: ast::StmtKind::Expr(last), .. }, earlier)) => {
+                self.add_statements(earlier, &mut statements);
+                let last = self.expression(last);
+                self.converted(last, self.sema.decayed(last.ty))
+            }
+            _ => {
+                self.add_statements(written, &mut statements);
+                self.unknown(self.sema.basic.void, at)
+            }
+        };
+        self.value_of(ExprKind::After(statements, value), value.ty, at)
+    }
+
+    pub(super) fn unparsed(&mut self, at: TokenRange) -> Node<'p> {
+        self.unparsed.get_or_insert(self.scope.loc(at));
+        self.unread(at)
+    }
+
+    /// Code that is not followed, which may change every variable that it names.
+    pub(super) fn unread(&mut self, at: TokenRange) -> Node<'p> {
+        let mut named = Vec::from_iter(self.object);
+        for name in self.names_in(at) {
+            match self.sema.look_up(name, self.scope, Wanted::Anything) {
+                Some(entity @ Entity::Local(_)) => named.push(self.local_named(entity, at)),
+                Some(Entity::Global(global)) => named.push(self.global(global, at)),
+                _ => {}
+            }
+        }
+        self.value_of(
+            ExprKind::UnknownCall { name: None, arguments: named },
+            self.sema.basic.unknown,
+            at,
+        )
+    }
+
+    /// The unqualified names in the code, each once.
+    pub(super) fn names_in(&self, at: TokenRange) -> Vec<Name> {
+        let tokens = &self.scope.part.tokens;
+        let mut seen = ustr::UstrSet::default();
+        let plain = at.indices().filter(|it| {
+            tokens.is_identifier(*it) && !matches!(tokens.before(*it), "." | "->" | "::")
+        });
+        plain.map(|it| tokens.all()[it].text).filter(|name| seen.insert(*name)).collect()
+    }
+
+    pub(super) fn name(&mut self, path: &'p ast::Path) -> Node<'p> {
+        match self.sema.resolve_path(path, self.scope, Wanted::Anything) {
+            Some(entity) => self.entity(entity, path),
+            None if let Some(value) = crate::cpp::library::constant(&path.last.name) => {
+                self.integer(value, self.sema.basic.int, path.at)
+            }
+            None => {
+                self.place(ExprKind::Undeclared(spelled(path)), self.sema.basic.unknown, path.at)
+            }
+        }
+    }
+
+    pub fn entity(&mut self, entity: Entity<'p>, path: &'p ast::Path) -> Node<'p> {
+        let (sema, at) = (self.sema, path.at);
+        match entity {
+            Entity::Local(_) => self.local_named(entity, at),
+            Entity::Global(global) => self.global(global, at),
+            Entity::Argument(Argument::Value(value, ty)) => self.integer(value, ty, at),
+            Entity::Argument(Argument::Function(instance)) => {
+                self.function_value(instance, self.loc(at))
+            }
+            // A template's unknown argument is at least the same wherever it is named.
+            Entity::Argument(_) => {
+                self.value_of(ExprKind::Opaque(identity_of(path.last.name)), sema.basic.long, at)
+            }
+            Entity::Field(owner, position) => {
+                let object =
+                    self.object.unwrap_or_else(|| self.place(ExprKind::Unknown, owner.ty(), at));
+                self.member(object, owner, position, at)
+            }
+            Entity::Functions(set) => {
+                let explicit = path
+                    .last
+                    .arguments
+                    .as_ref()
+                    .map(|it| sema.list(sema.resolve_arguments(it, self.scope)));
+                self.value_of(ExprKind::Overloads { set, explicit }, sema.basic.unknown, at)
+            }
+            // `cudaMemcpyKind::cudaMemcpyDefault`, where the library has only a plain integer.
+            Entity::Type(_) if let Some(value) = crate::cpp::library::constant(&path.last.name) => {
+                self.integer(value, sema.basic.int, at)
+            }
+            Entity::Type(ty) if ty.is_invalid() => self.unknown(ty, at),
+            _ if path.qualifiers.iter().chain([&path.last]).any(|it| it.arguments.is_some()) => {
+                self.unknown(sema.basic.unknown, at)
+            }
+            _ => self.value_of(
+                ExprKind::Opaque(identity_of((spelled(path), self.owner))),
+                sema.basic.unknown,
+                at,
+            ),
+        }
+    }
+
+    pub(super) fn local_named(&mut self, entity: Entity<'p>, at: TokenRange) -> Node<'p> {
+        let Entity::Local(local) = entity else { return self.unknown(self.sema.basic.unknown, at) };
+        let ty = local.ty.without_reference();
+        let held = if local.is_indirect { self.sema.pointer_to(ty) } else { ty };
+        let storage = match (local.storage, self.closure, local.constant) {
+            (LocalStorage::Own(id), ..) if local.owner == self.owner => self.local(id, at),
+            (.., Some(constant)) => return self.integer(constant, ty.unqualified(), at),
+            (LocalStorage::Captured(offset), Some(object), _) => self.place(
+                ExprKind::Field { object, offset: offset as i64, is_exact: true, name: None },
+                held,
+                at,
+            ),
+            _ => return self.place(ExprKind::Unknown, ty, at),
+        };
+        if !local.is_indirect {
+            return storage;
+        }
+        self.place(ExprKind::Same(self.derived(ExprKind::Load(storage), held, storage)), ty, at)
+    }
+
+    pub(super) fn global(&mut self, global: &'p Global<'p>, at: TokenRange) -> Node<'p> {
+        let ty = self.sema.type_of_global(global);
+        self.referent(self.place(ExprKind::Global(global), ty, at))
+    }
+
+    /// What the storage refers to, if its type is a reference.
+    fn referent(&self, storage: Node<'p>) -> Node<'p> {
+        if !storage.ty.is_reference() {
+            return storage;
+        }
+        let pointer = self.sema.pointer_to(storage.ty);
+        let storage = self.node(ExprKind::Same(storage), pointer, Category::Place, storage.at);
+        let to = pointer.pointee().unwrap_or(self.sema.basic.unknown);
+        self.node(
+            ExprKind::Same(self.derived(ExprKind::Load(storage), pointer, storage)),
+            to,
+            Category::Place,
+            storage.at,
+        )
+    }
+
+    /// What stands before `.` or `->`, as a place if it is a class.
+    pub(super) fn object_of(&mut self, written: &'p ast::Expr, is_arrow: bool) -> Node<'p> {
+        const MAX_ARROWS: usize = 8;
+        let mut object = self.expression(written);
+        if !is_arrow {
+            return if object.ty.class().is_some() { self.materialized(object) } else { object };
+        }
+        for _ in 0..MAX_ARROWS {
+            if object.ty.class().is_none() {
+                break;
+            }
+            object = self.call_method(object, "operator->".into(), Vec::new(), written.at);
+        }
+        if object.ty.is_unknown() { object } else { self.dereference(object, written.at) }
+    }
+
+    pub(super) fn member_entity(
+        &mut self,
+        object: Node<'p>,
+        name: &'p ast::Path,
+    ) -> Option<Entity<'p>> {
+        let class = object.ty.class()?;
+        if name.is_qualified() {
+            let inside = self.sema.class_scope(class, self.scope);
+            return self.sema.resolve_path(name, inside, Wanted::Anything);
+        }
+        let found = self.sema.look_up_in_class(class, name.last.name, Wanted::Anything)?;
+        Some(self.sema.with_arguments(found, &name.last, self.scope))
+    }
+
+    fn member(
+        &mut self,
+        object: Node<'p>,
+        owner: &'p Class<'p>,
+        position: u32,
+        at: TokenRange,
+    ) -> Node<'p> {
+        match object.ty.class().and_then(|class| self.sema.field(class, owner, position)) {
+            Some(field) => self.field(object, &field, at),
+            None => {
+                let ty = self
+                    .sema
+                    .field(owner, owner, position)
+                    .map_or(self.sema.basic.unknown, |it| it.ty);
+                self.place(ExprKind::Unknown, ty.without_reference(), at)
+            }
+        }
+    }
+
+    /// Where a member is kept, which for a reference is not what it names.
+    pub(super) fn storage_of(
+        &self,
+        object: Node<'p>,
+        field: &Field<'p>,
+        at: TokenRange,
+    ) -> Node<'p> {
+        let is_mutable =
+            field.variable().is_some_and(|it| it.specifiers.flags.contains(ast::Flags::MUTABLE));
+        let ty = if is_mutable { field.ty } else { field.ty.qualified_like(object.ty) };
+        let kind = ExprKind::Field {
+            object,
+            offset: field.offset as i64,
+            is_exact: field.is_exact,
+            name: field.name(),
+        };
+        self.node(kind, ty, object.category, self.loc(at))
+    }
+
+    pub(super) fn field(&self, object: Node<'p>, field: &Field<'p>, at: TokenRange) -> Node<'p> {
+        let storage = self.storage_of(object, field, at);
+        if field.variable().is_some_and(|it| it.is_bit_field) {
+            let lost = self.place(ExprKind::Unknown, field.ty, at);
+            return self.place(ExprKind::Sequence(self.address_of(storage), lost), field.ty, at);
+        }
+        self.referent(storage)
+    }
+
+    pub(super) fn unknown_member(
+        &mut self,
+        object: Node<'p>,
+        name: Name,
+        at: TokenRange,
+    ) -> Node<'p> {
+        let object = match object.kind {
+            ExprKind::Same(pointer)
+                if object.is_place() && pointer.ty.pointee().is_some() && !pointer.is_place() =>
+            {
+                pointer
+            }
+            _ if object.ty.is_aggregate() => {
+                let place = self.materialized(object);
+                self.address_of(place)
+            }
+            _ => self.value(object),
+        };
+        self.place(ExprKind::UnknownMember { object, name }, self.sema.basic.unknown, at)
+    }
+
+    fn measure(
+        &mut self,
+        operand: &'p ast::Argument,
+        figure: fn(crate::cpp::sema::Size) -> u64,
+        at: TokenRange,
+    ) -> Node<'p> {
+        let sema = self.sema;
+        let ty = match operand {
+            ast::Argument::Type(ast::Type::Named(path)) => {
+                match sema.resolve_path(path, self.scope, Wanted::Anything) {
+                    Some(Entity::Type(ty)) => ty,
+                    Some(entity) => self.entity(entity, path).ty,
+                    None => sema
+                        .resolve_argument(operand, self.scope)
+                        .ty()
+                        .unwrap_or(sema.basic.unknown),
+                }
+            }
+            ast::Argument::Value(value) => self.expression(value).ty,
+            ast::Argument::Either(ty, value) if sema.names_values(ty, self.scope) => {
+                self.expression(value).ty
+            }
+            _ => sema.resolve_argument(operand, self.scope).ty().unwrap_or(sema.basic.unknown),
+        };
+        let size = sema.size_of(ty.without_reference());
+        let kind = match size.is_exact {
+            true => ExprKind::Integer(figure(size).into()),
+            false if matches!(ty.kind(), TypeKind::Array(_, Extent::Unknown)) => ExprKind::Unknown,
+            false => ExprKind::Opaque(identity_of((
+                ty.unqualified(),
+                figure(size),
+                ty.traits().contains(Traits::VAGUE),
+            ))),
+        };
+        self.value_of(kind, sema.basic.size, at)
+    }
+
+    /// `T(arguments)` or `T{...}`.
+    pub(super) fn construct(
+        &mut self,
+        ty: Type<'p>,
+        arguments: &[Node<'p>],
+        at: TokenRange,
+    ) -> Node<'p> {
+        match arguments {
+            [only]
+                if !ty.is_aggregate()
+                    && !ty.is_unknown()
+                    && !matches!(only.kind, ExprKind::List(_)) =>
+            {
+                self.cast(CastKind::Plain, ty, only, at)
+            }
+            _ if ty.is_void() => self.unknown(ty, at),
+            _ => self
+                .initialize(ty, Init::Direct(arguments), at)
+                .unwrap_or_else(|| self.unknown(ty, at)),
+        }
+    }
+
+    fn new_expression(&mut self, new: &'p ast::New, at: TokenRange) -> Node<'p> {
+        let ty = self.sema.resolve_type(&new.ty, self.scope);
+        let count = new.count.as_ref().map(|count| {
+            let count = self.expression(count);
+            self.converted(count, self.sema.basic.size)
+        });
+        let placement = new.placement.as_ref().map(|place| self.expression(place));
+        let placement = placement.filter(|it| it.ty.element().is_some()).map(|it| self.value(it));
+        let made = match count.map(Expr::integer) {
+            None => ty,
+            Some(count) => self.sema.make_type(TypeKind::Array(
+                ty,
+                count.map_or(Extent::Unknown, |it| Extent::Known(it as u64)),
+            )),
+        };
+        let value = self.initialize_as_written(made, &new.initializer, at);
+        self.value_of(ExprKind::New { ty, count, placement, value }, self.sema.pointer_to(ty), at)
+    }
+}
+
+/// Whether it stands for a whole pack of which nothing is known.
+fn is_open(element: &Entity) -> bool {
+    match element {
+        Entity::Type(ty) => ty.is_unknown(),
+        Entity::Local(local) => local.ty.without_reference().is_unknown(),
+        Entity::Argument(argument) => !argument.traits().is_empty(),
+        _ => false,
+    }
+}
+
+pub(super) fn spelled(path: &ast::Path) -> Name {
+    if path.qualifiers.is_empty() {
+        return path.last.name;
+    }
+    path.qualifiers
+        .iter()
+        .chain([&path.last])
+        .map(|it| it.name.as_str())
+        .collect::<Vec<_>>()
+        .join("::")
+        .into()
+}

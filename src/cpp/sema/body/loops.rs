@@ -1,0 +1,158 @@
+//! What a loop may change from one round to the next, so that rounds can be skipped.
+
+use super::*;
+use crate::symbolic::Op;
+
+#[derive(Default)]
+struct Changes {
+    /// Once for each place that may change it.
+    assigned: Vec<LocalId>,
+    written_through: Vec<LocalId>,
+    writes_this: bool,
+}
+
+/// `outside` counts the locals that were declared before the first round.
+pub fn analysed<'p>(
+    condition: Option<Node<'p>>,
+    body: Stmt<'p>,
+    step: Option<Node<'p>>,
+    tests_last: bool,
+    outside: usize,
+    at: Loc<'p>,
+) -> Stmt<'p> {
+    let mut changes = Changes::default();
+    condition.iter().chain(&step).for_each(|node| changes.visit(node, false));
+    body.for_each_expr(&mut |node| changes.visit(node, false));
+
+    let mut updates = Vec::new();
+    step.into_iter().for_each(|step| flatten(step, &mut updates));
+    let mut may_skip = false;
+    body.walk(&mut |inner| may_skip |= matches!(inner, Stmt::Continue | Stmt::Goto(..)));
+    if let (Stmt::Block(statements), false) = (&body, may_skip) {
+        for statement in statements {
+            if let Stmt::Evaluate(node) = statement {
+                flatten(node, &mut updates);
+            }
+        }
+    }
+    let inductions = updates
+        .into_iter()
+        .filter_map(|update| Some((changes.induction(update, outside)?, update)))
+        .collect();
+
+    let Changes { mut assigned, mut written_through, writes_this } = changes;
+    for list in [&mut assigned, &mut written_through] {
+        list.retain(|id| id.index() < outside);
+        list.sort_unstable();
+        list.dedup();
+    }
+    Stmt::Loop(Box::new(Loop {
+        condition,
+        body,
+        step,
+        tests_last,
+        at,
+        assigned,
+        written_through,
+        writes_this,
+        inductions,
+    }))
+}
+
+fn flatten<'p>(node: Node<'p>, all: &mut Vec<Node<'p>>) {
+    match node.kind {
+        ExprKind::Sequence(first, second) => {
+            [first, second].into_iter().for_each(|it| flatten(it, all))
+        }
+        _ => all.push(node),
+    }
+}
+
+fn without_conversions<'p>(node: Node<'p>) -> Node<'p> {
+    if let ExprKind::Convert(inner) = node.kind { without_conversions(inner) } else { node }
+}
+
+impl Changes {
+    /// `is_read`: the node is an address that is only read from.
+    fn visit(&mut self, node: Node, is_read: bool) {
+        let leads_to_const = if node.is_place() {
+            node.ty.is_const
+        } else {
+            node.ty.pointee().is_some_and(|to| to.is_const)
+        };
+        // A `const` class may hold pointers and references, through which a method writes.
+        let is_read = is_read || leads_to_const && !node.ty.is_aggregate();
+        match &node.kind {
+            ExprKind::Local(id) if !is_read && node.ty.is_const => self.written_through.push(*id),
+            ExprKind::Local(id) if !is_read => self.assigned.push(*id),
+            ExprKind::This => self.writes_this |= !is_read,
+            ExprKind::Load(place) => {
+                if !is_read && (node.ty.pointee().is_some() || node.ty.is_unknown()) {
+                    self.follow(place);
+                }
+                self.visit(place, true);
+            }
+            ExprKind::Field { object: inner, .. }
+            | ExprKind::Same(inner)
+            | ExprKind::Convert(inner) => self.visit(inner, is_read),
+            ExprKind::Advance { pointer, count, .. } => {
+                self.visit(pointer, is_read);
+                self.visit(count, false);
+            }
+            ExprKind::Binary(..) | ExprKind::Distance { .. } => {
+                node.for_each_operand(&mut |it| self.visit(it, true))
+            }
+            _ => node.for_each_operand(&mut |it| self.visit(it, false)),
+        }
+    }
+
+    /// Something may be written through a pointer that is read from this place.
+    fn follow(&mut self, place: Node) {
+        match place.kind {
+            ExprKind::Local(id) => self.written_through.push(id),
+            ExprKind::This => self.writes_this = true,
+            ExprKind::Field { object: inner, .. }
+            | ExprKind::Same(inner)
+            | ExprKind::Load(inner)
+            | ExprKind::Advance { pointer: inner, .. } => {
+                self.follow(inner);
+            }
+            _ => {}
+        }
+    }
+
+    /// The local that the update moves by the same amount in each round, and that nothing else changes.
+    fn induction(&self, update: Node, outside: usize) -> Option<LocalId> {
+        let (ExprKind::Update { place, value, .. } | ExprKind::Assign { place, value }) =
+            update.kind
+        else {
+            return None;
+        };
+        let ExprKind::Local(id) = place.kind else { return None };
+        let (ExprKind::Binary(Op::Add | Op::Sub, old, amount)
+        | ExprKind::Advance { pointer: old, count: amount, .. }) = without_conversions(value).kind
+        else {
+            return None;
+        };
+        let mut is_steady = match without_conversions(old).kind {
+            ExprKind::Current => true,
+            ExprKind::Load(from) => matches!(from.kind, ExprKind::Local(same) if same == id),
+            _ => false,
+        };
+        amount.walk(&mut |inner| {
+            is_steady &= match &inner.kind {
+                ExprKind::Local(other) => other.index() < outside && !self.assigned.contains(other),
+                ExprKind::Call(call) => {
+                    call.callee.is_library() || call.callee.has(ast::Flags::CONSTEXPR)
+                }
+                ExprKind::Advance { .. }
+                | ExprKind::UnknownCall { .. }
+                | ExprKind::Assign { .. }
+                | ExprKind::Update { .. } => false,
+                _ => true,
+            };
+        });
+        let is_alone = self.assigned.iter().filter(|other| **other == id).count() == 1;
+        (is_steady && is_alone && id.index() < outside && !place.ty.is_float()).then_some(id)
+    }
+}

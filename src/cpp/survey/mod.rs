@@ -1,0 +1,260 @@
+//! What a kernel is whatever its launch: what it calls, declares and computes in. It is read off the
+//! typed bodies of the kernel and of all that it may call, and nothing is run.
+
+mod precision;
+mod stack;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::sema::ir::{Body, ExprKind, Node, Stmt};
+use super::sema::{Identity, Instance, Loc, Sema, Storage};
+use super::summary::destructors;
+use super::syntax::ast::Name;
+use crate::figure::{Figure, Origin};
+use crate::model::{Calls, Hazards, Input, Kernel, Recursion, Site};
+use crate::source::Location;
+use crate::target::Arch;
+
+/// Calls deeper than this are not looked into.
+const MAX_CALL_DEPTH: usize = 2_000;
+
+pub struct Survey {
+    pub kernel: Kernel,
+    /// The functions that it reaches and that could not be parsed in full, each with the place.
+    pub unparsed: Vec<(Name, Location)>,
+}
+
+type Key = (Identity, Option<Arch>);
+
+/// The surveys of one file's kernels.
+#[derive(Default)]
+pub struct Surveys(RefCell<FxHashMap<Key, Rc<Survey>>>);
+
+impl Surveys {
+    /// One for each way in which the architectures that are asked for see the kernel, with those
+    /// architectures; or one with none, if they all see it alike.
+    pub fn for_each_pass<'p>(
+        &self,
+        sema: &Sema<'p>,
+        kernel: &'p Instance<'p>,
+    ) -> Vec<(Rc<Survey>, &'p [Arch])> {
+        let home = sema.definition(kernel).map_or(kernel.scope.view, |site| site.1.view);
+        match sema.index.device_views(home) {
+            passes @ [_, _, ..] => passes
+                .iter()
+                .map(|(archs, _)| (self.of(sema, kernel, archs.first().copied()), &archs[..]))
+                .collect(),
+            _ => vec![(self.of(sema, kernel, None), &[])],
+        }
+    }
+
+    pub fn of<'p>(
+        &self,
+        sema: &Sema<'p>,
+        kernel: &'p Instance<'p>,
+        arch: Option<Arch>,
+    ) -> Rc<Survey> {
+        if let Some(known) = self.0.borrow().get(&(kernel.identity, arch)) {
+            return known.clone();
+        }
+        let survey = Rc::new(survey(sema, kernel, arch));
+        self.0.borrow_mut().insert((kernel.identity, arch), survey.clone());
+        survey
+    }
+}
+
+/// A compiler may drop any variable, so sizes from source are estimates.
+fn survey<'p>(sema: &Sema<'p>, named: &'p Instance<'p>, arch: Option<Arch>) -> Survey {
+    let kernel = sema.on_device(named, arch);
+    let mut walk = Walk {
+        sema,
+        arch,
+        open: Vec::new(),
+        stacks: FxHashMap::default(),
+        found: Found::default(),
+    };
+    let stack = walk.function(kernel, sema.loc_of(kernel));
+    let Found { calls, unseen, shared, has_dynamic_shared, precision, unparsed } = walk.found;
+    let mut record = Kernel::new(
+        named.qualified_name().into(),
+        sema.loc_of(kernel).location(),
+        Input::Source,
+        None,
+    );
+    record.bounds = sema.bounds(kernel);
+    record.uses_dynamic_shared = has_dynamic_shared;
+    record.resources.shared_bytes = Figure::estimate(
+        shared.values().fold(0, |all, bytes| all.saturating_add(*bytes)),
+        Origin::Source,
+    );
+    if stack.bytes > 0 {
+        record.resources.stack_bytes = Figure::estimate(stack.bytes, Origin::Source);
+    }
+    record.stack = stack.into_record();
+    record.calls = Calls { unseen: unseen.into_iter().collect(), ..calls };
+    record.hazards =
+        Arc::new(Hazards { promotions: precision.into_promotions(), ..Hazards::default() });
+    Survey { kernel: record, unparsed }
+}
+
+#[derive(Default)]
+struct Found {
+    calls: Calls,
+    unseen: BTreeSet<Arc<str>>,
+    shared: FxHashMap<Identity, u64>,
+    has_dynamic_shared: bool,
+    precision: precision::Precision,
+    unparsed: Vec<(Name, Location)>,
+}
+
+struct Walk<'s, 'p> {
+    sema: &'s Sema<'p>,
+    arch: Option<Arch>,
+    /// The functions on the way here, each with the user's call that led to it.
+    open: Vec<(&'p Instance<'p>, Loc<'p>)>,
+    /// For each function that has been seen, the calls from it that need the most stack.
+    stacks: FxHashMap<Identity, stack::Chain>,
+    found: Found,
+}
+
+impl<'p> Walk<'_, 'p> {
+    fn function(&mut self, function: &'p Instance<'p>, called_at: Loc<'p>) -> stack::Chain {
+        if let Some(known) = self.stacks.get(&function.identity) {
+            return known.clone();
+        }
+        let Some(body) = self.sema.body(function).filter(|_| self.open.len() < MAX_CALL_DEPTH)
+        else {
+            return stack::Chain::default();
+        };
+        self.stacks.insert(function.identity, stack::Chain::default());
+        self.open.push((function, called_at));
+        self.found.unparsed.extend(body.unparsed.map(|at| (function.name(), at.location())));
+        if !function.is_library() {
+            self.found.precision.look_at(self.sema, function, body);
+        }
+        let (mut deepest, tails) = (stack::Chain::default(), tail_calls(body));
+        for statement in &body.statements {
+            statement.walk_exprs(&mut |node| deepest.keep_larger(self.node(node, body, &tails)));
+        }
+        for local in &body.locals {
+            for destructor in destructors(self.sema, local.ty) {
+                deepest.keep_larger(
+                    self.function(self.sema.on_device(destructor, self.arch), local.at),
+                );
+            }
+        }
+        self.open.pop();
+        let chain = deepest.below(stack::frame(self.sema, function, body));
+        self.stacks.insert(function.identity, chain.clone());
+        chain
+    }
+
+    fn users_code(&self, at: Loc<'p>) -> Loc<'p> {
+        if at.is_library() { self.open.last().map_or(at, |open| open.1) } else { at }
+    }
+
+    fn site(&self, at: Loc<'p>) -> Site {
+        let function = self.open.iter().rev().map(|open| open.0).find(|it| !it.is_library());
+        Site {
+            function: function.map_or("", |it| it.name().as_str()).into(),
+            location: self.users_code(at).location(),
+        }
+    }
+
+    fn node(
+        &mut self,
+        node: Node<'p>,
+        body: &'p Body<'p>,
+        tails: &FxHashSet<usize>,
+    ) -> stack::Chain {
+        let mut note = |slot: fn(&mut Calls) -> &mut Option<Arc<Site>>| {
+            let site = self.site(node.at);
+            slot(&mut self.found.calls).get_or_insert_with(|| Arc::new(site));
+        };
+        match &node.kind {
+            ExprKind::New { placement: None, .. } => note(|calls| &mut calls.malloc),
+            ExprKind::Delete { .. } => note(|calls| &mut calls.free),
+            ExprKind::LibraryCall { name: "printf" | "vprintf", .. } => {
+                note(|calls| &mut calls.printf)
+            }
+            ExprKind::Call(call) if call.callee.is_library() && call.callee.name() == "malloc" => {
+                note(|calls| &mut calls.malloc)
+            }
+            ExprKind::Call(call) if call.callee.is_library() && call.callee.name() == "free" => {
+                note(|calls| &mut calls.free)
+            }
+            ExprKind::Call(call) if !call.is_virtual => {
+                let callee = self.sema.on_device(call.callee, self.arch);
+                if self.sema.definition(callee).is_none() && !callee.is_library() {
+                    self.found.unseen.insert(callee.name().as_str().into());
+                }
+                // Compilers turn a tail call into a jump.
+                let is_tail = tails.contains(&(std::ptr::from_ref(node) as usize));
+                if call.is_certain
+                    && !is_tail
+                    && self.open.iter().any(|open| open.0.identity == callee.identity)
+                {
+                    self.note_recursion(node, callee, body);
+                }
+                return self.function(callee, self.users_code(node.at));
+            }
+            ExprKind::Call(_) | ExprKind::IndirectCall { .. } | ExprKind::Launch(_) => {
+                self.found.calls.indirect = true
+            }
+            ExprKind::Global(global) if global.storage == Storage::DynamicShared => {
+                self.found.has_dynamic_shared = true
+            }
+            ExprKind::Global(global) if global.storage == Storage::Shared => {
+                let ty = self.sema.type_of_global(global);
+                self.found.precision.note_declared(self.sema, ty);
+                self.found
+                    .shared
+                    .insert(global.identity, self.sema.size_of(ty).exact().unwrap_or(0));
+            }
+            _ => {}
+        }
+        stack::Chain::default()
+    }
+
+    fn note_recursion(&mut self, call: Node<'p>, callee: &'p Instance<'p>, body: &'p Body<'p>) {
+        let is_direct = self.open.last().is_some_and(|open| open.0.identity == callee.identity);
+        let bytes = if is_direct { stack::bytes_per_level(self.sema, body) } else { 0 };
+        let recursion =
+            Recursion { call: self.site(call.at), bytes_per_level: (bytes > 0).then_some(bytes) };
+        self.found.calls.recursion.get_or_insert_with(|| Arc::new(recursion));
+    }
+}
+
+/// The addresses of the expressions after which the function does nothing more.
+fn tail_calls(body: &Body) -> FxHashSet<usize> {
+    let mut tails = FxHashSet::default();
+    let mut pending: Vec<Node> = Vec::new();
+    for statement in &body.statements {
+        statement.walk(&mut |inner| {
+            pending.extend(if let Stmt::Return(value, _) = inner { *value } else { None })
+        });
+    }
+    let mut last: Vec<&Stmt> = Vec::from_iter(body.statements.last());
+    while let Some(statement) = last.pop() {
+        match statement {
+            Stmt::Evaluate(node) => pending.push(node),
+            Stmt::Block(inner) => last.extend(inner.last()),
+            Stmt::If { arms, otherwise } => {
+                last.extend(arms.iter().map(|arm| &arm.1).chain(otherwise.as_deref()))
+            }
+            _ => {}
+        }
+    }
+    while let Some(node) = pending.pop() {
+        match node.kind {
+            ExprKind::Conditional([_, yes, no]) => pending.extend([yes, no]),
+            _ => _ = tails.insert(std::ptr::from_ref(node) as usize),
+        }
+    }
+    tails
+}

@@ -1,0 +1,53 @@
+use super::wording::{about, actor, finish, report_each, spelled};
+use crate::model::Diagnostic;
+use crate::model::host::{Fault, FaultKind};
+use crate::model::name;
+use crate::rules::{Rule, rule};
+
+pub const RULE: Rule = Rule {
+    host: Some(|host, context| report_each(host, context, describe)),
+    ..rule!("stream-race")
+};
+
+fn describe(fault: &Fault) -> Option<Diagnostic> {
+    let verb = |is_write: &bool| if *is_write { "write" } else { "read" };
+    let found = match &fault.kind {
+        FaultKind::Race { pointer, is_write, is_host, queued, is_queued_write } => {
+            let other = format!("`{}`", name::short(&queued.name));
+            let (place, fix) = match is_host {
+                true => (
+                    "",
+                    "Wait for that work first, with `cudaStreamSynchronize` or an event, or use a second buffer.",
+                ),
+                false => (
+                    " on another stream",
+                    "Record an event after that work, and make this stream wait for it with `cudaStreamWaitEvent`.",
+                ),
+            };
+            let message = format!(
+                "{} {}s {} while {other}{place} may still {} it",
+                actor(fault),
+                verb(is_write),
+                spelled(pointer),
+                verb(is_queued_write)
+            );
+            let help = format!("The result depends on timing, and CUDA reports no error. {fix}");
+            about(fault, pointer, message)
+                .related(&queued.location, "this is queued, and nothing waits for it")
+                .help(help)
+        }
+        FaultKind::CapturedBufferEnded { pointer, copy } => {
+            let message = format!(
+                "the graph copies {}, whose memory has ended since the capture",
+                spelled(pointer)
+            );
+            let help = "A captured copy keeps the address, not the data, so it uses whatever lies there when the graph \
+                        runs. Keep the buffer alive for as long as the graph.";
+            about(fault, pointer, message)
+                .related(&copy.location, "the copy is captured here")
+                .help(help)
+        }
+        _ => return None,
+    };
+    Some(finish(found, fault, ""))
+}

@@ -1,0 +1,350 @@
+//! Finds values for symbols that pass a path's conditions, and the smallest that reach a goal.
+//!
+//! The conditions of real code are mostly caps, signs, equalities and divisibility. So the search
+//! starts from the values wanted and repairs one broken condition at a time, and finds a threshold
+//! by doubling and bisecting. Its work is bounded, and it may find nothing where something exists.
+
+use super::{Conditions, Node, Range, Source, Term, Terms};
+
+/// Larger problems are not attempted.
+const MAX_VARIABLES: usize = 48;
+const MAX_CONSTRAINTS: usize = 96;
+/// The operations that one problem may evaluate.
+const MAX_WORK: u64 = 600_000;
+/// No size that a program is given is larger.
+const LARGEST_INPUT: i128 = 1 << 44;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Assignment(Vec<(Term, i128)>);
+
+impl Assignment {
+    pub fn get(&self, symbol: Term) -> Option<i128> {
+        let position = self.0.binary_search_by_key(&symbol, |entry| entry.0).ok()?;
+        Some(self.0[position].1)
+    }
+
+    /// `None` if the term has a symbol that was given no value, or is undefined for these.
+    pub fn value(&self, terms: &Terms, term: Term) -> Option<i128> {
+        terms.evaluate(term, &|symbol| self.get(symbol))
+    }
+
+    pub fn holds(&self, terms: &Terms, condition: Term) -> bool {
+        self.value(terms, condition).is_some_and(|value| value != 0)
+    }
+}
+
+#[derive(Clone)]
+struct Constraint {
+    condition: Term,
+    /// Positions among the problem's variables.
+    variables: Vec<usize>,
+}
+
+/// Some terms, with the conditions that bear on their symbols.
+#[derive(Clone)]
+pub struct Problem<'t> {
+    terms: &'t Terms,
+    /// Oldest first, each with the range that the conditions leave it.
+    variables: Vec<(Term, Range)>,
+    /// The positions of those that occur in the terms themselves.
+    own: Vec<usize>,
+    constraints: Vec<Constraint>,
+    /// The count of [`Terms::work`] at which it is given up.
+    deadline: u64,
+}
+
+impl<'t> Problem<'t> {
+    /// `None` if it is too large.
+    pub fn new(terms: &'t Terms, conditions: &Conditions, subjects: &[Term]) -> Option<Self> {
+        Self::choosing(terms, conditions, subjects, |_| true)
+    }
+
+    /// One that chooses only what a witness is free to, so its conditions must hold whatever the other
+    /// symbols are. `None` if the terms themselves have another.
+    pub fn for_witness(
+        terms: &'t Terms,
+        conditions: &Conditions,
+        subjects: &[Term],
+    ) -> Option<Self> {
+        let is_free = |symbol| {
+            matches!(terms.source(symbol), Some(Source::Input | Source::Query | Source::Index))
+        };
+        if !terms.symbols(subjects).into_iter().all(is_free) {
+            return None;
+        }
+        Self::choosing(terms, conditions, subjects, is_free)
+    }
+
+    fn choosing(
+        terms: &'t Terms,
+        conditions: &Conditions,
+        subjects: &[Term],
+        is_chosen: impl Fn(Term) -> bool,
+    ) -> Option<Self> {
+        let chosen_in = |term| {
+            let mut all = terms.symbols(&[term]);
+            all.retain(|it| is_chosen(*it));
+            all
+        };
+        let own = terms.symbols(subjects);
+        let mut symbols = own.clone();
+        let mut rest: Vec<_> = conditions.iter().map(|it| (it, chosen_in(it))).collect();
+        let mut related = Vec::new();
+        while let Some(found) =
+            rest.iter().position(|it| it.1.iter().any(|symbol| symbols.contains(symbol)))
+        {
+            let (condition, its_symbols) = rest.remove(found);
+            symbols.extend(&its_symbols);
+            symbols.sort_unstable();
+            symbols.dedup();
+            related.push((condition, its_symbols));
+            if symbols.len() > MAX_VARIABLES || related.len() > MAX_CONSTRAINTS {
+                return None;
+            }
+        }
+        let positions =
+            |of: &[Term]| of.iter().filter_map(|it| symbols.binary_search(it).ok()).collect();
+        let constraints = related.iter().rev().map(|(condition, its)| Constraint {
+            condition: *condition,
+            variables: positions(its),
+        });
+        Some(Self {
+            terms,
+            variables: symbols
+                .iter()
+                .map(|symbol| (*symbol, conditions.range(terms, *symbol)))
+                .collect(),
+            own: positions(&own),
+            constraints: constraints.collect(),
+            deadline: terms.work() + MAX_WORK,
+        })
+    }
+
+    /// The symbols of the terms themselves.
+    pub fn own_symbols(&self) -> impl Iterator<Item = Term> {
+        self.own.iter().map(|position| self.variables[*position].0)
+    }
+
+    /// The path's conditions that bear on them.
+    pub fn conditions(&self) -> impl Iterator<Item = Term> {
+        self.constraints.iter().map(|it| it.condition)
+    }
+
+    pub fn symbols(&self) -> impl Iterator<Item = Term> {
+        self.variables.iter().map(|variable| variable.0)
+    }
+
+    /// The same problem with these symbols held at their values.
+    pub fn with_fixed(mut self, fixed: impl Fn(Term) -> Option<i128>) -> Self {
+        for (symbol, range) in &mut self.variables {
+            *range = fixed(*symbol).map_or(*range, Range::of);
+        }
+        self.own.retain(|position| self.variables[*position].1.exact().is_none());
+        self
+    }
+
+    /// The same problem with these symbols held to ranges. `None` if the conditions leave one nothing.
+    pub fn within(mut self, room: impl Fn(Term) -> Option<Range>) -> Option<Self> {
+        for (symbol, range) in &mut self.variables {
+            if let Some(room) = room(*symbol) {
+                *range = range.meet(&room)?;
+            }
+        }
+        Some(self)
+    }
+
+    fn nearest(&self, position: usize, value: i128) -> i128 {
+        let range = self.variables[position].1;
+        let above = range.meet(&Range::between(value, Range::ANY.most));
+        above.map_or(range.most, |above| above.least)
+    }
+
+    /// Values that pass the conditions, as near to the preferred ones as repair leaves them.
+    pub fn near(&self, preferred: impl Fn(Term) -> i128) -> Option<Assignment> {
+        let each = self.variables.iter().enumerate();
+        let values = each
+            .map(|(position, (symbol, _))| (*symbol, self.nearest(position, preferred(*symbol))));
+        self.repaired(Assignment(values.collect()), &[])
+    }
+
+    /// Changes one value at a time until every condition holds. Those at `floors` may only grow.
+    fn repaired(&self, mut values: Assignment, floors: &[usize]) -> Option<Assignment> {
+        for _ in 0..=2 * self.constraints.len() {
+            let Some(broken) =
+                self.constraints.iter().find(|it| !values.holds(self.terms, it.condition))
+            else {
+                return Some(values);
+            };
+            let mut best = None;
+            for &position in &broken.variables {
+                if self.terms.work() > self.deadline {
+                    return None;
+                }
+                let current = values.0[position].1;
+                let is_kept = floors.contains(&position);
+                for candidate in self.candidates(broken.condition, &values, position) {
+                    values.0[position].1 = candidate;
+                    let Some(distance) = self.distance(broken.condition, &values) else { continue };
+                    let is_worse = |((least, ..), ..): ((u32, _, _, _, _), _, _)| distance > least;
+                    if is_kept && candidate < current || best.is_some_and(is_worse) {
+                        continue;
+                    }
+                    let others =
+                        self.constraints.iter().filter(|it| it.variables.contains(&position));
+                    let damage =
+                        others.filter(|it| !values.holds(self.terms, it.condition)).count();
+                    let cost =
+                        (distance, candidate < 1, damage, is_kept, (candidate - current).abs());
+                    if best.is_none_or(|(least, _, _)| cost < least) {
+                        best = Some((cost, position, candidate));
+                    }
+                }
+                values.0[position].1 = current;
+            }
+            let ((distance, ..), position, candidate) = best?;
+            if Some(distance) >= self.distance(broken.condition, &values) && distance > 0 {
+                return None;
+            }
+            values.0[position].1 = candidate;
+        }
+        None
+    }
+
+    /// How many comparisons must still change for the condition to hold.
+    fn distance(&self, condition: Term, values: &Assignment) -> Option<u32> {
+        let sides = |a, b| [a, b].map(|side| self.distance(side, values).unwrap_or(1));
+        match self.terms.node(condition) {
+            Node::Apply(super::Op::And, a, b) => Some(sides(a, b).into_iter().sum()),
+            Node::Apply(super::Op::Or, a, b) => sides(a, b).into_iter().min(),
+            _ => Some((values.value(self.terms, condition)? == 0).into()),
+        }
+    }
+
+    /// Values for one variable that may mend the condition, made from the numbers in it.
+    fn candidates(&self, condition: Term, values: &Assignment, position: usize) -> Vec<i128> {
+        let current = values.0[position].1;
+        let (mut found, mut numbers) = (vec![0, 1], Vec::new());
+        self.terms.walk(condition, &mut |term, node| {
+            match node {
+                Node::Apply(op, a, b) if op.is_comparison() => {
+                    found.extend(self.crossing(a, b, values, position).into_iter().flatten());
+                }
+                Node::Apply(op, ..) if op.is_logical() => {}
+                _ => numbers.extend(values.value(self.terms, term)),
+            }
+            true
+        });
+        numbers.sort_unstable();
+        numbers.dedup();
+        for number in numbers.into_iter().filter(|number| number.abs() < LARGEST_INPUT).take(16) {
+            found.extend([number - 1, number, number + 1]);
+            for step in [number, number + 1].into_iter().filter(|step| *step > 1) {
+                let below = current - current.rem_euclid(step);
+                found.extend([below, below + step]);
+            }
+        }
+        found.push((current.max(1) as u128).next_power_of_two() as i128);
+        let range = self.variables[position].1;
+        found.retain(|value| *value != current && range.contains(*value));
+        found.sort_unstable();
+        found.dedup();
+        found
+    }
+
+    /// The values around that at which `a` passes `b`, if their difference is monotonic.
+    fn crossing(
+        &self,
+        a: Term,
+        b: Term,
+        values: &Assignment,
+        position: usize,
+    ) -> Option<[i128; 3]> {
+        let (symbol, range) = self.variables[position];
+        let sign = |value| {
+            let of = |term| {
+                self.terms
+                    .evaluate(term, &|it| if it == symbol { Some(value) } else { values.get(it) })
+            };
+            Some((of(a)? - of(b)?).signum())
+        };
+        let low = range.least.max(1);
+        let start = sign(low)?;
+        let doubled = std::iter::successors(Some(low), |value| {
+            (*value < range.most.min(LARGEST_INPUT)).then(|| (value * 4).min(range.most))
+        });
+        let high =
+            doubled.into_iter().find(|value| sign(*value).is_some_and(|sign| sign != start))?;
+        let first = bisect(high / 4, high, |value| value >= low && sign(value) != Some(start));
+        Some([first - 1, first, first + 1])
+    }
+
+    /// The smallest values found for which `goal` holds. Its symbols must be the problem's own.
+    pub fn smallest(&self, goal: Term) -> Option<Assignment> {
+        let is_index = |symbol| self.terms.source(symbol) == Some(Source::Index);
+        let base = self.near(|symbol| (!is_index(symbol)).into())?;
+        if base.holds(self.terms, goal) {
+            return Some(base);
+        }
+        let singles = self.own.iter().filter(|_| self.own.len() > 1).map(std::slice::from_ref);
+        let sizes: Vec<usize> =
+            self.own.iter().copied().filter(|at| !is_index(self.variables[*at].0)).collect();
+        let sizes = (2..self.own.len()).contains(&sizes.len()).then_some(&sizes[..]);
+        let mut values = [&self.own[..]]
+            .into_iter()
+            .chain(sizes)
+            .chain(singles)
+            .find_map(|raised| self.raised(&base, raised, goal))?;
+        // Raising several together may have taken some further than they need to go.
+        for &position in self.own.iter().rev() {
+            let with = |value| {
+                let mut lowered = values.clone();
+                lowered.0[position].1 = self.nearest(position, value);
+                let own = self.constraints.iter().filter(|it| it.variables.contains(&position));
+                [goal]
+                    .into_iter()
+                    .chain(own.map(|it| it.condition))
+                    .all(|condition| lowered.holds(self.terms, condition))
+                    .then_some(lowered)
+            };
+            let least =
+                bisect(base.0[position].1 - 1, values.0[position].1, |value| with(value).is_some());
+            values = with(least).unwrap_or(values);
+        }
+        Some(values)
+    }
+
+    /// Raises some variables together, as little as reaches the goal.
+    fn raised(&self, base: &Assignment, positions: &[usize], goal: Term) -> Option<Assignment> {
+        let attempt = |level: i128| {
+            let mut values = base.clone();
+            for &position in positions {
+                values.0[position].1 = self.nearest(position, level.max(base.0[position].1));
+            }
+            // Repair is costly, and seldom helps a goal that does not hold before it.
+            if !values.holds(self.terms, goal) {
+                return None;
+            }
+            self.repaired(values, positions).filter(|values| values.holds(self.terms, goal))
+        };
+        let top = positions.iter().map(|at| self.variables[*at].1.most).max()?.min(LARGEST_INPUT);
+        let levels =
+            std::iter::successors(Some(1), |level| (*level < top).then(|| (level * 2).min(top)));
+        let mut below = 0;
+        for level in levels {
+            if attempt(level).is_some() {
+                return attempt(bisect(below, level, |level| attempt(level).is_some()));
+            }
+            below = level;
+        }
+        None
+    }
+}
+
+/// The first value after `fails` and up to `holds` that passes the test.
+fn bisect(mut fails: i128, mut holds: i128, test: impl Fn(i128) -> bool) -> i128 {
+    while holds - fails > 1 {
+        let middle = fails + (holds - fails) / 2;
+        if test(middle) { holds = middle } else { fails = middle }
+    }
+    holds
+}
