@@ -78,13 +78,16 @@ fn the_host_could_not_copy_from_the_device_heap() {
     );
 }
 
-/// `finding` is `-`, `fault`, `listed`, `gap`, or the rules that must fire, with commas between alternatives.
+fn replayed(trace: &str) -> Value {
+    let args = ["run", "--isolated", "--format", "json", "--replay", trace];
+    let ran = common::run(&repo(""), &args);
+    serde_json::from_str(&ran.stderr).expect(&ran.stderr)
+}
+
+/// The kinds of `finding` are in corpus/traces/README.md.
 fn trace_fault(row: &[String]) -> Option<String> {
     let [name, source, _, finding] = row else { panic!("{row:?}") };
-    let trace = format!("corpus/traces/results/{name}.jsonl");
-    let ran =
-        common::run(&repo(""), &["run", "--isolated", "--format", "json", "--replay", &trace]);
-    let report: Value = serde_json::from_str(&ran.stderr).expect(&ran.stderr);
+    let report = replayed(&format!("corpus/traces/results/{name}.jsonl"));
     let errors: Vec<_> =
         list(&report, "diagnostics").iter().filter(|d| d["severity"] == "error").collect();
     let fires = |rules: &str| {
@@ -99,7 +102,15 @@ fn trace_fault(row: &[String]) -> Option<String> {
         }
         "-" if name == "training" => list(&report, "diagnostics").is_empty(),
         "-" => errors.is_empty() && (unexplained.is_empty() || name == "handled"),
-        "fault" => errors.is_empty() && unexplained.len() == 1 && unexplained[0]["fatal"] == true,
+        "candidates" => errors.is_empty() && list(&unexplained[0], "candidates").len() == 3,
+        "passed" => errors.is_empty() && report["diagnostics"][0]["rule"] == "out-of-bounds",
+        placed if let Some((rule, line)) = placed.split_once(':') => {
+            let [error] = errors[..] else { return Some(format!("{name}: {report}")) };
+            let place = if error["source"].is_null() { error } else { &error["source"] };
+            error["rule"] == rule
+                && place["file"] == **source
+                && place["line"] == line.parse::<u64>().unwrap()
+        }
         "listed" => errors.is_empty() && unexplained.first().is_some_and(|it| it["fatal"] == false),
         "gap" => list(&report, "unchecked").len() == 1,
         rules => rules.split(' ').all(fires) && unexplained.is_empty(),
@@ -112,4 +123,17 @@ fn recorded_programs_get_their_findings_and_no_others() {
     let rows = rows("corpus/traces/expected.tsv");
     let faults: Vec<String> = rows.par_iter().filter_map(|row| trace_fault(row)).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn a_trace_without_arguments_lists_its_fault_once() {
+    for trace in children(&repo("corpus/traces/results/version1")) {
+        let report = replayed(trace.to_str().unwrap());
+        let [fault] = list(&report, "unexplained") else { panic!("{report}") };
+        assert!(
+            fault["fatal"] == true
+                && list(&report, "diagnostics").iter().all(|it| it["severity"] != "error"),
+            "{report}"
+        );
+    }
 }

@@ -21,7 +21,8 @@ fn faults_of(folder: &Path) -> Vec<String> {
     for (prefix, fires) in [("bad", true), ("good", false)] {
         let mut samples = children(folder);
         samples.retain(|path| {
-            name(path).starts_with(prefix) && path.extension().is_some_and(|e| e != "toml")
+            name(path).starts_with(prefix)
+                && path.extension().is_some_and(|e| e != "toml" && e != "jsonl")
         });
         if samples.is_empty() {
             faults.push(format!("{rule} has no {prefix} sample"));

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Builds the programs that expected.tsv names, runs each under `ptxlint run` on this machine's GPU,
-# and saves the traces in the folder given. Needs nvcc, CUPTI, and Python with CuPy and PyTorch.
+# and saves the traces in the folder given. Needs nvcc, CUPTI, and Python with CuPy, Numba and PyTorch.
 set -euo pipefail
 ptxlint=$(realpath "$(command -v "${PTXLINT:-ptxlint}")")
 mkdir -p "${1:?name a folder for the traces}"
@@ -12,7 +12,7 @@ cd "$(dirname "$0")/../.."
 rows() { tail -n +2 corpus/traces/expected.tsv; }
 
 while read -r source; do
-    nvcc -arch=native -g -std=c++17 "$source" -o "$built/$(basename "$source" .cu)" -lcuda -ldl &
+    nvcc -arch=native -g -lineinfo -DDEMO -std=c++17 "$source" -o "$built/$(basename "$source" .cu)" -lcuda -ldl &
     if (($(jobs -r | wc -l) >= $(nproc))); then wait -n; fi
 done < <(rows | cut -f2 | grep '\.cu$' | sort -u)
 wait

@@ -35,6 +35,10 @@ pub struct Args {
     /// If the program succeeds, exit with 1 after an error or a fatal CUDA error, and 2 if it was not all traced
     #[arg(long, help_heading = TRACING)]
     fail_on_findings: bool,
+    /// Wait for the GPU after each launch, so that a fault has one suspect; slow
+    #[arg(long, conflicts_with = "replay", help_heading = TRACING)]
+    wait: bool,
+
     /// The CUPTI library, or its folder, for a program that has not loaded one
     #[arg(long, value_name = "PATH", env = "PTXLINT_CUPTI", help_heading = TRACING)]
     #[arg(hide_env_values = true)]
@@ -75,6 +79,7 @@ pub fn run(args: Args) -> Exit {
         }
     };
     let mut session = Session::new(Reader { settings: &settings, sources: &files }, &announce);
+    session.set_command(&args.command);
     let ending = match args.watch(&mut session) {
         Ok(ending) => ending,
         Err(Unstarted::Tracer(reason)) => return Err(reason),
@@ -110,7 +115,8 @@ impl Args {
         }
         let mut recorder =
             self.save_trace.as_deref().map(recorder).transpose().map_err(Unstarted::Tracer)?;
-        let command = Command { words: &self.command, cupti: self.cupti.as_deref() };
+        let command =
+            Command { words: &self.command, cupti: self.cupti.as_deref(), waits: self.wait };
         let ending = trace::run(command, session, recorder.as_mut())?;
         let saved = recorder.map_or(Ok(()), |recorder| recorder.finish(ending));
         destination::settle(saved, "the `--save-trace` file").unwrap_or_else(terminal::error);

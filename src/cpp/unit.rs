@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ustr::{Ustr, UstrMap};
 
 use super::library;
+use super::syntax::ast::{Flags, Item};
 use super::syntax::{self, Part};
 use crate::model::{Compilation, MacroOption};
 use crate::preprocess::{self, Fault, HiddenCode, Outline, Preprocessed};
@@ -103,6 +104,24 @@ impl Unit {
             Some(known) => known.archs.extend(arch),
             None => self.device.push(DevicePass { archs: Vec::from_iter(arch), parts }),
         }
+    }
+
+    /// Those of the only kernel that has this name and number of parameters.
+    pub fn parameter_names(&self, kernel: &str, count: usize) -> Option<Vec<Option<Arc<str>>>> {
+        let mut kernels =
+            self.host.iter().flat_map(|part| &part.items).filter_map(|item| match item {
+                Item::Function(it)
+                    if it.has(Flags::GLOBAL)
+                        && it.has_body()
+                        && it.name.last.name == kernel
+                        && it.parameters.len() == count =>
+                {
+                    Some(it)
+                }
+                _ => None,
+            });
+        let (Some(only), None) = (kernels.next(), kernels.next()) else { return None };
+        Some(only.parameters.iter().map(|it| it.name.map(|name| name.as_str().into())).collect())
     }
 
     /// Whether both came out of the preprocessor alike.

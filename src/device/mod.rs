@@ -23,5 +23,5 @@ mod tensor_memory;
 mod values;
 
 pub use code::Locate;
-pub use execute::{Field, FieldValue, GivenLaunch, Measure};
+pub use execute::{Field, FieldValue, GivenLaunch, Measure, Replay, replay};
 pub use module::{Depth, Request, analyse};

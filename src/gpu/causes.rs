@@ -37,6 +37,7 @@ pub fn launch_errors(found: &Diagnostic) -> &'static [Status] {
         "registers-times-threads" => &[Status::OUT_OF_RESOURCES],
         "cluster-grid-mismatch" | "cluster-size-limit" => &[Status::CLUSTER_SIZE],
         "local-memory-reservation" => &[Status::OUT_OF_MEMORY],
+        "cooperative-grid-limit" => &[Status::COOPERATIVE_TOO_LARGE],
         _ => &[],
     }
 }

@@ -23,6 +23,14 @@ struct Capture {
     /// The program has asked whether it is capturing, or has been refused already.
     is_settled: bool,
     events: Vec<u64>,
+    /// The streams that have waited for one of its events, and so are captured too.
+    joined: Vec<Stream>,
+}
+
+impl Capture {
+    fn holds(&self, stream: Stream) -> bool {
+        canonical(self.stream) == stream || self.joined.contains(&stream)
+    }
 }
 
 impl Captures {
@@ -33,6 +41,7 @@ impl Captures {
             };
             ours.may_be_relaxed |= theirs.may_be_relaxed;
             ours.is_settled |= theirs.is_settled;
+            ours.joined.retain(|it| theirs.joined.contains(it));
             true
         });
         self.count = self.count.max(other.count);
@@ -52,6 +61,7 @@ impl Machine {
             may_be_relaxed,
             is_settled: false,
             events: Vec::new(),
+            joined: Vec::new(),
         };
         self.captures_mut().open.push(capture);
         self.captures_mut().count += 1;
@@ -108,7 +118,7 @@ impl Machine {
         call: &Call,
     ) -> Option<Fault> {
         self.refusal(call, |capture| match stream {
-            Some(other) if other != canonical(capture.stream) => {
+            Some(other) if !capture.holds(other) => {
                 (!capture.may_be_relaxed).then_some(CaptureRefusal::Unsafe)
             }
             _ => Some(CaptureRefusal::Waits),
@@ -125,7 +135,19 @@ impl Machine {
         if self.is_capturing() {
             for capture in &mut self.captures_mut().open {
                 capture.events.retain(|it| *it != event);
-                capture.events.extend((capture.stream == stream).then_some(event));
+                if capture.holds(stream) {
+                    capture.events.push(event);
+                }
+            }
+        }
+    }
+
+    pub(super) fn note_joining(&mut self, stream: Stream, event: u64) {
+        if self.is_capturing() {
+            for capture in &mut self.captures_mut().open {
+                if capture.events.contains(&event) && !capture.holds(stream) {
+                    capture.joined.push(stream);
+                }
             }
         }
     }

@@ -143,6 +143,10 @@ impl Machine {
         order.follow_implicitly(stream);
         let unordered = order.pending.iter().filter(|work| !work.followers.contains(&stream));
         let fault = touches.iter().find_map(|touch| race(unordered.clone(), touch, false, call));
+        // The further uses of that buffer would repeat the same mistake.
+        if let Some(Fault { kind: FaultKind::Race { pointer, .. }, .. }) = &fault {
+            order.pending.retain(|work| work.touch.pointer.block.id != pointer.block.id);
+        }
         let (call, is_open) = (Rc::new(call.clone()), !order.is_known(stream));
         for touch in touches.iter().filter(|it| it.pointer.is_exact && it.pointer.offset.is_some())
         {
@@ -199,6 +203,7 @@ impl Machine {
 
     /// `cudaStreamWaitEvent`.
     pub fn stream_waits(&mut self, stream: Stream, event: u64) {
+        self.note_joining(canonical(stream), event);
         if !self.order.events.contains_key(&event) {
             return self.forget_order();
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Frontend, Kernel, Label, Launch};
+use super::{Frontend, Kernel, Label, Launch, Status};
 use crate::source::Location;
 
 /// A launch found in source or in a trace, with all that is known of its kernel.
@@ -269,7 +269,13 @@ pub enum FaultKind {
         pointer: Pointer,
         alignment: u64,
         remainder: u64,
-        accessed: String,
+        accessed: Option<String>,
+    },
+    /// A running program's kernel has ended with this error. `leads` are the places to look at.
+    Faulted {
+        status: Status,
+        cause: Option<String>,
+        leads: Vec<Label>,
     },
     /// Nothing looks at the result of the call or launch.
     ResultIgnored {

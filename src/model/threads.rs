@@ -227,6 +227,8 @@ pub enum Size {
     Known(u64),
     /// By the way that the grid is computed. Only a store is held against it.
     Implied(u64),
+    /// From its start to the end of an allocation that may hold other buffers too.
+    Rest(u64),
     Unknown,
 }
 

@@ -1,12 +1,15 @@
 //! What is known to hold on one path, and what is left of it where two paths meet.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Node, Op, Range, Term, Terms};
 
 type Narrowed = imbl::GenericHashMap<Term, Range, FxBuildHasher, imbl::shared_ptr::RcK>;
+
+type Ranges = FxHashMap<Term, Range>;
 
 /// A list that paths share as far as they went the same way, so a clone is cheap.
 #[derive(Clone, Default)]
@@ -18,6 +21,8 @@ struct Link {
     length: usize,
     /// The terms whose ranges this and the earlier conditions have narrowed.
     narrowed: Narrowed,
+    /// The ranges that have been worked out under them.
+    ranges: RefCell<Ranges>,
 }
 
 impl Drop for Link {
@@ -47,7 +52,7 @@ impl Conditions {
 
     pub fn range(&self, terms: &Terms, term: Term) -> Range {
         match &self.0 {
-            Some(link) => range_under(&link.narrowed, terms, term),
+            Some(link) => range_under(&link.narrowed, terms, term, &mut link.ranges.borrow_mut()),
             None => terms.range(term),
         }
     }
@@ -69,9 +74,11 @@ impl Conditions {
         let mut narrowed = self.0.as_ref().map(|link| link.narrowed.clone()).unwrap_or_default();
         let opposite = terms.not(condition);
         let is_possible = narrow(&mut narrowed, terms, condition, Range::of(1)).is_some();
+        terms.note_narrowed(opposite);
         narrowed.insert(opposite, Range::of(0));
         let length = self.len() + 1;
-        *self = Self(Some(Rc::new(Link { earlier: self.clone(), condition, length, narrowed })));
+        let (earlier, ranges) = (self.clone(), RefCell::default());
+        *self = Self(Some(Rc::new(Link { earlier, condition, length, narrowed, ranges })));
         is_possible
     }
 
@@ -101,30 +108,40 @@ impl Conditions {
     }
 }
 
-fn range_under(narrowed: &Narrowed, terms: &Terms, term: Term) -> Range {
-    let (node, anywhere) = (terms.node(term), terms.range(term));
-    if anywhere.exact().is_some() {
-        return anywhere;
+/// `ranges` holds those of the larger operands, which a formula often has several times.
+fn range_under(narrowed: &Narrowed, terms: &Terms, term: Term, ranges: &mut Ranges) -> Range {
+    const WORTH_KEEPING: u32 = 12;
+    if terms.exact(term).is_some() {
+        return terms.range(term);
     }
-    let known = narrowed.get(&term);
-    match (node, known) {
+    let is_large = terms.size(term) >= WORTH_KEEPING;
+    if is_large && let Some(range) = ranges.get(&term) {
+        return *range;
+    }
+    let known = if terms.is_ever_narrowed(term) { narrowed.get(&term) } else { None };
+    match (terms.node(term), known) {
         (_, Some(known)) if known.exact().is_some() => *known,
-        (Node::Symbol(_), _) => *known.unwrap_or(&anywhere),
-        _ => {
-            let computed = node.range(|child| range_under(narrowed, terms, child));
-            known.and_then(|known| computed.meet(known)).unwrap_or(computed)
+        (Node::Symbol(_), _) => known.copied().unwrap_or_else(|| terms.range(term)),
+        (node, _) => {
+            let computed = node.range(|child| range_under(narrowed, terms, child, ranges));
+            let range = known.and_then(|known| computed.meet(known)).unwrap_or(computed);
+            if is_large {
+                ranges.insert(term, range);
+            }
+            range
         }
     }
 }
 
 /// Records that the term lies in `room`, and what follows for its operands. `None` if it cannot.
 fn narrow(narrowed: &mut Narrowed, terms: &Terms, term: Term, room: Range) -> Option<()> {
-    let before = range_under(narrowed, terms, term);
+    let of = |narrowed: &Narrowed, term| range_under(narrowed, terms, term, &mut Ranges::default());
+    let before = of(narrowed, term);
     let now = before.meet(&room)?;
     if now == before {
         return Some(());
     }
-    let of = |narrowed: &Narrowed, operand| range_under(narrowed, terms, operand);
+
     match terms.node(term) {
         Node::Apply(op, a, b) if let (Some(negated), Some(holds)) = (op.negated(), now.truth()) => {
             let op = if holds { op } else { negated };
@@ -157,6 +174,7 @@ fn narrow(narrowed: &mut Narrowed, terms: &Terms, term: Term, room: Range) -> Op
         }
         _ => {}
     }
+    terms.note_narrowed(term);
     narrowed.insert(term, now);
     Some(())
 }

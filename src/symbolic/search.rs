@@ -294,6 +294,20 @@ impl<'t> Problem<'t> {
             .chain(sizes)
             .chain(singles)
             .find_map(|raised| self.raised(&base, raised, goal))?;
+        // An index stays below its size, so the two can only come down together.
+        let inputs: Vec<usize> =
+            (0..values.0.len()).filter(|at| !is_index(values.0[*at].0)).collect();
+        if self.own.iter().any(|at| !inputs.contains(at)) {
+            for &position in self.own.iter().filter(|at| inputs.contains(at)) {
+                let mut lowered = values.clone();
+                let less = lowered.0[position].1 - 1;
+                lowered.0[position].1 = self.nearest(position, less.max(base.0[position].1));
+                let wanted = lowered.0[position].1;
+                let repaired =
+                    self.repaired(lowered, &inputs).filter(|it| it.0[position].1 == wanted);
+                values = repaired.filter(|it| it.holds(self.terms, goal)).unwrap_or(values);
+            }
+        }
         // Raising several together may have taken some further than they need to go.
         for &position in self.own.iter().rev() {
             let with = |value| {

@@ -1,8 +1,11 @@
 //! Formulas of symbols. Each is stored once, so two are equal if their numbers are.
 
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{Op, Range, Width};
 
@@ -51,13 +54,17 @@ struct Entry {
     range: Range,
     /// The size that it would have as a tree.
     size: u32,
+    /// Oldest first.
+    symbols: OnceCell<Rc<[Term]>>,
+    /// Some path has narrowed its range. For most terms none has, which saves looking.
+    is_narrowed: Cell<bool>,
 }
 
 pub struct Terms {
     entries: Vec<Entry>,
     known: FxHashMap<Node, Term>,
     names: FxHashMap<Term, Arc<str>>,
-    work: std::cell::Cell<u64>,
+    work: Cell<u64>,
 }
 
 impl Default for Terms {
@@ -117,11 +124,24 @@ impl Terms {
     }
 
     pub fn exact(&self, term: Term) -> Option<i128> {
-        self.range(term).exact()
+        self.entry(term).range.exact()
+    }
+
+    pub(super) fn size(&self, term: Term) -> u32 {
+        self.entry(term).size
+    }
+
+    pub(super) fn note_narrowed(&self, term: Term) {
+        self.entry(term).is_narrowed.set(true);
+    }
+
+    pub(super) fn is_ever_narrowed(&self, term: Term) -> bool {
+        self.entry(term).is_narrowed.get()
     }
 
     fn push(&mut self, node: Node, range: Range, size: u32) -> Term {
-        self.entries.push(Entry { node, range, size });
+        let (symbols, is_narrowed) = (OnceCell::new(), Cell::new(false));
+        self.entries.push(Entry { node, range, size, symbols, is_narrowed });
         Term(self.entries.len() as u32 - 1)
     }
 
@@ -419,24 +439,33 @@ impl Terms {
         }
     }
 
-    /// The symbols in these terms, each once, oldest first.
+    /// The symbols in it, each once, oldest first.
+    pub fn symbols_of(&self, term: Term) -> &Rc<[Term]> {
+        self.entry(term).symbols.get_or_init(|| {
+            if self.source(term).is_some() {
+                return Rc::new([term]);
+            }
+            let operands: SmallVec<[Term; 3]> = self.node(term).children().collect();
+            let all = self.symbols(&operands);
+            let mut lists = operands.iter().map(|it| self.symbols_of(*it));
+            lists.find(|it| it.len() == all.len()).cloned().unwrap_or_else(|| all.into())
+        })
+    }
+
+    /// The same for several terms.
     pub fn symbols(&self, terms: &[Term]) -> Vec<Term> {
         let mut found = Vec::new();
         for term in terms {
-            self.walk(*term, &mut |term, node| {
-                if matches!(node, Node::Symbol(_)) {
-                    found.push(term);
-                }
-                true
-            });
+            found.extend_from_slice(self.symbols_of(*term));
         }
-        found.sort_unstable();
-        found.dedup();
+        if terms.len() > 1 {
+            found.sort_unstable();
+            found.dedup();
+        }
         found
     }
 
     pub fn depends_on(&self, term: Term, source: Source) -> bool {
-        let node = self.node(term);
-        node == Node::Symbol(source) || node.children().any(|child| self.depends_on(child, source))
+        self.symbols_of(term).iter().any(|it| self.source(*it) == Some(source))
     }
 }

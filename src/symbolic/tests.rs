@@ -50,7 +50,10 @@ proptest! {
         }
         for (term, value) in pool {
             let of = |symbol| symbols.iter().find(|it| it.0 == symbol).map(|it| it.1);
-            prop_assert_eq!(terms.evaluate(term, &of), Some(value));
+            // A formula that grows too large becomes an unknown with a range.
+            if !terms.depends_on(term, Source::Unknown) {
+                prop_assert_eq!(terms.evaluate(term, &of), Some(value));
+            }
             prop_assert!(conditions.range(&terms, term).contains(value));
         }
     }

@@ -54,6 +54,9 @@ pub struct Gpu {
     pub memory_bytes: u64,
     /// 13000 for CUDA 13.0.
     pub cuda: u32,
+    /// Its kernels can use ordinary memory of the host.
+    #[serde(default)]
+    pub reaches_pageable: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -152,6 +155,9 @@ pub enum Operation {
         value: u64,
     },
     Launch(Launch),
+    Queued(Queued),
+    /// A stream's capture has begun.
+    Capture,
     Load {
         image: Option<u64>,
         path: Option<Arc<str>>,
@@ -165,9 +171,9 @@ pub enum Operation {
 impl Operation {
     pub fn kernel(&self) -> Option<&Arc<str>> {
         match self {
-            Self::Launch(Launch { kernel, .. }) | Self::Attribute { kernel, .. } => {
-                kernel.name.as_ref()
-            }
+            Self::Launch(Launch { kernel, .. })
+            | Self::Queued(Queued { kernel, .. })
+            | Self::Attribute { kernel, .. } => kernel.name.as_ref(),
             Self::Load { kernel, .. } => kernel.as_ref(),
             _ => None,
         }
@@ -184,6 +190,32 @@ pub struct Launch {
     pub stack_limit: Option<u64>,
     pub free_bytes: Option<u64>,
     pub counter: Option<u32>,
+}
+
+/// A launch with its arguments: a sample, or one that may have caused the fault that follows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Queued {
+    pub kernel: Function,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared: u64,
+    pub arguments: Option<Vec<Vec<u8>>>,
+    /// How many launches of its kernel came before it, and how many allocations and frees.
+    pub ordinal: Option<u64>,
+    pub memory_events: u64,
+    /// The images of its machine code and of what that was made from, where they are known.
+    pub module: Option<u64>,
+    pub code: Option<u64>,
+    /// False if the call's site is that of an earlier launch of the kernel.
+    pub is_site_own: bool,
+    #[serde(default)]
+    pub is_suspect: bool,
+    /// Work that is not among the suspects was running too.
+    #[serde(default)]
+    pub has_others: bool,
+    /// The numbers among its arguments that lead to memory of the host.
+    #[serde(default)]
+    pub host_addresses: Vec<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

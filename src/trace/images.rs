@@ -44,6 +44,8 @@ pub struct Modules {
 struct Home {
     image: u64,
     calls_runtime: bool,
+    /// No earlier module has a function of that name.
+    is_only: bool,
 }
 
 impl Modules {
@@ -54,6 +56,11 @@ impl Modules {
     /// Whether the kernel's module names `malloc`, `free` or `printf`; `None` if it is not in view.
     pub fn may_call_runtime(&mut self, name: &str, access: Access) -> Option<bool> {
         self.home(name, access).map(|home| home.calls_runtime)
+    }
+
+    /// The image of the kernel's module, unless several have a function of that name.
+    pub fn only_image(&mut self, name: &str, access: Access) -> Option<u64> {
+        self.home(name, access).filter(|home| home.is_only).map(|home| home.image)
     }
 
     /// The kernel as `check` reads it from its cubin.
@@ -71,8 +78,11 @@ impl Modules {
             let bytes = access.store.read(access.pid, image).unwrap_or_default();
             let names = [&b"\0malloc\0"[..], b"\0free\0", b"\0vprintf\0"];
             let calls_runtime = names.iter().any(|name| memmem::find(&bytes, name).is_some());
-            self.homes
-                .extend(function_names(&bytes).map(|name| (name, Home { image, calls_runtime })));
+            for name in function_names(&bytes) {
+                let is_only =
+                    self.homes.get(&name).is_none_or(|home| home.image == image && home.is_only);
+                self.homes.insert(name, Home { image, calls_runtime, is_only });
+            }
         }
         self.homes.get(name).copied()
     }

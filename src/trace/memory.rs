@@ -1,5 +1,6 @@
 //! Drives the host machine with a process's memory calls.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
@@ -10,9 +11,11 @@ use crate::model::Status;
 use crate::model::host::{
     Block, Call, Deallocator, Fault, FaultKind, Limit, Pointer, Space, SymbolMisuse,
 };
+use crate::source::Location;
 
 /// The device heap lies in a range of its own; an address this near an allocation has strayed.
 const NEIGHBOURHOOD_BYTES: u64 = 1 << 28;
+const MAX_RECENT: usize = 4096;
 const INVALID_SYMBOL: Status = Status(13);
 /// By `CUlimit`.
 const LIMITS: [Limit; 3] = [Limit::Stack, Limit::PrintfBuffer, Limit::Heap];
@@ -23,12 +26,32 @@ pub struct Host {
     neighbourhoods: FxHashSet<u64>,
     /// The call of `malloc` in a kernel that has been launched.
     pub heap_origin: Option<Call>,
+    /// The blocks of the latest allocations and frees, and how many of those there have been.
+    recent: VecDeque<Option<u64>>,
+    events: u64,
+    /// Where the program itself, and no library, has allocated.
+    own_sites: FxHashSet<Location>,
+}
+
+/// What an address led to when a kernel was launched.
+pub enum Target {
+    Live(Pointer),
+    Ended(Pointer, FaultKind),
+    Unknown,
 }
 
 impl Host {
     pub fn new() -> Self {
         let (addresses, neighbourhoods) = Default::default();
-        Self { machine: Machine::new(), addresses, neighbourhoods, heap_origin: None }
+        Self {
+            machine: Machine::new(),
+            addresses,
+            neighbourhoods,
+            heap_origin: None,
+            recent: VecDeque::new(),
+            events: 0,
+            own_sites: FxHashSet::default(),
+        }
     }
 
     pub fn succeeded(&mut self, operation: &Operation, call: &Call) {
@@ -45,6 +68,46 @@ impl Host {
             }
             Operation::Reset => self.machine.reset(call),
             _ => {}
+        }
+        let address = match operation {
+            Operation::Allocate { address, .. } => *address,
+            Operation::Free { pointer, .. } => Some(pointer.address),
+            _ => return,
+        };
+        if self.recent.len() == MAX_RECENT {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(address.and_then(|it| self.addresses.find(it)).map(|it| it.block.id));
+        self.events += 1;
+    }
+
+    pub fn note_own_allocation(&mut self, location: &Location) {
+        self.own_sites.insert(location.clone());
+    }
+
+    pub fn is_programs_own(&self, block: &Block) -> bool {
+        block.origin.as_ref().is_some_and(|it| self.own_sites.contains(&it.location))
+    }
+
+    /// As it was after so many allocations and frees.
+    pub fn target(&self, address: u64, events: u64) -> Target {
+        let since = usize::try_from(self.events.saturating_sub(events))
+            .ok()
+            .filter(|it| *it <= self.recent.len());
+        let Some((pointer, since)) = self.addresses.find(address).zip(since) else {
+            return Target::Unknown;
+        };
+        let changes = self
+            .recent
+            .iter()
+            .rev()
+            .take(since)
+            .filter(|it| **it == Some(pointer.block.id))
+            .count();
+        match (self.machine.stale(&pointer), changes) {
+            (None, 0) | (Some(FaultKind::UseAfterFree { .. }), 1) => Target::Live(pointer),
+            (Some(fault), 0) => Target::Ended(pointer, fault),
+            _ => Target::Unknown,
         }
     }
 

@@ -4,6 +4,7 @@
 //! the events, `Session` feeds them to the host machine and the rules, and `recording` saves them.
 
 mod event;
+mod faults;
 mod images;
 mod kernels;
 #[cfg(tracer)]
@@ -19,7 +20,7 @@ mod wording;
 
 #[cfg(tracer)]
 pub use live::{die_by, run};
-pub use report::{Launched, Refusal, Report};
+pub use report::{Candidate, Launched, Refusal, Report};
 pub use session::Session;
 
 use std::path::Path;
@@ -36,6 +37,8 @@ pub struct Command<'a> {
     /// The program, then its arguments.
     pub words: &'a [std::ffi::OsString],
     pub cupti: Option<&'a Path>,
+    /// Wait for the GPU after each launch.
+    pub waits: bool,
 }
 
 pub enum Unstarted {

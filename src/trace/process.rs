@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::event::{self, Call, Function, Gpu, Operation, Region};
+use super::faults::{MAX_SAMPLES, Suspect};
 use super::images::{Access, Modules};
 use super::kernels;
 use super::memory::Host;
 use crate::engine::{self, Reader};
 use crate::gpu::causes::{launch_errors, load_errors, may_fault};
-use crate::model::host::{self, HostFacts};
+use crate::model::host::{self, CaptureRefusal, HostFacts};
 use crate::model::{Diagnostic, Effect, Input, Kernel, Launch, Setting, Severity, Status};
-use crate::rules::Options;
+use crate::rules::{Options, Rule};
 use crate::settings::Settings;
 use crate::source::Location;
 use crate::target::limits::DEFAULT_STACK_BYTES;
@@ -40,7 +41,14 @@ pub struct Process {
     pub firsts: Vec<First>,
     /// The launches that the machine has not been told of. Telling it means reading their code.
     untold: Vec<usize>,
-    host: Host,
+    pub host: Host,
+    pub suspects: Vec<Suspect>,
+    /// How many launches have been replayed although they succeeded, and what that showed.
+    samples: usize,
+    sampled: Vec<Diagnostic>,
+    /// Where the last capture began, and whether the call that broke it has been explained.
+    capture: Option<host::Call>,
+    pub is_capture_explained: bool,
     /// The error of the last failure, if that was to load code.
     pub failed_load: Option<Status>,
     /// The error that every call has returned since it first came.
@@ -57,6 +65,11 @@ impl Process {
             firsts: Vec::new(),
             untold: Vec::new(),
             host: Host::new(),
+            suspects: Vec::new(),
+            samples: 0,
+            sampled: Vec::new(),
+            capture: None,
+            is_capture_explained: false,
             failed_load: None,
             fatal_error: None,
         }
@@ -69,7 +82,7 @@ impl Process {
         }
     }
 
-    pub fn succeeded(&mut self, call: &Call) {
+    pub fn succeeded(&mut self, call: &Call, access: Access) {
         let location = self.location(call);
         match &call.operation {
             Operation::Launch(_) if self.firsts.len() >= MAX_KERNELS => return,
@@ -87,6 +100,34 @@ impl Process {
                     is_prebuilt,
                 });
             }
+            Operation::Queued(queued) => {
+                let launch = Suspect { queued: queued.clone(), location, device: call.device };
+                if queued.is_suspect && self.suspects.len() < MAX_KERNELS {
+                    self.suspects.push(launch);
+                } else if self.samples < MAX_SAMPLES
+                    && !call.site.is_in_nvidia_library()
+                    && !call.site.is_in_framework()
+                {
+                    self.samples += 1;
+                    let found = self.replay_sample(&launch, access);
+                    self.sampled.extend(found);
+                }
+                return;
+            }
+            Operation::Capture => {
+                (self.capture, self.is_capture_explained) =
+                    (Some(host::Call::new(call.name.clone(), location)), false);
+                return;
+            }
+            Operation::Allocate { .. }
+                if call
+                    .site
+                    .object
+                    .as_ref()
+                    .is_some_and(|it| !it.contains(".so") && !it.starts_with("python")) =>
+            {
+                self.host.note_own_allocation(&location)
+            }
             Operation::Reset => {
                 self.untold.retain(|&index| self.firsts[index].context != call.context);
                 self.fatal_error = None;
@@ -102,6 +143,12 @@ impl Process {
     pub fn explain(&mut self, call: &Call, access: Access) -> Vec<Diagnostic> {
         let location = self.location(call);
         let mut options = Options { targets: self.targets(call.device), ..Options::default() };
+        if let Some(kind) = self.capture_refusal(call) {
+            self.is_capture_explained = true;
+            let faults =
+                vec![host::Fault::new(&host::Call::new(call.name.clone(), location), kind)];
+            return engine::judge_host(&HostFacts { faults, ..HostFacts::default() }, &options);
+        }
         match &call.operation {
             Operation::Launch(traced) => {
                 options
@@ -110,7 +157,12 @@ impl Process {
                     .iter_mut()
                     .for_each(|gpu| gpu.free_bytes = traced.free_bytes);
                 let kernel = self.kernel(&traced.kernel, call.device, access);
-                let mut found = judge(&kernel, &kernels::launch(traced, &location), &options);
+                let is_cooperative = (call.status == Status::COOPERATIVE_TOO_LARGE).then_some(true);
+                let mut found = judge(
+                    &kernel,
+                    &Launch { is_cooperative, ..kernels::launch(traced, &location) },
+                    &options,
+                );
                 let is_explained =
                     found.iter().any(|found| launch_errors(found).contains(&call.status));
                 found.retain(|found| is_explained && !launch_errors(found).is_empty());
@@ -142,9 +194,30 @@ impl Process {
         }
     }
 
+    fn capture_refusal(&self, call: &Call) -> Option<host::FaultKind> {
+        let is_wait = call.name.ends_with("Synchronize") || call.name.ends_with("Query");
+        let reason = match call.status {
+            Status::CAPTURE_UNSUPPORTED if is_wait => CaptureRefusal::Waits,
+            Status::CAPTURE_UNSUPPORTED => CaptureRefusal::Unsafe,
+            Status::CAPTURE_IMPLICIT => CaptureRefusal::LegacyStream,
+            Status::CAPTURED_EVENT => CaptureRefusal::CapturedEvent,
+            _ => return None,
+        };
+        // Asking whether the legacy stream is captured gives one of these, and breaks nothing.
+        let is_question = call.name.contains("Capture") || call.name.contains("Capturing");
+        Some(host::FaultKind::InCapture {
+            began: self.capture.clone().filter(|_| !is_question)?,
+            reason,
+        })
+    }
+
     /// Warnings on the kernels that ran: those that are costly, and those that may have faulted.
     pub fn warnings(&mut self, options: &Options, access: Access) -> Vec<Diagnostic> {
-        let mut warnings = Vec::new();
+        let mut warnings = std::mem::take(&mut self.sampled);
+        warnings.retain_mut(|found| {
+            let rule = Rule::named(found.rule).filter(|rule| options.is_enabled(rule));
+            rule.inspect(|rule| found.severity = options.severity(rule, found.severity)).is_some()
+        });
         let has_faulted = self.fatal_error.map(Status::effect) == Some(Effect::KernelFault);
         for index in 0..self.firsts.len() {
             let First { ref launch, ref call, device, is_prebuilt, .. } = self.firsts[index];
@@ -175,9 +248,13 @@ impl Process {
     }
 
     /// With no current context, the process's only GPU is meant.
-    fn targets(&self, device: Option<u32>) -> Targets {
+    pub fn gpu(&self, device: Option<u32>) -> Option<&Gpu> {
         let only = self.gpus.values().next().filter(|_| self.gpus.len() == 1);
-        let Some(gpu) = device.and_then(|index| self.gpus.get(&index)).or(only) else {
+        device.and_then(|index| self.gpus.get(&index)).or(only)
+    }
+
+    fn targets(&self, device: Option<u32>) -> Targets {
+        let Some(gpu) = self.gpu(device) else {
             return Targets::default();
         };
         let (name, arch) = (gpu.name.clone().into(), Arch::sm(gpu.arch));
@@ -194,7 +271,7 @@ impl Process {
         kernels::completed(kernel, function, self.arch(device))
     }
 
-    fn kernel(&mut self, function: &Function, device: Option<u32>, access: Access) -> Kernel {
+    pub fn kernel(&mut self, function: &Function, device: Option<u32>, access: Access) -> Kernel {
         match function
             .name
             .as_ref()

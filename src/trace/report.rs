@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Diagnostic, Gravity, Kernel, Status, Unchecked};
+use crate::model::{Diagnostic, Gravity, Kernel, Label, Status, Unchecked};
 use crate::source::Location;
 
 #[derive(Default)]
@@ -31,6 +31,22 @@ pub struct Refusal {
     pub location: Location,
     pub object: Option<String>,
     pub detail: String,
+    /// For a kernel's fault whose launch is not proven: those that were running.
+    pub candidates: Vec<Candidate>,
+}
+
+/// The launches of one kernel from one place, any of which may have faulted.
+pub struct Candidate {
+    pub kernel: Arc<str>,
+    pub location: Location,
+    /// False if `location` is that of an earlier launch.
+    pub is_location_own: bool,
+    pub launches: u64,
+    /// What is odd about it, and the places to look at.
+    pub remarks: Vec<String>,
+    pub leads: Vec<Label>,
+    /// Checks these launches alone.
+    pub command: String,
 }
 
 pub struct Launched {

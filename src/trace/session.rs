@@ -8,11 +8,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::event::{Call, Counts, Event, Operation};
 use super::images::{Access, Store};
 use super::process::Process;
-use super::report::{Launched, Refusal, Report};
+use super::report::{Candidate, Launched, Refusal, Report};
 use super::wording::{blamed, detail, placed};
 use crate::engine::{self, Reader};
 use crate::model::Diagnostic;
-use crate::model::Status;
+use crate::model::{Effect, Status};
 use crate::rules::Rule;
 use crate::source::Location;
 
@@ -30,13 +30,21 @@ pub struct Session<'a> {
     warnings: Vec<Diagnostic>,
     seen: FxHashSet<Identity>,
     kernels: FxHashMap<Arc<str>, Launched>,
+    /// As a shell takes it. A saved trace does not hold it.
+    command: Option<String>,
 }
 
 impl<'a> Session<'a> {
     /// `announce` is told each new reason for a failure at once.
     pub fn new(reader: Reader<'a>, announce: &'a dyn Fn(&Diagnostic)) -> Self {
         let (processes, report, warnings, seen, kernels) = Default::default();
-        Self { reader, announce, processes, report, warnings, seen, kernels }
+        Self { reader, announce, processes, report, warnings, seen, kernels, command: None }
+    }
+
+    pub fn set_command(&mut self, words: &[std::ffi::OsString]) {
+        let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
+        self.command =
+            shlex::try_join(words.iter().map(|word| &**word)).ok().filter(|it| !it.is_empty());
     }
 
     /// `number` tells the processes apart; ids can repeat.
@@ -48,7 +56,7 @@ impl<'a> Session<'a> {
         match event {
             Event::Device(gpu) => drop(process.gpus.insert(gpu.index, gpu)),
             Event::Module { image } => process.modules.add(image),
-            Event::Call(call) if call.status == Status::SUCCESS => process.succeeded(&call),
+            Event::Call(call) if call.status == Status::SUCCESS => process.succeeded(&call, access),
             Event::Call(call) => self.failed(&mut process, &call, access),
             Event::Gap { reason } => {
                 let gap = (process.program.clone(), reason);
@@ -95,7 +103,11 @@ impl<'a> Session<'a> {
             std::mem::replace(&mut process.failed_load, is_load.then_some(call.status));
         // Blame only the first call: a fault fails all later ones, and a failed load its launch.
         let is_fatal = call.status.is_fatal();
+        // A broken capture is reported again when it ends.
+        let is_aftermath =
+            call.status == Status::CAPTURE_INVALIDATED && process.is_capture_explained;
         if (is_fatal && process.fatal_error.is_some())
+            || is_aftermath
             || (is_launch && failed_load == Some(call.status))
         {
             return;
@@ -104,18 +116,34 @@ impl<'a> Session<'a> {
             process.fatal_error = Some(call.status);
         }
         let location = process.location(call);
+        if call.status.effect() == Effect::KernelFault {
+            return self.faulted(process, call, access);
+        }
         let is_explainable = !is_fatal && !is_probe(call);
         let mut found = if is_explainable { process.explain(call, access) } else { Vec::new() };
         if found.is_empty() {
-            return self.refused(call, location);
+            return self.refused(call, location, Vec::new());
         }
         engine::origins::keep_existing(&mut found, self.reader.sources);
-        for found in found {
-            let Some(found) = self.at_users_level(blamed(found, call, &location)) else { continue };
-            if self.is_new(&found) {
-                (self.announce)(&found);
-                self.report.diagnostics.push(found);
-            }
+        found.into_iter().for_each(|found| self.add(blamed(found, call, &location)));
+    }
+
+    fn faulted(&mut self, process: &mut Process, call: &Call, access: Access) {
+        let program = self.command.clone().unwrap_or_else(|| process.program.to_string());
+        let (mut found, mut candidates) = process.explain_fault(call.status, &program, access);
+        engine::origins::keep_existing(&mut found, self.reader.sources);
+        let leads = candidates.iter_mut().flat_map(|it| &mut it.leads);
+        engine::origins::resolve(leads.map(|it| &mut it.location), self.reader.sources);
+        found.into_iter().for_each(|found| self.add(placed(found)));
+        self.refused(call, process.location(call), candidates);
+    }
+
+    fn add(&mut self, found: Diagnostic) {
+        if let Some(found) = self.at_users_level(found)
+            && self.is_new(&found)
+        {
+            (self.announce)(&found);
+            self.report.diagnostics.push(found);
         }
     }
 
@@ -131,7 +159,7 @@ impl<'a> Session<'a> {
         self.seen.len() < MAX_FINDINGS && self.seen.insert(identity)
     }
 
-    fn refused(&mut self, call: &Call, location: Location) {
+    fn refused(&mut self, call: &Call, location: Location, candidates: Vec<Candidate>) {
         let (refusals, object) = (&mut self.report.refusals, &call.site.object);
         let is_same = |old: &&mut Refusal| {
             (&old.call, old.status, &old.object) == (&call.name, call.status, object)
@@ -141,7 +169,7 @@ impl<'a> Session<'a> {
         } else if refusals.len() < MAX_REFUSALS || call.status.is_fatal() {
             let (call, status, object, detail) =
                 (call.name.clone(), call.status, object.clone(), detail(call));
-            refusals.push(Refusal { call, status, count: 1, location, object, detail });
+            refusals.push(Refusal { call, status, count: 1, location, object, detail, candidates });
         }
     }
 

@@ -53,9 +53,7 @@ pub fn detail(call: &Call) -> String {
         _ if call.status.effect() == Effect::ContextLost => {
             call.status.error().map_or("", |error| error.message).into()
         }
-        _ if call.status.effect() == Effect::KernelFault => {
-            "an earlier kernel faulted; compute-sanitizer finds where".into()
-        }
+        _ if call.status.effect() == Effect::KernelFault => "an earlier kernel faulted".into(),
         Operation::Allocate { bytes, free_bytes: Some(free), .. } => {
             format!("{} with {} free on the GPU", size(*bytes), size(*free))
         }

@@ -8,6 +8,8 @@
 //! | `// expect-in: FILE[:LINE] SEVERITY RULE` | The same for another file |
 //! | `// expect-unchecked:` | One entry under "not checked" |
 //!
+//! A sample with a trace of its name beside it is replayed instead of checked.
+//!
 //! In a script, `#` may open them. Each `expect` may end with `"text"` that the message, help or reason must hold, and answers for
 //! one result only. Any other error, warning or unchecked entry is a failure. Notes are free,
 //! except for more of a rule whose notes the sample expects.
@@ -46,9 +48,15 @@ pub fn check(path: &Path) -> Result<Vec<String>, String> {
     if !args.contains(&"--config") {
         args.push("--isolated");
     }
-    let report = json(path.parent().unwrap(), &args);
+    let (folder, trace) = (path.parent().unwrap(), path.with_extension("jsonl"));
+    let report = if trace.exists() { replayed(folder, &trace) } else { json(folder, &args) };
     compare(name, &text, &report)
         .map_err(|faults| format!("{}:\n  {}", path.display(), faults.join("\n  ")))
+}
+
+fn replayed(folder: &Path, trace: &Path) -> Value {
+    let args = ["run", "--isolated", "--format", "json", "--replay", trace.to_str().unwrap()];
+    serde_json::from_str(&super::run(folder, &args).stderr).unwrap()
 }
 
 /// Holds `report` against the comments in `text`, which is the file `name`.

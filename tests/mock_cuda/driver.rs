@@ -195,7 +195,7 @@ export! {
     fn cuLaunchKernel(function: u64, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32) {
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
         let status = if name_of(function) == "hungry" && bx > 256 { 701 } else { launch(function, bz) };
-        ended(0, &[function, pair(gx, gy), pair(gz, bx), pair(by, bz), 0], status, function)
+        ended(0, &[function, pair(gx, gy), pair(gz, bx), pair(by, bz), 0, 0, 0, 0], status, function)
     }
     fn cuptiSubscribe(_: u64, callback: Callback) {
         if std::env::var_os("MOCK_CUDA_PROFILER").is_some() { 39 } else { u32::from(SUBSCRIBER.set(callback).is_err()) }

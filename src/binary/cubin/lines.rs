@@ -20,8 +20,17 @@ const MAX_PATH_BYTES: usize = 4096;
 
 /// Calls `add` with a section's index, an offset in it, and the source of the code from there on.
 /// A damaged table gives fewer lines: the figures do not depend on it.
-pub fn read(elf: &Elf, mut add: impl FnMut(usize, u32, &Arc<Location>)) {
-    let Some(table) = relocated(elf) else { return };
+pub fn read(elf: &Elf, add: impl FnMut(usize, u32, &Arc<Location>)) {
+    read_table(elf, ".debug_line", add);
+}
+
+/// The same for the lines of the PTX that the cubin holds.
+pub fn read_of_ptx(elf: &Elf, add: impl FnMut(usize, u32, &Arc<Location>)) {
+    read_table(elf, ".nv_debug_line_sass", add);
+}
+
+fn read_table(elf: &Elf, name: &str, mut add: impl FnMut(usize, u32, &Arc<Location>)) {
+    let Some(table) = relocated(elf, name) else { return };
     let section = DebugLine::new(&table, LittleEndian);
     let mut offset = 0;
     while let Ok(program) = section.program(DebugLineOffset(offset), 8, None, None) {
@@ -32,9 +41,9 @@ pub fn read(elf: &Elf, mut add: impl FnMut(usize, u32, &Arc<Location>)) {
 }
 
 /// The table, with each address made its section's index over its offset.
-fn relocated(elf: &Elf) -> Option<Vec<u8>> {
-    let mut table = elf.data(elf.section(".debug_line")?).ok()?.to_vec();
-    let sections = [".rel.debug_line", ".rela.debug_line"].map(|name| elf.section(name));
+fn relocated(elf: &Elf, name: &str) -> Option<Vec<u8>> {
+    let mut table = elf.data(elf.section(name)?).ok()?.to_vec();
+    let sections = [".rel", ".rela"].map(|prefix| elf.section(&format!("{prefix}{name}")));
     for relocation in sections.into_iter().flatten().flat_map(|s| elf.relocations(s)).flatten() {
         let Some(section) = elf.section_of(relocation.symbol) else { continue };
         let place = table.get_mut(usize::try_from(relocation.offset).ok()?..)?.get_mut(..8)?;
@@ -51,7 +60,7 @@ fn run(
     add: &mut impl FnMut(usize, u32, &Arc<Location>),
 ) {
     let header = program.header().clone();
-    let mut paths = vec![None; header.file_names().len() + 1];
+    let mut paths = vec![None; header.file_names().len() + 2];
     let (mut instructions, mut row) = (header.instructions(), LineRow::new(&header));
     let mut sequence: Vec<Option<Arc<Location>>> = Vec::new();
     let mut call_site = 0_usize;
@@ -88,6 +97,10 @@ fn place(
     paths: &mut [Option<Arc<str>>],
 ) -> Option<Location> {
     let known = paths.get_mut(usize::try_from(row.file_index()).ok()?)?;
+    // The table of the PTX's lines names no file.
+    if header.file_names().is_empty() {
+        *known = Some("".into());
+    }
     if known.is_none() {
         let file = row.file(header)?;
         let name = text(file.path_name())?;

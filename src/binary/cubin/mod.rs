@@ -3,8 +3,11 @@
 mod elf;
 mod lines;
 mod linking;
+mod ptx;
 mod soundness;
 mod target;
+
+pub use ptx::EmbeddedPtx;
 
 use std::sync::Arc;
 

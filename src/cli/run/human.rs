@@ -3,16 +3,17 @@
 use std::io::{self, Write};
 
 use crate::cli::verify::launch_shape;
-use crate::model::Severity;
-use crate::report::style::{Tone, sentence};
+use crate::model::{Severity, name};
+use crate::report::style::{Tone, printable, sentence};
 use crate::report::table::{Column, Table};
 use crate::report::{self, View};
 use crate::text::{counted, grouped, listed};
-use crate::trace::{Launched, Refusal, Report};
+use crate::trace::{Candidate, Launched, Refusal, Report};
 
 const MAX_KERNELS: usize = 20;
 const MAX_WARNINGS: usize = 10;
 const MAX_REFUSALS: usize = 10;
+const MAX_CANDIDATES: usize = 5;
 
 /// The first `shown` findings have been written already.
 pub fn write(out: &mut dyn Write, report: &Report, shown: usize, view: View) -> io::Result<()> {
@@ -49,9 +50,48 @@ fn write_refusals(
     writeln!(out, "{}", view.paint(Tone::Strong, title))?;
     for refusal in refusals.iter().take(MAX_REFUSALS) {
         writeln!(out, "  {}", line(refusal))?;
+        write_candidates(out, &refusal.candidates)?;
     }
     write_rest(out, refusals.len(), MAX_REFUSALS, "more call")?;
     writeln!(out)
+}
+
+fn write_candidates(out: &mut dyn Write, candidates: &[Candidate]) -> io::Result<()> {
+    if candidates.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "  Any of these may be at fault, and `--wait` tells which:")?;
+    // Those with something odd about them come first.
+    let mut ranked: Vec<&Candidate> = candidates.iter().collect();
+    ranked.sort_by_key(|it| it.leads.is_empty());
+    for candidate in ranked.into_iter().take(MAX_CANDIDATES) {
+        let place = if candidate.is_location_own { "at" } else { "last seen at" };
+        let times = if candidate.launches > 1 {
+            format!(", {} times", grouped(candidate.launches))
+        } else {
+            String::new()
+        };
+        let leads = candidate.leads.iter().map(|it| {
+            let place = it.location.shown();
+            let line = place.start().map(|start| format!(":{}", start.line));
+            format!("{}{}: {}", place.file, line.unwrap_or_default(), it.text)
+        });
+        writeln!(
+            out,
+            "    {}",
+            sentence(&format!(
+                "`{}` {place} {}{times}",
+                name::short(&candidate.kernel),
+                candidate.location
+            ))
+        )?;
+        for line in
+            candidate.remarks.iter().cloned().chain(leads).chain([candidate.command.clone()])
+        {
+            writeln!(out, "      {}", printable(&line))?;
+        }
+    }
+    write_rest(out, candidates.len(), MAX_CANDIDATES, "more candidate")
 }
 
 pub fn write_summary(out: &mut dyn Write, report: &Report, view: View) -> io::Result<()> {

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use crate::model::name;
+use crate::model::{Label, name};
 use crate::report::{wire, write_list};
-use crate::trace::{Ending, Launched, Refusal, Report};
+use crate::trace::{Candidate, Ending, Launched, Refusal, Report};
 
 pub fn write(out: &mut dyn Write, report: &Report, ending: Ending) -> io::Result<()> {
     let summary = json!({
@@ -39,6 +39,24 @@ fn refusal(refusal: &Refusal) -> Value {
         "file": refusal.location.file,
         "line": refusal.location.start().map(|start| start.line),
         "caller": refusal.object,
+        "candidates": Vec::from_iter(refusal.candidates.iter().map(candidate)),
+    })
+}
+
+fn candidate(candidate: &Candidate) -> Value {
+    let lead = |it: &Label| {
+        let place = it.location.shown();
+        json!({"file": place.file, "line": place.start().map(|start| start.line), "message": it.text})
+    };
+    json!({
+        "kernel": candidate.kernel,
+        "file": candidate.location.file,
+        "line": candidate.location.start().map(|start| start.line),
+        "line_is_its_own": candidate.is_location_own,
+        "launches": candidate.launches,
+        "remarks": candidate.remarks,
+        "leads": Vec::from_iter(candidate.leads.iter().map(lead)),
+        "command": candidate.command,
     })
 }
 

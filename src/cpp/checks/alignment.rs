@@ -87,7 +87,7 @@ impl Alignment {
         };
         let (pointer, accessed) = (
             evaluator.describe(pointer, watch.spelling(pointer.block, evaluator)),
-            place.ty.unqualified().to_string(),
+            Some(place.ty.unqualified().to_string()),
         );
         let fault = watch.in_kernel(
             FaultKind::Misaligned { pointer, alignment, remainder, accessed },

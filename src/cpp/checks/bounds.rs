@@ -116,7 +116,7 @@ impl Bounds {
                 let fault = beyond_dynamic(access, size, goal, evaluator, watch)?;
                 watch.report(fault, evaluator);
             }
-            (Space::Shared, Some((size, goal))) => {
+            (Space::Shared | Space::Local, Some((size, goal))) => {
                 beyond_array(access, size, goal, evaluator, watch)?
             }
             (_, Some((size, goal)))
@@ -126,7 +126,7 @@ impl Bounds {
                 let always = witness::always(
                     evaluator,
                     goal,
-                    &[access.end, size],
+                    &subjects(access, size, evaluator, watch),
                     evaluator.terms.exact(size).is_some(),
                 );
                 let values =
@@ -175,6 +175,17 @@ impl Bounds {
             ..fault
         })
     }
+}
+
+/// Where the size is an input, a guard on another input may be one on the same size.
+fn subjects(access: &Access, size: Term, evaluator: &Evaluator, watch: &Watch) -> Vec<Term> {
+    let (terms, mut all) = (&evaluator.terms, vec![access.end, size]);
+    if terms.depends_on(size, Source::Input) {
+        let mut guarded = terms.symbols(&watch.kernel_conditions(evaluator));
+        guarded.retain(|it| terms.source(*it) == Some(Source::Input));
+        all.extend(guarded);
+    }
+    all
 }
 
 fn beyond_dynamic<'p>(
@@ -293,11 +304,20 @@ fn surplus_thread<'p>(
     let problem = witness::problem(evaluator, &subjects)?;
     let inputs = problem.near(|symbol| if is_index(symbol) { 0 } else { ODD_SIZE })?;
     let elements = inputs.value(terms, count).filter(|it| *it > 0 && it % block != 0)?;
-    let wanted = |symbol| match indices.iter().position(|it| *it == symbol) {
-        Some(axis) => Some([elements % block, elements / block][axis]),
+    let wanted = |symbol, thread: i128| match indices.iter().position(|it| *it == symbol) {
+        Some(axis) => Some([thread % block, thread / block][axis]),
         None => inputs.get(symbol),
     };
-    Some((problem.with_fixed(wanted).near(|_| 0)?, count))
+    // A grid of `n / block + 1` is also that for `n + 1` elements, so the thread after that counts.
+    let on_whole_blocks = |term| terms.evaluate(term, &|_| Some(block * block));
+    let may_be_one_more = size == Term::ZERO
+        && on_whole_blocks(grid)
+            .zip(on_whole_blocks(count))
+            .is_some_and(|(grid, count)| grid * block > count && count % block == 0);
+    if may_be_one_more {
+        problem.clone().with_fixed(|symbol| wanted(symbol, elements + 1)).near(|_| 0)?;
+    }
+    Some((problem.with_fixed(|symbol| wanted(symbol, elements)).near(|_| 0)?, count))
 }
 
 /// The part of the grid's formula that it covers with whole blocks, whatever the inputs.

@@ -46,11 +46,23 @@ impl<'p> Evaluator<'_, 'p> {
             .map(|it| it as i64)
     }
 
+    fn note_written(&mut self, id: BlockId) {
+        if self.block(id).is_escaped && !self.state.written_since.iter().rev().take(8).any(|it| *it == id) {
+            Rc::make_mut(&mut self.state.written_since).push(id);
+        }
+    }
+
     pub fn edit(&mut self, id: BlockId) -> &mut Contents<'p> {
+        self.note_written(id);
         if !self.state.memory.contains_key(&id) {
             self.state.memory.insert(id, self.block(id).initial.clone());
         }
         Rc::make_mut(self.state.memory.get_mut(&id).expect("it was just put there"))
+    }
+
+    pub(super) fn replace_contents(&mut self, id: BlockId, contents: Rc<Contents<'p>>) {
+        self.note_written(id);
+        self.state.memory.insert(id, contents);
     }
 
     /// What stands for whatever code that is not followed has written.
@@ -351,19 +363,22 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// A write through a pointer that is not followed may hit any block that was lost sight of.
     pub fn forget_escaped(&mut self) {
-        self.steps += self.blocks.escaped.len() as u64 / 16;
-        for position in 0..self.blocks.escaped.len() {
-            let id = self.blocks.escaped[position];
-            let is_written = self
-                .state
-                .memory
-                .get(&id)
-                .is_some_and(|it| !it.cells.is_empty() || !it.scattered.is_empty());
-            // A kernel cannot change the variables of the host that launched it.
-            if is_written && (self.thread.is_none() || self.block(id).space == Space::Local) {
-                self.erase(id);
-            }
+        let mut suspects = self.state.written_since.to_vec();
+        suspects.extend(&self.blocks.escaped[self.state.swept..]);
+        self.steps += suspects.len() as u64 / 4;
+        // A kernel cannot change the variables of the host that launched it.
+        let is_host = self.thread.is_none();
+        let (reached, mut kept): (Vec<_>, Vec<_>) = suspects
+            .into_iter()
+            .filter(|id| self.state.memory.get(id).is_some_and(|it| !it.cells.is_empty() || !it.scattered.is_empty()))
+            .partition(|id| is_host || self.block(*id).space == Space::Local);
+        kept.sort_unstable();
+        kept.dedup();
+        self.state.swept = self.blocks.escaped.len();
+        if !kept.is_empty() || !self.state.written_since.is_empty() {
+            self.state.written_since = Rc::new(kept);
         }
+        reached.into_iter().for_each(|id| self.erase(id));
     }
 
     /// Copies what is known of `bytes`; with no count, of any number of them.
@@ -425,7 +440,7 @@ impl<'p> Evaluator<'_, 'p> {
         for (_, name, member) in members.into_iter().filter(|it| it.0 == source.offset) {
             let copy = self.member_out_of_view(&Value::Pointer(target), name);
             if let Some(copy) = self.existing_block(&copy) {
-                self.state.memory.insert(copy, self.contents(member).clone());
+                self.replace_contents(copy, self.contents(member).clone());
             }
         }
     }
@@ -441,7 +456,7 @@ impl<'p> Evaluator<'_, 'p> {
         if self.block(old.block).is_escaped {
             self.escape(&new.into());
         }
-        self.state.memory.insert(new, Rc::new(contents));
+        self.replace_contents(new, Rc::new(contents));
     }
 
     fn copied(&mut self, to: &Value<'p>, from: &Value<'p>, bytes: u64) -> Value<'p> {

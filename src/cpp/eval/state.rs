@@ -25,6 +25,9 @@ pub struct State<'p> {
     pub machine: Machine,
     /// The blocks that have been written.
     pub(super) memory: Memory<'p>,
+    /// How many of the escaped blocks were last found empty, and those of them written since.
+    pub(super) swept: usize,
+    pub(super) written_since: Rc<Vec<BlockId>>,
     /// The running function's locals, then its result. One that is in memory holds its address.
     pub(super) slots: Rc<Vec<Value<'p>>>,
 }
@@ -35,7 +38,7 @@ impl State<'_> {
             is_dead: false,
             conditions: Conditions::default(),
             machine,
-            memory: Memory::default(),
+            memory: Memory::default(), swept: 0, written_since: Rc::default(),
             slots: Rc::default(),
         }
     }
@@ -154,7 +157,7 @@ impl<'p> Evaluator<'_, 'p> {
             let ours = self.contents(id).clone();
             let theirs = other.memory.get(&id).unwrap_or(&self.block(id).initial).clone();
             let joined = self.join_contents(condition, &ours, &theirs);
-            self.state.memory.insert(id, joined);
+            self.replace_contents(id, joined);
         }
         self.state.machine.join(&other.machine);
     }

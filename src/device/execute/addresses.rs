@@ -23,6 +23,8 @@ const OTHER_BITS: u32 = 44;
 const PEER_BIT: i64 = 1 << 24;
 /// An address this near to an unknown parameter is an offset from it.
 const NEAR: u64 = 1 << 40;
+/// With real arguments, a lower address is an offset from a null pointer.
+const NULL_REACH: i64 = 1 << 28;
 const MAX_PARAMETERS: usize = 64;
 /// The threads of one access may point into this many regions.
 const MAX_TARGETS: usize = 8;
@@ -57,6 +59,8 @@ pub struct Addresses {
     parameters: FxHashMap<RegionId, u32>,
     unknowns: Vec<Unknown>,
     other_global: Option<RegionId>,
+    /// An empty region at address 0.
+    null: Option<RegionId>,
     pub has_generic_shared: bool,
 }
 
@@ -207,7 +211,16 @@ impl<'r> Run<'r> {
                     };
                     return self.place(Key::Buffer { parameter, offset: field.offset }, region);
                 }
-                FieldValue::Buffer(_) => return self.guess(),
+                FieldValue::Inside { buffer, bytes, offset } if own == wanted => {
+                    let region = || Region {
+                        parameter: Some(buffer),
+                        ..Region::new(Memory::Global, Size::Known(bytes))
+                    };
+                    return self
+                        .place(Key::Buffer { parameter: buffer, offset: 0 }, region)
+                        .plus(&offset.into());
+                }
+                _ => return self.guess(),
             }
         }
         bits.into()
@@ -259,6 +272,10 @@ impl<'r> Run<'r> {
         }
         if !matches!(space, Space::Global | Space::Generic) {
             return None;
+        }
+        if self.replay.is_some() && address.is_known() && (0..NULL_REACH).contains(&number) {
+            let new = || self.machine.region(Region::new(Memory::Global, Size::Known(0)));
+            return Some((*self.addresses.null.get_or_insert_with(new), 0));
         }
         let is_near =
             |unknown: &&mut Unknown| number.wrapping_sub(unknown.identity).unsigned_abs() < NEAR;

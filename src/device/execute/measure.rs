@@ -101,7 +101,7 @@ fn one_warp(kernel: Routine) -> Option<[u32; 3]> {
 }
 
 /// All of a small grid, and an even scatter over a large one, in an order in which any start is fair.
-fn surveyed_blocks(grid: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
+pub fn surveyed_blocks(grid: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
     /// A prime above any extent, so that its multiples visit every block once.
     const STRIDE: u128 = 11_400_714_819_323_198_549;
     let (count, [x, y, _]) = (volume(grid), grid.map(u64::from));

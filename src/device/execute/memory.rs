@@ -66,10 +66,12 @@ impl<'r> Run<'r> {
     ) -> Targets {
         let (mnemonic, address) = (instruction.mnemonic, self.address(frame, instruction));
         let bytes = mnemonic.ty.bytes() * u32::from(mnemonic.lanes);
+        let is_known = address.as_ref().is_some_and(Value::is_known);
         let mut targets =
             self.resolve(step, address, mnemonic.space, bytes, mnemonic.op != Op::Load);
         targets.iter_mut().for_each(|(_, access)| access.is_volatile = mnemonic.is(Flag::Ordered));
         self.request_own(frame, &targets, instruction);
+        self.note_for_replay(frame, step, is_known.then_some(&targets));
         targets
     }
 
@@ -261,7 +263,7 @@ impl<'r> Run<'r> {
 
 impl Frame<'_> {
     /// The kernel's parameter that a load names directly, and the offset in it.
-    fn kernel_parameter(&self, load: &Instruction) -> Option<(u32, i64)> {
+    pub fn kernel_parameter(&self, load: &Instruction) -> Option<(u32, i64)> {
         let [address] = self.code.body.inputs(load) else { return None };
         let Base::Variable(index) = address.base else { return None };
         let is_parameter =

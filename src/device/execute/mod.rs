@@ -18,6 +18,7 @@ mod merging;
 mod outline;
 mod plan;
 mod program;
+mod replay;
 mod run;
 mod search;
 
@@ -27,6 +28,7 @@ mod trial;
 pub use measure::{Measure, measure};
 pub use outline::{Outline, space_of};
 pub use program::{Bodies, Program};
+pub use replay::{Replay, replay};
 pub use search::check;
 
 use crate::ptx::Function;
@@ -57,4 +59,12 @@ pub enum FieldValue {
     Bits(i64),
     /// The address of a buffer of this many bytes, whose contents are unknown.
     Buffer(u64),
+    /// An address inside a buffer that other fields may lead to as well. Faults give the number of
+    /// the `buffer` in place of a parameter's.
+    Inside {
+        buffer: u32,
+        bytes: u64,
+        offset: i64,
+    },
+    Unknown,
 }

@@ -40,6 +40,8 @@ pub struct Run<'r> {
     pub inputs: Inputs,
     /// The run is for what its accesses cost.
     pub measure: Option<Measure>,
+    /// It is of a real launch.
+    pub replay: Option<super::replay::Notes>,
     pub merged: FxHashMap<SiteId, Option<merging::Merged>>,
     pub addresses: Addresses,
     pub assumptions: Assumptions,
@@ -171,6 +173,7 @@ impl<'r> Run<'r> {
             detail,
             inputs,
             measure: None,
+            replay: None,
             merged: FxHashMap::default(),
             addresses: Addresses::default(),
             assumptions: Assumptions::default(),

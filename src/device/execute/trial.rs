@@ -87,7 +87,7 @@ impl Subject<'_> {
     }
 
     /// The blocks in which a loop that strides by the grid would reach the end of an argument.
-    fn tail_blocks(&self, grid: [u32; 3], block: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
+    pub fn tail_blocks(&self, grid: [u32; 3], block: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
         let fields = self.launch.arguments.iter().flatten().flatten();
         let tail = move |field: &Field| {
             let FieldValue::Bits(count) = field.value else { return None };

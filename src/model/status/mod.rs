@@ -54,6 +54,12 @@ impl Status {
     pub const PTX_VERSION: Self = Self(222);
     pub const NOT_FOUND: Self = Self(500);
     pub const ILLEGAL_ADDRESS: Self = Self(700);
+    pub const MISALIGNED_ADDRESS: Self = Self(716);
+    pub const COOPERATIVE_TOO_LARGE: Self = Self(720);
+    pub const CAPTURE_UNSUPPORTED: Self = Self(900);
+    pub const CAPTURE_INVALIDATED: Self = Self(901);
+    pub const CAPTURE_IMPLICIT: Self = Self(906);
+    pub const CAPTURED_EVENT: Self = Self(907);
     pub const OUT_OF_RESOURCES: Self = Self(701);
     pub const CLUSTER_SIZE: Self = Self(912);
 

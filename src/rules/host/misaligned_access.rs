@@ -13,8 +13,9 @@ fn describe(fault: &Fault) -> Option<Diagnostic> {
     let FaultKind::Misaligned { pointer, alignment, remainder, accessed } = &fault.kind else {
         return None;
     };
+    let accessed = accessed.as_ref().map_or(counted(*alignment, "byte"), |ty| format!("`{ty}`"));
     let message = format!(
-        "{} accesses `{accessed}` at {} past a multiple of {alignment}, the alignment that it needs",
+        "{} accesses {accessed} at {} past a multiple of {alignment}, the alignment that it needs",
         actor(fault),
         counted(*remainder, "byte")
     );

@@ -9,6 +9,7 @@ mod heap_limit_too_late;
 mod host_pointer_to_kernel;
 mod illegal_in_capture;
 mod invalid_free;
+mod kernel_fault;
 mod memcpy_direction;
 mod memcpy_size;
 mod misaligned_access;
@@ -33,6 +34,7 @@ pub const RULES: &[&Rule] = &[
     &use_after_free::RULE,
     &use_after_reset::RULE,
     &device_leak::RULE,
+    &kernel_fault::RULE,
     &memcpy_direction::RULE,
     &memcpy_size::RULE,
     &host_pointer_to_kernel::RULE,

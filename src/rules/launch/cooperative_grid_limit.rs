@@ -7,7 +7,7 @@ use crate::text::grouped;
 
 pub const RULE: Rule = Rule { launch: Some(check), ..rule!("cooperative-grid-limit") };
 
-const TOO_LARGE: Status = Status(720);
+const TOO_LARGE: Status = Status::COOPERATIVE_TOO_LARGE;
 const FIX: &str = "Launch at most the number of SMs times what `cudaOccupancyMaxActiveBlocksPerMultiprocessor` gives, \
                    and loop over the rest in the kernel.";
 

@@ -15,9 +15,10 @@ fn describe(witness: &Witness) -> Option<Diagnostic> {
             "before its start".into(),
             format!("{} too low", counted(offset.unsigned_abs(), "byte")),
         ),
-        Size::Known(size) | Size::Implied(size) => {
+        Size::Known(size) | Size::Implied(size) | Size::Rest(size) => {
             let whose = match (place.region.size, memory) {
                 (Size::Implied(_), _) => "that the grid implies",
+                (Size::Rest(_), _) => "from its start to the end of the allocation that it lies in",
                 (_, Memory::DynamicShared) => "that the launch gives it",
                 _ => "that it has",
             };

@@ -31,6 +31,7 @@ pub fn run(
     let (folder, listener) = Folder::create().map_err(Unstarted::Tracer)?;
     let mut process = std::process::Command::new(&command.words[0]);
     process.args(&command.words[1..]).envs(folder.variables()).envs(cupti::variables(&command)?);
+    process.envs(command.waits.then_some(("PTXLINT_TRACE_WAIT", "1")));
     let program = Program::start(process)?;
     let (sender, events) = mpsc::sync_channel(QUEUED_EVENTS);
     let has_ended = AtomicBool::new(false);

@@ -27,6 +27,20 @@ pub enum Call {
     /// `(attribute, value, kernel, device)`.
     SetKernelAttribute,
     Launch(Form),
+    /// It waits for the stream that is its first argument, or else for the context.
+    Wait {
+        has_stream: bool,
+    },
+    BeginCapture,
+    EndCapture,
+    /// `(executable out, graph, ...)`.
+    Instantiate,
+    /// `(executable, stream)`.
+    LaunchGraph,
+    /// `(executable, ...)`.
+    ChangeGraph,
+    /// `(pointer, bytes, ...)`.
+    Register,
     /// `(handle out, image, ...)`.
     Load,
     /// `(handle out, path, ...)`.
@@ -65,8 +79,11 @@ impl Call {
             "cudaGetErrorString" | "cudaGetErrorName" | "cudaCreateChannelDesc" => {
                 return None;
             }
-            // Frameworks call it many times for each launch, and it has no failure of its own.
-            "cudaGetDevice" => return None,
+            // Frameworks ask these several times for each launch, and each callback has its cost.
+            // "No context" is an answer, after which the runtime makes one.
+            "cudaGetDevice" | "cuCtxGetDevice" | "cuDevicePrimaryCtxGetState" => return None,
+            // The runtime asks these of a kernel as it launches it.
+            "cuKernelGetName" | "cuKernelGetAttribute" => return None,
             known if known.starts_with("cuda") => (known.to_owned(), Self::of_runtime(known)),
             known => (known.to_owned(), Self::of_driver(&name)),
         };
@@ -100,6 +117,25 @@ impl Call {
             | "cuModuleLoadDataEx"
             | "cuModuleLoadFatBinary"
             | "cuLibraryLoadData" => Self::Load,
+            "cuCtxSynchronize" | "cuCtxSynchronize_v2" => Self::Wait { has_stream: false },
+            "cuStreamSynchronize" | "cuStreamQuery" => Self::Wait { has_stream: true },
+            "cuStreamBeginCapture" | "cuStreamBeginCapture_v2" | "cuStreamBeginCaptureToGraph" => {
+                Self::BeginCapture
+            }
+            "cuStreamEndCapture" => Self::EndCapture,
+            "cuGraphLaunch" => Self::LaunchGraph,
+            "cuGraphExecDestroy"
+            | "cuGraphExecUpdate"
+            | "cuGraphExecUpdate_v2"
+            | "cuGraphExecNodeSetParams"
+            | "cuGraphExecKernelNodeSetParams"
+            | "cuGraphExecKernelNodeSetParams_v2"
+            | "cuGraphNodeSetEnabled" => Self::ChangeGraph,
+            "cuGraphInstantiate"
+            | "cuGraphInstantiate_v2"
+            | "cuGraphInstantiateWithFlags"
+            | "cuGraphInstantiateWithParams" => Self::Instantiate,
+            "cuMemHostRegister_v2" => Self::Register,
             "cuModuleLoad" | "cuLibraryLoadFromFile" => Self::LoadFile,
             "cuLibraryGetKernel" => Self::FindKernel,
             "cuModuleGetFunction" => Self::FindFunction,
@@ -163,6 +199,17 @@ impl Params {
 
     pub fn extents(self, offset: usize) -> [u32; 3] {
         self.read(offset)
+    }
+
+    pub fn bytes<'a>(self, offset: usize, count: usize) -> Option<&'a [u8]> {
+        // SAFETY: by the contract of `new`.
+        (!self.0.is_null())
+            .then(|| unsafe { std::slice::from_raw_parts(self.0.add(offset), count) })
+    }
+
+    /// The members from `offset` on.
+    pub fn at(self, offset: usize) -> Self {
+        Self(self.0.wrapping_add(offset))
     }
 
     /// What the pointer at `offset` points at.

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use super::calls::{Call, Params};
 use super::system::{Library, mapped_objects, text_at};
-use super::{driver, images, launches, parent, record};
+use super::{driver, images, kernels, parent, record};
 
 const DRIVER_API: u32 = 1;
 const RUNTIME_API: u32 = 2;
@@ -209,6 +209,8 @@ unsafe fn on_call(domain: u32, id: u32, data: &ApiData) {
     if data.site == API_ENTER {
         if is_runtime {
             record::enter_runtime(name);
+        } else {
+            record::enter_driver(*call);
         }
         return;
     }
@@ -227,9 +229,9 @@ unsafe fn on_resource(id: u32, data: &ResourceData) {
                 images::loaded(std::slice::from_raw_parts(module.cubin, module.bytes));
             }
         },
-        MODULE_UNLOADED => launches::forget_handles(),
+        MODULE_UNLOADED => kernels::forget_handles(),
         CONTEXT_DESTROYED => {
-            launches::forget_handles();
+            kernels::forget_handles();
             record::context_destroyed(data.context);
         }
         _ => {}

@@ -1,45 +1,89 @@
 //! Launches: the first of each kernel and those that fail are sent, and the rest only counted.
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use super::calls::{Form, Params};
 use super::driver;
+use super::kernels::Kernel;
 use super::parent::{self, COUNTERS, Object, Quoted};
+use super::queue::{self, Launch, Launches, Work};
+use super::stack::Site;
 use super::system::locked;
 
 const ATTRIBUTE_BYTES: usize = 72;
 const ATTRIBUTE_CLUSTER: u32 = 4;
 const MAX_ATTRIBUTES: u32 = 64;
 
-struct Seen {
-    /// By context and handle. A handle can be used again once its module is unloaded.
-    by_handle: BTreeMap<(u64, u64), usize>,
-    counters_used: usize,
-}
-
-static SEEN: Mutex<Seen> = Mutex::new(Seen { by_handle: BTreeMap::new(), counters_used: 0 });
-
-pub fn forget_handles() {
-    locked(&SEEN).by_handle.clear();
-}
+/// A stack costs more than a launch, so it is taken for the first of each kernel and of the process.
+const STACKS_OF_KERNEL: u64 = 4;
+const STACKS_OF_PROCESS: u64 = 256;
 
 pub fn handle(form: Form, params: Params) -> u64 {
     params.word(if matches!(form, Form::Driver | Form::Runtime) { 0 } else { 8 })
 }
 
 /// Counts a launch that succeeded, and gives the kernel's counter if this was its first.
-pub fn count(context: u64, handle: u64) -> Option<usize> {
-    let mut seen = locked(&SEEN);
-    if let Some(&counter) = seen.by_handle.get(&(context, handle)) {
-        parent::count(counter);
-        return None;
-    }
-    seen.counters_used = (seen.counters_used + 1).min(COUNTERS);
-    let counter = seen.counters_used;
-    seen.by_handle.insert((context, handle), counter);
+pub fn count(kernel: &Kernel) -> Option<usize> {
+    static USED: AtomicUsize = AtomicUsize::new(0);
+    let mut is_first = false;
+    let counter = *kernel.counter.get_or_init(|| {
+        is_first = true;
+        (USED.fetch_add(1, Ordering::Relaxed) + 1).min(COUNTERS)
+    });
     parent::count(counter);
-    Some(counter)
+    is_first.then_some(counter)
+}
+
+/// Of a call of the driver.
+pub fn stream(form: Form, params: Params) -> u64 {
+    if form == Form::Driver { params.word(40) } else { params.follow(0).word(32) }
+}
+
+/// Puts a launch of the driver's in the queue, and gives it as a sample if its shape is new.
+pub fn enqueue(
+    context: u64,
+    kernel: Arc<Kernel>,
+    form: Form,
+    params: Params,
+    needs_site: bool,
+) -> Option<Object> {
+    static LAUNCHES: AtomicU64 = AtomicU64::new(0);
+    let (sizes, pair) = if form == Form::Driver {
+        (params.at(8), params.at(48))
+    } else {
+        (params.follow(0), params.at(16))
+    };
+    let (grid, block, ordinal) =
+        (sizes.extents(0), sizes.extents(12), kernel.launches.fetch_add(1, Ordering::Relaxed));
+    let is_site_own = LAUNCHES.fetch_add(1, Ordering::Relaxed) < STACKS_OF_PROCESS
+        || ordinal < STACKS_OF_KERNEL
+        || needs_site;
+    let here = is_site_own.then(|| Arc::new(Site::here()));
+    let mut history = locked(&kernel.history);
+    if here.is_some() {
+        history.site = here;
+    }
+    let site = history.site.clone();
+    let slot = history.shapes.iter_mut().find(|it| it.is_none_or(|shape| shape == [grid, block]));
+    let is_sample = slot.is_some_and(|slot| slot.replace([grid, block]).is_none());
+    drop(history);
+    let arguments = queue::arguments(&kernel, pair);
+    let launch = Launch {
+        kernel,
+        grid,
+        block,
+        shared: sizes.int(24).into(),
+        arguments,
+        ordinal: Some(ordinal),
+    };
+    let sample = (is_sample && launch.arguments.is_some()).then(|| launch.as_sample());
+    queue::add(
+        context,
+        stream(form, params),
+        Work { launches: Launches::One(launch), has_others: false, site, is_site_own },
+    );
+    sample
 }
 
 /// `handle` is what the driver was given, if the launch got that far.

@@ -8,9 +8,12 @@
 mod calls;
 mod cupti;
 mod driver;
+mod graphs;
 mod images;
+mod kernels;
 mod launches;
 mod parent;
+mod queue;
 mod record;
 mod stack;
 mod system;

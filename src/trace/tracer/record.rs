@@ -7,13 +7,14 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{LazyLock, Mutex};
 
-use super::calls::{Call, NOT_FOUND, Params};
+use super::calls::{Call, Form, NOT_FOUND, Params};
 use super::parent::{self, Object, Quoted};
+use super::stack::{self, Site};
 use super::system::{locked, text_at};
-use super::{driver, images, launches, stack};
+use super::{driver, graphs, images, kernels, launches, queue};
 
 /// Calls that succeed are sent with their stack until there have been this many.
 const STACKS_OF_SUCCESSES: u64 = 4096;
@@ -25,6 +26,8 @@ const DEINITIALIZED: c_int = 4;
 const INVALID_HANDLE: c_int = 400;
 /// What a query answers while the work is still running.
 const NOT_READY: c_int = 600;
+/// The errors that a kernel's fault turns into.
+const FAULTS: [c_int; 10] = [700, 702, 710, 714, 715, 716, 717, 718, 719, 721];
 const DIRECTIONS: [&str; 5] =
     ["host-to-host", "host-to-device", "device-to-host", "device-to-device", "inferred"];
 
@@ -66,6 +69,14 @@ pub fn enter_runtime(name: &'static str) {
     INNER_FAILURE.set(None);
 }
 
+pub fn enter_driver(call: Call) {
+    match call {
+        Call::Wait { .. } | Call::Copy(_) => queue::wait_begins(),
+        Call::Load => images::load_begins(),
+        _ => {}
+    }
+}
+
 pub fn leave_runtime(ended: &Ended) {
     RUNTIME_CALL.set(None);
     let is_repeat = matches!(ended.call, Call::LastError(_)) && IS_LAST_ERROR_RECORDED.get();
@@ -78,6 +89,9 @@ pub fn leave_runtime(ended: &Ended) {
 }
 
 pub fn leave_driver(ended: &Ended) {
+    if ended.call == Call::EndCapture {
+        graphs::capture_ends();
+    }
     if ended.status == 0 {
         return succeeded(ended);
     } else if !ended.has_failed() {
@@ -112,11 +126,12 @@ pub fn leave_driver(ended: &Ended) {
 
 pub fn context_destroyed(context: u64) {
     let name = RUNTIME_CALL.get().unwrap_or("cuCtxDestroy");
-    send(name, 0, context, Object::operation("reset"), Some(stack::return_addresses()));
+    queue::wait_begins();
+    queue::wait_ends(context, None);
+    send(name, 0, context, Object::operation("reset"), Some(&Site::here()));
 }
 
 fn succeeded(ended: &Ended) {
-    static SENT: AtomicU64 = AtomicU64::new(0);
     let params = ended.params;
     let allocation = |memory, bytes| {
         let operation = Object::operation("allocate").text("memory", memory).value("bytes", bytes);
@@ -132,21 +147,83 @@ fn succeeded(ended: &Ended) {
             Object::operation("free").text("memory", memory).value("pointer", pointer)
         }
         Call::SetLimit => limit(params),
-        Call::Launch(form) => {
-            let handle = launches::handle(form, params);
-            let Some(counter) = launches::count(ended.context, handle) else { return };
-            launches::describe(form, params, Some(handle), symbol(ended)).value("counter", counter)
+        Call::Launch(form) => return launched(ended, form),
+        Call::BeginCapture => {
+            graphs::capture_begins();
+            Object::operation("capture")
         }
+        Call::Wait { has_stream } => {
+            return queue::wait_ends(ended.context, has_stream.then(|| params.word(0)));
+        }
+        Call::Copy(_) if ended.name == "cuMemcpyDtoH" => {
+            return queue::wait_ends(ended.context, Some(0));
+        }
+        Call::Instantiate => {
+            return graphs::instantiated(ended.context, params.follow(0).word(0), params.word(8));
+        }
+        Call::ChangeGraph => return graphs::forget(params.word(0)),
+        Call::LaunchGraph if !graphs::is_captured(params.word(8)) => {
+            graphs::launched(ended.context, params.word(0), params.word(8));
+            return wait_if_asked(ended);
+        }
+        Call::Register => return driver::note_registered(params.word(0), params.word(8)),
         Call::Load => return images::remember(params.follow(0).word(0), params.word(8)),
         _ => return,
     };
-    let name = RUNTIME_CALL.get().unwrap_or(ended.name);
-    let has_stack = SENT.fetch_add(1, Ordering::Relaxed) < STACKS_OF_SUCCESSES;
-    send(name, ended.status, ended.context, operation, has_stack.then(stack::return_addresses));
+    send_success(ended, operation);
+    if matches!(ended.call, Call::Allocate(_) | Call::AllocatePitched | Call::Free(_)) {
+        queue::MEMORY_EVENTS.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+fn send_success(ended: &Ended, operation: Object) {
+    static SENT: AtomicU64 = AtomicU64::new(0);
+    let site = (SENT.fetch_add(1, Ordering::Relaxed) < STACKS_OF_SUCCESSES).then(Site::here);
+    send(RUNTIME_CALL.get().unwrap_or(ended.name), 0, ended.context, operation, site.as_ref());
+}
+
+static WAITS: LazyLock<bool> = LazyLock::new(|| std::env::var_os("PTXLINT_TRACE_WAIT").is_some());
+
+fn launched(ended: &Ended, form: Form) {
+    let (params, handle) = (ended.params, launches::handle(form, ended.params));
+    let kernel = kernels::of(ended.context, handle, || symbol(ended));
+    if let Some(counter) = launches::count(&kernel) {
+        send_success(
+            ended,
+            launches::describe(form, params, Some(handle), symbol(ended)).value("counter", counter),
+        );
+    }
+    if !graphs::is_captured(launches::stream(form, params)) {
+        launches::enqueue(ended.context, kernel, form, params, *WAITS)
+            .into_iter()
+            .for_each(|sample| send_success(ended, sample));
+        wait_if_asked(ended);
+    }
+}
+
+/// The program still gets a fault from its own next call.
+fn wait_if_asked(ended: &Ended) {
+    // A wait would break the capture of another stream.
+    if *WAITS && !graphs::is_any_captured() {
+        queue::wait_begins();
+        match driver::synchronize() {
+            0 => queue::wait_ends(ended.context, None),
+            _ => send_suspects(),
+        }
+    }
+}
+
+fn send_suspects() {
+    for (context, operation, site) in queue::take_suspects() {
+        send("cuLaunchKernel", 0, context, operation, site.as_deref());
+    }
 }
 
 fn failed(ended: &Ended, inner: Option<Inner>) {
     IS_LAST_ERROR_RECORDED.set(true);
+    if FAULTS.contains(&ended.status) {
+        send_suspects();
+    }
     let addresses = stack::return_addresses();
     if is_worn_out(ended, inner, &addresses) {
         return parent::count(0);
@@ -173,7 +250,8 @@ fn failed(ended: &Ended, inner: Option<Inner>) {
         }
         (call, _) => failed_operation(call, ended.params),
     };
-    send(ended.name, ended.status, ended.context, operation, Some(addresses));
+    let site = Site { addresses, python: stack::python_traceback() };
+    send(ended.name, ended.status, ended.context, operation, Some(&site));
 }
 
 fn failed_operation(call: Call, params: Params) -> Object {
@@ -251,17 +329,16 @@ fn is_worn_out(ended: &Ended, inner: Option<Inner>, addresses: &[u64]) -> bool {
     *count > FAILURES_AT_ONE_PLACE && !count.is_power_of_two()
 }
 
-fn send(name: &str, status: c_int, context: u64, operation: Object, addresses: Option<Vec<u64>>) {
+fn send(name: &str, status: c_int, context: u64, operation: Object, site: Option<&Site>) {
     let mut event = Object::event("call")
         .text("name", name)
         .value("status", status)
         .value("context", context)
         .optional("device", driver::device())
         .value("operation", operation);
-    if let Some(addresses) = addresses {
-        stack::describe_objects(&addresses);
-        event = event.numbers("stack", &addresses);
-        event = event.optional("python", stack::python_traceback().map(Quoted));
+    if let Some(Site { addresses, python }) = site {
+        stack::describe_objects(addresses);
+        event = event.numbers("stack", addresses).optional("python", python.as_ref().map(Quoted));
     }
     parent::send(event);
 }

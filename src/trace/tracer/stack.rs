@@ -19,6 +19,17 @@ unsafe extern "C" {
     fn memfd_create(name: *const c_char, flags: c_uint) -> c_int;
 }
 
+pub struct Site {
+    pub addresses: Vec<u64>,
+    pub python: Option<String>,
+}
+
+impl Site {
+    pub fn here() -> Self {
+        Self { addresses: return_addresses(), python: python_traceback() }
+    }
+}
+
 pub fn return_addresses() -> Vec<u64> {
     let mut frames = [std::ptr::null_mut(); MAX_FRAMES];
     // SAFETY: there is room for that many.

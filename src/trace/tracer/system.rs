@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -109,23 +110,37 @@ pub fn peek(address: u64, count: usize) -> Vec<u8> {
     bytes
 }
 
-/// What the operating system has at an address that CUDA does not know.
-pub fn region(address: u64) -> &'static str {
-    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
-    let marker = 0_u8;
-    let this_stack = (&raw const marker) as u64;
-    for line in String::from_utf8_lossy(&maps).lines() {
-        let mut fields = line.split(['-', ' ']).map(|field| u64::from_str_radix(field, 16));
-        let (Some(Ok(start)), Some(Ok(end))) = (fields.next(), fields.next()) else { continue };
-        if (start..end).contains(&address) {
-            return if line.contains(" ---") {
+/// What the operating system has at each address, for those that CUDA does not know.
+pub struct Regions(Vec<(Range<u64>, &'static str)>);
+
+impl Regions {
+    pub fn read() -> Self {
+        let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+        let marker = 0_u8;
+        let this_stack = (&raw const marker) as u64;
+        let region = |line: &str| {
+            let mut fields =
+                line.split(['-', ' ']).map(|field| u64::from_str_radix(field, 16).ok());
+            let range = fields.next()??..fields.next()??;
+            let kind = if line.contains(" ---") {
                 "reserved"
-            } else if line.ends_with("[stack]") || (start..end).contains(&this_stack) {
+            } else if line.ends_with("[stack]") || range.contains(&this_stack) {
                 "stack"
             } else {
                 "host"
             };
-        }
+            Some((range, kind))
+        };
+        Self(String::from_utf8_lossy(&maps).lines().filter_map(region).collect())
     }
-    if maps.is_empty() { "unknown" } else { "unmapped" }
+
+    /// A GPU can reach these.
+    pub fn exempt(&mut self, ranges: Vec<Range<u64>>) {
+        self.0.splice(..0, ranges.into_iter().map(|range| (range, "pinned")));
+    }
+
+    pub fn at(&self, address: u64) -> &'static str {
+        let other = if self.0.is_empty() { "unknown" } else { "unmapped" };
+        self.0.iter().find(|it| it.0.contains(&address)).map_or(other, |it| it.1)
+    }
 }

@@ -251,9 +251,12 @@ impl<'p> Builder<'_, 'p> {
         let pattern =
             sema.resolve_deduced(written, self.scope, sema.make_type(TypeKind::Parameter(0)));
         let mut deduction = Deduction::new(sema, 1);
-        let is_found =
-            deduction.call_argument(pattern, value.ty, value.category == Category::Place)
-                != Match::No;
+        // As for a parameter, the `const` of `const auto` takes no part.
+        let is_found = deduction.call_argument(
+            pattern.unqualified(),
+            value.ty,
+            value.category == Category::Place,
+        ) != Match::No;
         let found = deduction.found[0].and_then(|it| it.ty()).filter(|_| is_found);
         sema.resolve_deduced(written, self.scope, found.unwrap_or(sema.basic.unknown))
     }

@@ -105,6 +105,7 @@ impl Writer<'_> {
                 | "while"
                 | "switch"
                 | "sizeof"
+                | "..."
                 | "decltype"
                 | "new"
                 | "operator"
