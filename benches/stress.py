@@ -1,4 +1,4 @@
-"""Writes PTX in the shapes that make analyzers go quadratic or overflow the stack.
+"""Writes PTX and source in the shapes that make analyzers go quadratic or overflow the stack.
 
 Usage: stress.py OUT_DIR SCALE
 """
@@ -7,6 +7,8 @@ import hashlib
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+
+import source_shapes
 
 Lines = Iterator[str]
 
@@ -335,6 +337,11 @@ def main() -> None:
     for generate, full_size in SHAPES:
         text = generate(max(3, round(full_size * scale)))
         (folder / f"{generate.__name__}.ptx").write_bytes(text)
+    for write, size in source_shapes.SHAPES:
+        project = folder / write.__name__
+        project.mkdir(exist_ok=True)
+        for name, lines in write(max(3, round(size * scale))).items():
+            (project / name).write_text("\n".join([*lines, ""]))
 
 
 if __name__ == "__main__":

@@ -44,6 +44,8 @@ pub struct Figure {
     at_least: u64,
     at_most: Option<u64>,
     guess: Option<u64>,
+    /// How far below and above the guess the truth lies, nine times in ten.
+    margins: [u32; 2],
     origin: Origin,
 }
 
@@ -53,7 +55,27 @@ impl Figure {
         let at_most = at_most.map(|most| most.max(at_least));
         let guess = if at_most == Some(at_least) { at_most } else { guess };
         let guess = guess.map(|guess| guess.clamp(at_least, at_most.unwrap_or(u64::MAX)));
-        Self { at_least, at_most, guess, origin }
+        Self { at_least, at_most, guess, margins: [0; 2], origin }
+    }
+
+    /// The range is moved inside the bounds, and around the guess.
+    pub fn likely_within(self, range: [u64; 2]) -> Self {
+        let Some(guess) = self.guess else { return self };
+        let [low, high] =
+            range.map(|end| end.clamp(self.at_least, self.at_most.unwrap_or(u64::MAX)));
+        let margins = [guess.saturating_sub(low), high.saturating_sub(guess)];
+        Self { margins: margins.map(|margin| margin.try_into().unwrap_or(u32::MAX)), ..self }
+    }
+
+    /// `None` unless it is an estimate.
+    pub fn likely(self) -> Option<[u64; 2]> {
+        let guess = self.guess.filter(|_| !self.is_exact())?;
+        Some([guess - u64::from(self.margins[0]), guess.saturating_add(self.margins[1].into())])
+    }
+
+    /// The low end of the likely range; or of what is no estimate, the lower bound.
+    pub fn likely_least(self) -> u64 {
+        self.likely().map_or(self.at_least, |[low, _]| low)
     }
 
     pub fn exact(value: u64, origin: Origin) -> Self {
@@ -116,7 +138,8 @@ impl Figure {
     /// Applies a function that never decreases.
     pub fn map(self, rising: impl Fn(u64) -> u64) -> Self {
         let (at_most, guess) = (self.at_most.map(&rising), self.guess.map(&rising));
-        Self::new(rising(self.at_least), at_most, guess, self.origin)
+        let mapped = Self::new(rising(self.at_least), at_most, guess, self.origin);
+        self.likely().map_or(mapped, |range| mapped.likely_within(range.map(&rising)))
     }
 
     pub fn plus(self, amount: u64) -> Self {
@@ -159,6 +182,14 @@ mod tests {
         let figure = Figure::new(10, Some(100), Some(50), Origin::Ptx);
         let verdicts = [9, 10, 50, 100].map(|limit| figure.exceeds(limit));
         assert_eq!(verdicts, [Verdict::Yes, Verdict::Likely, Verdict::Unknown, Verdict::No]);
+    }
+
+    #[test]
+    fn a_likely_range_stays_inside_the_bounds_and_follows_arithmetic() {
+        let figure = Figure::new(10, Some(64), Some(50), Origin::Ptx).likely_within([5, 70]);
+        assert_eq!(figure.likely(), Some([10, 64]));
+        assert_eq!(figure.times(2).plus(1).likely(), Some([21, 129]));
+        assert_eq!(Figure::exact(40, Origin::Cubin).likely(), None);
     }
 
     #[test]

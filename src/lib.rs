@@ -64,3 +64,6 @@ pub mod fuzzing;
 pub use api::*;
 #[doc(hidden)]
 pub use cli::run as run_command_line;
+
+#[doc(hidden)]
+pub use device::FeatureTable;

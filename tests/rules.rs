@@ -81,3 +81,51 @@ fn what_is_not_checked_must_be_expected() {
     assert_eq!(verdict(expecting, &[], &["not parsed"]), Ok(()));
     assert!(verdict(expecting, &[], &[]).unwrap_err().contains("missing"));
 }
+
+fn pages() -> Vec<(String, String)> {
+    let mut folders = children(&common::repo("rules"));
+    folders.retain(|path| path.is_dir());
+    folders.sort();
+    let page = |folder: &PathBuf| {
+        std::fs::read_to_string(folder.join("README.md")).unwrap().replace('\r', "")
+    };
+    folders.iter().map(|folder| (name(folder).to_owned(), page(folder))).collect()
+}
+
+/// `UPDATE_INDEX=1` writes it.
+#[test]
+fn the_index_has_the_first_sentence_of_every_page() {
+    let mut index = String::from(
+        "# Rules\n\n`ptxlint explain RULE` prints a rule's page.\n\n| Rule | Finds |\n|---|---|\n",
+    );
+    for (rule, page) in pages() {
+        let summary = page.split("\n\n").nth(1).unwrap().replace('\n', " ");
+        let sentence =
+            summary.split(". ").next().unwrap().trim_end_matches('.').replace('|', "\\|");
+        index += &format!("| [`{rule}`]({rule}/README.md) | {sentence} |\n");
+    }
+    let path = common::repo("rules/README.md");
+    if std::env::var_os("UPDATE_INDEX").is_some() {
+        std::fs::write(&path, &index).unwrap();
+    }
+    assert_eq!(std::fs::read_to_string(path).unwrap().replace('\r', ""), index);
+}
+
+#[test]
+fn the_keys_and_sections_that_pages_name_are_accepted() {
+    let accepts = |config: &str| {
+        let folder =
+            common::folder_with(&[("ptxlint.toml", config), ("k.cu", "__global__ void k() {}")]);
+        !common::run(folder.path(), &["check", "k.cu"]).stderr.contains("ptxlint.toml:")
+    };
+    assert!(!accepts("[rules.local-array]\nmin-array-bytes = 8"));
+    for (rule, page) in pages() {
+        for block in page.split("```toml\n").skip(1) {
+            assert!(accepts(block.split("```").next().unwrap()), "{rule}: {block}");
+        }
+        let quoted = page.split('`').skip(1).step_by(2).filter(|it| !it.contains([' ', '\n']));
+        for key in quoted.filter(|it| it.starts_with("min-") || it.starts_with("max-")) {
+            assert!(accepts(&format!("[rules.{rule}]\n{key} = 8")), "{rule} names `{key}`");
+        }
+    }
+}

@@ -1,13 +1,16 @@
 #!/usr/bin/env python3
-"""Write FOLDER/truth.tsv: ptxas's figures for the kernels of each PTX file under FOLDER.
+"""Write FOLDER/truth.tsv: what ptxas makes of the kernels of each PTX file under FOLDER.
 
-The figures come from `ptxlint report --exact`, so ptxlint and ptxas must be installed.
+ptxas and ptxlint must be on PATH. A file that ptxas refuses for an architecture has no row for it.
 """
 
 import argparse
 import json
+import os
 import subprocess
-import sys
+import tempfile
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +22,49 @@ FIGURES = (
     "shared_bytes",
     "sass_instructions",
 )
+# A rare kernel takes ptxas minutes.
+SECONDS_FOR_ONE_FILE = 40
+
+Row = list[str]
 
 
-def exact(figure: dict[str, Any]) -> str:
-    """A figure's value, or nothing if it is only a guess or a bound."""
-    return str(figure["min"]) if figure["min"] == figure["max"] else ""
+def compiled_kernels(binary: Path) -> list[dict[str, Any]]:
+    """The records of the kernels that have machine code."""
+    command = ["ptxlint", "report", "--isolated", "--format=json", str(binary)]
+    output = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
+    return [kernel for kernel in json.loads(output)["kernels"] if kernel["input"] == "cubin"]
 
 
-def row(kernel: dict[str, Any]) -> list[str] | None:
+def row(file: str, kernel: dict[str, Any]) -> Row | None:
     """Only the stack may be unknown, as it is under recursion."""
-    figures = {name: exact(kernel[name]) for name in FIGURES}
-    if not all(value for name, value in figures.items() if name != "stack_bytes"):
+    exact = {name: kernel[name]["min"] == kernel[name]["max"] for name in FIGURES}
+    if not all(is_exact for name, is_exact in exact.items() if name != "stack_bytes"):
         return None
-    return [kernel["file"], kernel["name"], kernel["arch"], *figures.values()]
+    figures = (str(kernel[name]["min"]) if exact[name] else "" for name in FIGURES)
+    return [file, kernel["name"], kernel["arch"], *figures]
+
+
+def assembled(folder: Path, file: Path, arch: str) -> list[Row]:
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
+        command = ["ptxas", f"-arch={arch}", str(file), "-o", cubin.name]
+        try:
+            subprocess.run(command, capture_output=True, check=True, timeout=SECONDS_FOR_ONE_FILE)
+        except subprocess.SubprocessError:
+            return []
+        name = file.relative_to(folder).as_posix()
+        rows = (row(name, kernel) for kernel in compiled_kernels(Path(cubin.name)))
+        return list(filter(None, rows))
+
+
+def label(folder: Path, jobs: Iterable[tuple[Path, str]]) -> list[Row]:
+    """The rows for each file and architecture."""
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return [row for rows in pool.map(lambda job: assembled(folder, *job), jobs) for row in rows]
+
+
+def write_truth(folder: Path, rows: list[Row]) -> None:
+    lines = ("\t".join(cells) + "\n" for cells in [["file", "kernel", "arch", *FIGURES], *rows])
+    (folder / "truth.tsv").write_text("".join(lines))
 
 
 def main() -> None:
@@ -39,22 +72,11 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("archs", nargs="+", metavar="arch")
     args = parser.parse_args()
-    files = sorted(str(path.relative_to(args.folder)) for path in args.folder.rglob("*.ptx"))
-    if not files:
-        sys.exit(f"no PTX files under {args.folder}")
-    command = ["ptxlint", "report", "--isolated", "--exact", "--format=json"]
-    command += [f"--arch={arch}" for arch in args.archs]
-    done = subprocess.run(
-        [*command, "--", *files], cwd=args.folder, stdout=subprocess.PIPE, check=False
-    )
-    report = json.loads(done.stdout)
-    for skipped in report["unchecked"]:
-        print(f"{skipped['file']}: {skipped['reason']}", file=sys.stderr)
-    rows = sorted(filter(None, map(row, report["kernels"])))
+    jobs = [(file, arch) for file in args.folder.rglob("*.ptx") for arch in args.archs]
+    rows = sorted(label(args.folder, jobs))
     if not rows:
-        sys.exit("no kernel could be labelled")
-    lines = ["\t".join(cells) + "\n" for cells in [["file", "kernel", "arch", *FIGURES], *rows]]
-    (args.folder / "truth.tsv").write_text("".join(lines))
+        raise SystemExit("no kernel could be labelled")
+    write_truth(args.folder, rows)
 
 
 if __name__ == "__main__":

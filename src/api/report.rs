@@ -212,6 +212,11 @@ impl Figure {
         self.0.guess()
     }
 
+    /// For an estimate, the range that holds the truth nine times in ten.
+    pub fn likely(self) -> Option<std::ops::RangeInclusive<u64>> {
+        self.0.likely().map(|[low, high]| low..=high)
+    }
+
     /// The proven lower bound.
     pub fn min(self) -> u64 {
         self.0.at_least()

@@ -54,3 +54,17 @@ pub fn buffer(bytes: u64) -> Result<Vec<u8>, Fault> {
         .map_err(|_| format!("its {} do not fit in memory", size(bytes)))?;
     Ok(buffer)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn claims_add_up_until_they_pass_the_limit() {
+        let budget = Budget::for_file(1024);
+        assert_eq!(budget.charge(FREE_BYTES), Ok(()));
+        assert_eq!(budget.charge(MAX_RATIO * 1024), Ok(()));
+        assert!(budget.charge(1).is_err() && budget.check().is_err());
+        assert!(buffer(u64::MAX).is_err());
+    }
+}

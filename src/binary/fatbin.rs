@@ -219,3 +219,37 @@ fn group<'a>(whole: &[u8], stream: Stream<'a>) -> Option<Vec<Entry<'a>>> {
     };
     headers.chunks_exact(ENTRY_HEADER_BYTES).map(member).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One entry of plain PTX for sm_90.
+    fn fatbin(text: &[u8; 16]) -> Vec<u8> {
+        let mut entry = [0; 64];
+        (entry[0], entry[4], entry[8], entry[28]) = (1, 64, 16, 90);
+        let header = [0x50, 0xED, 0x55, 0xBA, 1, 0, 16, 0, 80, 0, 0, 0, 0, 0, 0, 0];
+        [&header[..], &entry, text].concat()
+    }
+
+    #[test]
+    fn an_entry_gives_its_kind_architecture_and_payload() {
+        let bytes = fatbin(b".version 8.0    ");
+        let (entries, length) = parse(&bytes).unwrap();
+        assert_eq!((entries.len(), length), (1, bytes.len()));
+        assert_eq!((entries[0].kind, entries[0].arch), (Kind::Ptx, Some(Arch::sm(90))));
+        assert!(entries[0].unpack().unwrap().starts_with(b".version 8.0"));
+    }
+
+    #[test]
+    fn no_part_of_a_fatbin_passes_for_a_whole_one() {
+        let bytes = fatbin(&[b' '; 16]);
+        for length in 0..bytes.len() {
+            let is_read = |entries: &[Entry]| entries.iter().any(|it| it.unpack().is_ok());
+            assert!(
+                !parse(&bytes[..length]).is_ok_and(|(entries, _)| is_read(&entries)),
+                "{length}"
+            );
+        }
+    }
+}

@@ -10,6 +10,10 @@ pub struct Args {
     /// Changes nothing; some editors always pass it
     #[arg(long)]
     stdio: bool,
+
+    /// Changes nothing: the server ends when its input does
+    #[arg(long = "clientProcessId", value_name = "PID")]
+    client_process_id: Option<u32>,
 }
 
 pub fn run(_args: Args) -> Exit {

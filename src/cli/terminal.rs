@@ -1,5 +1,6 @@
 //! Standard error: messages, the progress bar, and whether to colour.
 
+use crate::report::style::Tone;
 use std::io::{IsTerminal, Write};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -35,20 +36,20 @@ pub fn has_color(is_terminal: bool) -> bool {
 
 /// Writes a line to standard error, where a closed pipe is no failure.
 pub fn say(text: impl std::fmt::Display) {
-    labelled("", "", &text.to_string());
+    labelled("", Tone::Plain, &text.to_string());
 }
 
 pub fn error(text: impl std::fmt::Display) {
-    labelled("error: ", "1;31", &text.to_string());
+    labelled("error: ", Tone::Bad, &text.to_string());
 }
 
 pub fn hint(text: impl std::fmt::Display) {
-    labelled("hint: ", "1;36", &text.to_string());
+    labelled("hint: ", Tone::Accent, &text.to_string());
 }
 
-fn labelled(label: &str, style: &str, text: &str) {
+fn labelled(label: &str, tone: Tone, text: &str) {
     let mut line = match !label.is_empty() && has_color(std::io::stderr().is_terminal()) {
-        true => format!("\x1b[{style}m{label}\x1b[0m"),
+        true => tone.paint(label),
         false => label.to_owned(),
     };
     for character in text.chars() {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::checks::{Checks, Findings, Retry, key_of};
-use super::effort::{Effort, FunctionKey, Spent};
+use super::effort::{Effort, FunctionKey, IsAbandoned, Spent};
 use super::eval::{Context, Evaluator, Int, STACK_BYTES, Sizes, Start};
 use super::outcome::Analysis;
 use super::schedule::{Candidate, Schedule, callers_first};
@@ -30,11 +30,16 @@ const MAX_ROUNDS: usize = 3;
 const FIRST_WAVE: usize = 4;
 
 /// `checks` are those of the block machine that some rule needs.
-pub fn analyse(units: &[&Unit], checks: ThreadChecks, stated: &InputRanges) -> Analysis {
+pub fn analyse(
+    units: &[&Unit],
+    checks: ThreadChecks,
+    stated: &InputRanges,
+    is_abandoned: IsAbandoned,
+) -> Analysis {
     // The stages recurse as deep as the code that they work on, so they have threads of their own.
     let threads = rayon::current_num_threads().min(units.len()).clamp(1, 16);
     match rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build() {
-        Ok(pool) => pool.install(|| analyse_all(units, checks, stated)),
+        Ok(pool) => pool.install(|| analyse_all(units, checks, stated, is_abandoned)),
         Err(error) => {
             let refused = |unit: &&Unit| {
                 Unchecked::new(
@@ -59,9 +64,15 @@ struct Program<'u> {
     /// The position of each view's unit, and the host's view of each unit.
     owners: FxHashMap<ViewId, usize>,
     hosts: Vec<ViewId>,
+    is_abandoned: IsAbandoned<'u>,
 }
 
-fn analyse_all(units: &[&Unit], checks: ThreadChecks, stated: &InputRanges) -> Analysis {
+fn analyse_all(
+    units: &[&Unit],
+    checks: ThreadChecks,
+    stated: &InputRanges,
+    is_abandoned: IsAbandoned,
+) -> Analysis {
     let mut index = Index::default();
     let hosts: Vec<ViewId> =
         units.iter().map(|unit| index.add_view(&unit.name, &unit.host)).collect();
@@ -71,7 +82,7 @@ fn analyse_all(units: &[&Unit], checks: ThreadChecks, stated: &InputRanges) -> A
             (index.add_device_view(hosts[position], &pass.archs, &pass.parts), position)
         }));
     }
-    let program = Program { schedule: Schedule::new(&index), index, owners, hosts };
+    let program = Program { schedule: Schedule::new(&index), index, owners, hosts, is_abandoned };
 
     let mut all: Vec<Findings> = units.iter().map(|_| Findings::default()).collect();
     all.iter_mut()
@@ -164,7 +175,7 @@ impl<'u> Program<'u> {
                 .into_par_iter()
                 .with_max_len(1)
                 .map(|(unit, findings, tasks)| {
-                    let effort = Effort::after(spent);
+                    let effort = Effort::after(spent, self.is_abandoned);
                     let work = || self.perform_in_unit(unit, &tasks, findings, &effort);
                     catch_unwind(AssertUnwindSafe(work)).map(|()| effort.finish()).map_err(|_| unit)
                 })
@@ -202,8 +213,9 @@ impl<'u> Program<'u> {
             models: models::call,
             may_reach_cuda: &may_reach_cuda,
         };
+
         let mut retries = Vec::new();
-        for task in tasks {
+        for task in tasks.iter().take_while(|_| !(self.is_abandoned)()) {
             match task {
                 Task::Instantiate(declaration) => {
                     for instance in sema.instantiated_by(declaration, self.index.home(declaration))
@@ -356,8 +368,9 @@ pub(super) fn constant_value<'p>(
     locals: &[Local<'p>],
 ) -> Option<i128> {
     let (summaries, surveys) = (Summaries::default(), Surveys::default());
+
     let nothing = Spent::default();
-    let effort = Effort::after(&nothing);
+    let effort = Effort::after(&nothing, &|| false);
     let context = Context {
         sema,
         summaries: &summaries,

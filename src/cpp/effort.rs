@@ -62,16 +62,20 @@ impl Spent {
     }
 }
 
+/// Whether the result is no longer wanted.
+pub type IsAbandoned<'a> = &'a (dyn Fn() -> bool + Sync);
+
 /// The account of one file. It leaves out the files that run beside it, so that no result depends
 /// on which is faster.
 pub struct Effort<'e> {
     earlier: &'e Spent,
     own: RefCell<Spent>,
+    pub is_abandoned: IsAbandoned<'e>,
 }
 
 impl<'e> Effort<'e> {
-    pub fn after(earlier: &'e Spent) -> Self {
-        Self { earlier, own: RefCell::default() }
+    pub fn after(earlier: &'e Spent, is_abandoned: IsAbandoned<'e>) -> Self {
+        Self { earlier, own: RefCell::default(), is_abandoned }
     }
 
     pub fn allows<'p>(&self, sema: &Sema<'p>, kernel: &'p Instance<'p>, work: Work) -> bool {

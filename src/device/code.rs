@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::parsed::Parsed;
 use super::structure::Structure;
 use super::values::Values;
 use crate::flow::{Blocks, Liveness};
 use crate::model::Site;
-use crate::ptx::{Base, Body, Function, Instruction, Loc, Module, Op, Space, Variable};
+use crate::ptx::{Body, Function, Loc, Module};
 use crate::source::{Location, Span, is_library_header};
 use crate::ssa::Ssa;
 
@@ -17,10 +18,7 @@ pub type Locate<'a> = &'a (dyn Fn(Span) -> Location + Sync);
 const INLINE_SEARCH: usize = 2000;
 
 pub struct Code<'a> {
-    pub module: &'a Module<'a>,
-    pub function: &'a Function<'a>,
-    pub body: &'a Body<'a>,
-    pub blocks: Blocks,
+    parsed: Parsed<'a>,
     pub name: Arc<str>,
     form: OnceLock<Option<Form>>,
     locate: Locate<'a>,
@@ -33,6 +31,14 @@ pub struct Form {
     pub values: Values,
 }
 
+impl<'a> std::ops::Deref for Code<'a> {
+    type Target = Parsed<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.parsed
+    }
+}
+
 impl<'a> Code<'a> {
     pub fn new(
         module: &'a Module<'a>,
@@ -40,8 +46,8 @@ impl<'a> Code<'a> {
         body: &'a Body<'a>,
         locate: Locate<'a>,
     ) -> Self {
-        let (blocks, name) = (Blocks::of(body), function.name.into());
-        Self { module, function, body, blocks, name, form: OnceLock::new(), locate }
+        let parsed = Parsed { module, function, body, blocks: Blocks::of(body) };
+        Self { parsed, name: function.name.into(), form: OnceLock::new(), locate }
     }
 
     pub fn liveness(&self) -> Liveness {
@@ -62,28 +68,6 @@ impl<'a> Code<'a> {
     /// Whether an analysis asked for the form in vain.
     pub fn lacks_form(&self) -> bool {
         matches!(self.form.get(), Some(None))
-    }
-
-    /// Whether a generic address in it may be of shared or local memory.
-    pub fn has_generic_pointers(&self) -> bool {
-        let exposes = |instruction: &Instruction| match instruction.op() {
-            Op::Cvta => matches!(instruction.mnemonic.space, Space::Shared | Space::Local),
-            op => op == Op::Call,
-        };
-        !self.function.is_kernel || self.body.instructions.iter().any(exposes)
-    }
-
-    /// The variable that an operand names, of the body or of the module.
-    pub fn variable(&self, base: Base) -> Option<&'a Variable<'a>> {
-        match base {
-            Base::Variable(index) => Some(&self.body.variables[index as usize]),
-            Base::Global(index) => Some(&self.module.globals[index as usize]),
-            _ => None,
-        }
-    }
-
-    pub fn instructions(&self) -> impl Iterator<Item = (usize, &'a Instruction<'a>)> + use<'a> {
-        self.body.instructions.iter().enumerate()
     }
 
     /// A place in the PTX alone.

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::calls::{Callee, Calls};
+use super::callee::Callee;
+use super::calls::Calls;
 use super::code::{Code, Locate};
 use super::estimate::Estimator;
 use super::execute::{self, Bodies, LaunchOf, Measure, Outline, Program};
 use super::runtime::Runtime;
 use super::summary::Summary;
-use super::{heap, lines, reach};
+use super::{heap, kernel_lines, reach};
 use crate::figure::{Figure, Origin};
 use crate::model::{
     Bounds, Hazards, Input, Kernel, LineScope, Param, PtxCounts, ThreadChecks, name,
@@ -126,7 +127,7 @@ pub fn analyse(module: &Module, request: Request) -> Analysis {
         totals[position].describe(summary, &mut kernel);
         if let Some(estimator) = &estimator {
             estimator.estimate(position, &mut kernel);
-            kernel.lines = lines::of_kernel(&summaries, root, &kernel, estimator, position);
+            kernel.lines = kernel_lines::of_kernel(&summaries, root, &kernel, estimator, position);
         }
         kernel
     });

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::calls::{Callee, Calls};
+use super::callee::Callee;
+use super::calls::Calls;
 use super::runtime::Runtime;
 use super::summary::Summary;
 use crate::model::{self, Hazards, Recursion, Site, Stack};

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::code::Code;
+use super::parsed::Parsed;
 use super::runtime::Runtime;
 use crate::flow::{Dominators, NestedOrder};
 use crate::ptx::{Base, Instruction, Op, call};
@@ -24,7 +24,7 @@ pub struct Structure {
 
 impl Structure {
     /// `None` if it would take more than linear time.
-    pub fn of(code: &Code) -> Option<Self> {
+    pub fn of(code: &Parsed) -> Option<Self> {
         let (cfg, instructions) = (&code.blocks.cfg, &code.body.instructions);
         let order = NestedOrder::of(cfg);
         let of_block = |block| &instructions[code.blocks.instructions(block)];
@@ -61,7 +61,7 @@ impl Structure {
     }
 
     /// As in Ferrante, Ottenstein and Warren, "The Program Dependence Graph" (1987).
-    fn add_dependences(&mut self, code: &Code) -> Option<()> {
+    fn add_dependences(&mut self, code: &Parsed) -> Option<()> {
         let (cfg, tree) = (&code.blocks.cfg, &self.post_dominators);
         let mut steps = FREE_STEPS + STEPS_PER_BLOCK * self.order.blocks.len();
         for &block in &self.order.blocks {
@@ -97,7 +97,7 @@ fn is_jump(instruction: &Instruction) -> bool {
 }
 
 /// Whether it ends the whole launch.
-pub fn aborts(code: &Code, instruction: &Instruction) -> bool {
+pub fn aborts(code: &Parsed, instruction: &Instruction) -> bool {
     let fails = |base| match base {
         Base::Function(index) => {
             let callee = &code.module.functions[index as usize];

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::calls::{Callee, mentioned};
+use super::callee::{Callee, mentioned};
 use super::code::Code;
-use super::{estimate, features, fp64, lines, locals, mix, pressure, tensor_memory};
+use super::{features, fp64, lines, locals, mix, pressure, ptxas, tensor_memory};
 use crate::block::search::Verdict;
 use crate::model::{
     AccessCosts, Detail, Feature, Frame, Hazards, Hotspot, InstructionMix, LineScope, Lines,
@@ -49,7 +49,7 @@ pub struct Summary<'a> {
     pub tensor_memory_faults: Vec<TensorMemoryFault>,
     pub detail: Option<Arc<Detail>>,
     pub lines: Option<Box<Lines>>,
-    pub profile: estimate::Profile,
+    pub profile: ptxas::Profile,
 }
 
 impl<'a> Summary<'a> {
@@ -82,7 +82,7 @@ impl<'a> Summary<'a> {
             tensor_memory_faults: tensor_memory::faults(code),
             detail: None,
             lines: None,
-            profile: estimate::Profile::default(),
+            profile: ptxas::Profile::default(),
         }
     }
 
@@ -94,7 +94,7 @@ impl<'a> Summary<'a> {
         self.detail = (wants_detail && code.function.is_kernel)
             .then(|| Arc::new(pressure::detail(code, &curve)));
         self.lines = lines::of_function(code, scope, &liveness, &curve).map(Box::new);
-        self.profile = estimate::Profile::of(code);
+        self.profile = ptxas::Profile::of(code);
     }
 }
 

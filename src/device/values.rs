@@ -12,7 +12,7 @@
 
 use std::ops::BitOr;
 
-use super::code::Code;
+use super::parsed::Parsed;
 use super::structure::Structure;
 use crate::ptx::{Base, Instruction, Op, Space, Special};
 use crate::ssa::{Definition, Input, Ssa, User, Uses, ValueId};
@@ -92,7 +92,7 @@ pub struct Values {
 }
 
 impl Values {
-    pub fn of(code: &Code, ssa: &Ssa, structure: &Structure) -> Self {
+    pub fn of(code: &Parsed, ssa: &Ssa, structure: &Structure) -> Self {
         let facts = vec![Fact::default(); ssa.values.len()];
         let is_parted = vec![false; code.blocks.cfg.block_count() as usize];
         let mut solver = Solver {
@@ -110,7 +110,11 @@ impl Values {
     }
 
     pub fn constant(&self, (operand, value): Input) -> Option<i64> {
-        operand.integer().or(self.facts[value.index()].constant)
+        operand.integer().or(self.constant_of(value))
+    }
+
+    pub fn constant_of(&self, value: ValueId) -> Option<i64> {
+        self.facts[value.index()].constant
     }
 
     pub fn variation(&self, value: ValueId) -> Variation {
@@ -136,7 +140,7 @@ impl Values {
 }
 
 struct Solver<'a> {
-    code: &'a Code<'a>,
+    code: &'a Parsed<'a>,
     ssa: &'a Ssa,
     structure: &'a Structure,
     values: Values,
@@ -374,6 +378,7 @@ impl Solver<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::device::code::Code;
     use crate::ptx;
     use crate::source::Location;
 

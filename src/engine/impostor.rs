@@ -14,7 +14,7 @@ pub fn non_code(text: &str) -> Option<&'static str> {
         return Some(LFS_POINTER);
     }
     if is_binary_data(text) {
-        return Some("it is binary data, not source code");
+        return Some("it is binary data, or UTF-16 without a byte order mark");
     }
     if is_markup(text) {
         return Some("it is an HTML or XML page, not source code");
@@ -26,7 +26,7 @@ pub fn non_code(text: &str) -> Option<&'static str> {
 fn is_binary_data(text: &str) -> bool {
     let nuls = memchr::memchr_iter(0, text.as_bytes()).count();
     let is_foreign = |byte: u8| byte.is_ascii_control() && !b"\0\t\n\x0b\x0c\r\x1a".contains(&byte);
-    nuls > 0 && (nuls > text.len() / 2 || text.bytes().any(is_foreign))
+    nuls > 0 && (nuls > text.len() / 4 || text.bytes().any(is_foreign))
 }
 
 fn is_markup(text: &str) -> bool {

@@ -28,7 +28,7 @@ pub fn judge_adjusted(
     adjust: impl FnOnce(&mut Outcome),
 ) -> Outcome {
     caches::join(&mut facts.images);
-    let mut host = sources::analyse(&mut facts, settings);
+    let mut host = sources::analyse(&mut facts, settings, files);
     host.append(std::mem::take(&mut facts.scripts.host));
     host.launches.retain(|site| settings.selects(&site.kernel));
     facts.images.par_iter_mut().for_each(|image| image.kernels.retain(|k| settings.selects(k)));

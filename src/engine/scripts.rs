@@ -140,7 +140,7 @@ fn compile(reader: Reader, source: &Embedded, facts: &mut Facts, host: &mut Host
             return Compiled::default();
         }
     };
-    let mut seen = sources::analyse(&mut own, &settings);
+    let mut seen = sources::analyse(&mut own, &settings, reader.sources);
     // The host code around the script's launches is not the user's.
     seen.faults
         .retain(|fault| fault.kernel.is_some() || !source.launchers.contains(&fault.call.location));

@@ -5,7 +5,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use rayon::prelude::*;
 
-use super::cfg::number;
+use super::loops::number;
 
 /// Fewer sums than this are not worth sharing between threads.
 const BATCH: usize = 256;

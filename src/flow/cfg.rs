@@ -1,9 +1,9 @@
 //! A control-flow graph over numbered blocks, for PTX and machine code alike.
 
 use petgraph::Direction;
-use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::graph::DiGraph;
 
-use super::loops::{Loops, Search};
+use super::loops::{Loops, Search, number};
 
 /// Block 0 is the entry.
 #[derive(Clone, Debug)]
@@ -61,8 +61,4 @@ impl Cfg {
     pub fn loop_depth(&self, block: u32) -> u32 {
         self.loops.depth(block)
     }
-}
-
-pub(super) fn number(node: NodeIndex) -> u32 {
-    node.index() as u32
 }

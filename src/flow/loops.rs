@@ -1,11 +1,13 @@
 //! Finds loops in near-linear time, by collapsing each into its header, innermost first.
 
 use petgraph::Direction;
-use petgraph::graph::DiGraph;
-
-use super::cfg::number;
+use petgraph::graph::{DiGraph, NodeIndex};
 
 const NONE: u32 = u32::MAX;
+
+pub(super) fn number(node: NodeIndex) -> u32 {
+    node.index() as u32
+}
 
 /// A depth-first search from the entry. petgraph's own recurses, or gives only one of the orders.
 #[derive(Clone, Debug)]

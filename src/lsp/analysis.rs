@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
 
 use super::builds::Build;
@@ -27,6 +28,7 @@ pub struct Job {
     /// Where to look for the configuration of a buffer that is no file.
     pub root: Option<PathBuf>,
     pub encoding: Encoding,
+    pub is_abandoned: Arc<AtomicBool>,
 }
 
 pub struct Analysis {
@@ -57,8 +59,9 @@ impl Job {
     pub fn run(self) -> Analysis {
         let began = SystemTime::now();
         let own_folder = self.document.path.as_deref().and_then(Path::parent).map(Path::to_owned);
-        let files =
+        let mut files =
             Files::new(&Vec::from_iter(own_folder.into_iter().chain(self.root.clone())), &[]);
+        files.is_abandoned = self.is_abandoned.clone();
         self.documents.values().for_each(|open| files.overlay(open.file.clone()));
         let mut analysis = Analysis {
             document: self.document.clone(),
@@ -110,7 +113,8 @@ impl Job {
                 }
             });
         }
-        let translator = Translator::new(self, &analysis.built, files);
+        let translator =
+            Translator::new(&self.document, &self.documents, self.encoding, &analysis.built, files);
         analysis.findings = translator.findings(&analysis.outcome);
         if let Some(invalid) = invalid {
             analysis.findings.extend(self.config_findings(&invalid, &translator));

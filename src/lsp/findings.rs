@@ -7,10 +7,10 @@ use std::sync::Arc;
 use gen_lsp_types::{self as lsp, DiagnosticSeverity};
 use rustc_hash::FxHashMap;
 
-use super::analysis::Job;
 use super::built::Built;
-use super::document::{Document, canonical_name, uri_of};
+use super::document::{Document, Documents, canonical_name, uri_of};
 use super::pages;
+use super::positions::Encoding;
 use crate::engine::Outcome;
 use crate::model::{Diagnostic, Fix, Gravity, Severity};
 use crate::report::excerpt::underlined;
@@ -52,21 +52,29 @@ impl Finding {
 }
 
 pub struct Translator<'a> {
-    job: &'a Job,
+    document: &'a Document,
+    documents: &'a Documents,
+    encoding: Encoding,
     built: Vec<(&'a Built, String)>,
     files: &'a Files,
     names: RefCell<FxHashMap<Arc<str>, Arc<str>>>,
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(job: &'a Job, built: &'a [Built], files: &'a Files) -> Self {
-        let built = built.iter().map(|built| (built, built.describe(&job.document))).collect();
-        Self { job, built, files, names: RefCell::default() }
+    pub fn new(
+        document: &'a Document,
+        documents: &'a Documents,
+        encoding: Encoding,
+        built: &'a [Built],
+        files: &'a Files,
+    ) -> Self {
+        let built = built.iter().map(|built| (built, built.describe(document))).collect();
+        Self { document, documents, encoding, built, files, names: RefCell::default() }
     }
 
     pub fn findings(&self, outcome: &Outcome) -> Vec<Finding> {
         // Style sheets share the extension of SASS listings.
-        if outcome.files == 0 && self.job.document.name().to_ascii_lowercase().ends_with(".sass") {
+        if outcome.files == 0 && self.document.name().to_ascii_lowercase().ends_with(".sass") {
             return Vec::new();
         }
         let mut shown: Vec<&Diagnostic> = outcome.diagnostics.iter().collect();
@@ -78,7 +86,7 @@ impl<'a> Translator<'a> {
         let mut findings: Vec<_> =
             shown.iter().take(MAX_FINDINGS).map(|found| self.finding(found)).collect();
 
-        let mut remark = |text: String| findings.push(Finding::on_whole(&self.job.document, &text));
+        let mut remark = |text: String| findings.push(Finding::on_whole(self.document, &text));
         if left_out > 0 {
             remark(format!("{} not shown; run ptxlint for all", counted(left_out, "more finding")));
         }
@@ -123,7 +131,7 @@ impl<'a> Translator<'a> {
 
     /// Someone who has opened compiled code wants its own lines.
     fn place<'l>(&self, location: &'l Location) -> &'l Location {
-        if self.job.document.is_source() { location.shown() } else { location }
+        if self.document.is_source() { location.shown() } else { location }
     }
 
     fn message(&self, found: &Diagnostic) -> String {
@@ -137,12 +145,12 @@ impl<'a> Translator<'a> {
     fn related(&self, found: &Diagnostic) -> Vec<lsp::DiagnosticRelatedInformation> {
         let story = found.related.iter().map(|label| (self.place(&label.location), &*label.text));
         let counterpart = match &found.location.origin {
-            Some(_) if self.job.document.is_source() => Some((&found.location, "in the build")),
+            Some(_) if self.document.is_source() => Some((&found.location, "in the build")),
             Some(origin) => Some((&**origin, "compiled from here")),
             None => None,
         };
         let link = |(place, text): (&Location, &str)| {
-            let uri = uri_of(&self.name(&place.file), &self.job.documents)?;
+            let uri = uri_of(&self.name(&place.file), self.documents)?;
             let location = lsp::Location { uri, range: self.underlined(place) };
             Some(lsp::DiagnosticRelatedInformation { location, message: sentence(text) })
         };
@@ -154,10 +162,10 @@ impl<'a> Translator<'a> {
 
     fn repair(&self, fix: &Fix) -> Option<Repair> {
         let file = self.files.open(&fix.location.file)?;
-        let range = self.job.encoding.range(&file, fix.location.range?);
+        let range = self.encoding.range(&file, fix.location.range?);
         Some(Repair {
             title: fix.title.clone(),
-            uri: uri_of(&self.name(&fix.location.file), &self.job.documents)?,
+            uri: uri_of(&self.name(&fix.location.file), self.documents)?,
             edit: lsp::TextEdit { range, new_text: fix.replacement.clone() },
         })
     }
@@ -175,17 +183,14 @@ impl<'a> Translator<'a> {
         match if is_build { None } else { self.files.open(&place.file) } {
             None => lsp::Range { start: plain(range.start), end: plain(range.end) },
             Some(file) if range.start == range.end => {
-                self.job.encoding.span(&file, underlined(&file, range))
+                self.encoding.span(&file, underlined(&file, range))
             }
-            Some(file) => self.job.encoding.range(&file, range),
+            Some(file) => self.encoding.range(&file, range),
         }
     }
 
     fn name(&self, name: &Arc<str>) -> Arc<str> {
         let mut names = self.names.borrow_mut();
-        names
-            .entry(name.clone())
-            .or_insert_with(|| canonical_name(name, &self.job.documents))
-            .clone()
+        names.entry(name.clone()).or_insert_with(|| canonical_name(name, self.documents)).clone()
     }
 }

@@ -8,6 +8,7 @@ mod actions;
 mod analysis;
 mod builds;
 mod built;
+mod client;
 mod document;
 mod figures;
 mod findings;

@@ -22,10 +22,8 @@ pub fn link(rule: &'static Rule) -> Option<Uri> {
 }
 
 fn write(rule: &Rule) -> Option<PathBuf> {
-    let named = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let in_home = || Some(std::env::home_dir()?.join(".cache"));
-    let cache = named("XDG_CACHE_HOME").or_else(|| named("LOCALAPPDATA")).or_else(in_home)?;
-    let folder = cache.join(concat!("ptxlint/rules-", env!("CARGO_PKG_VERSION")));
+    let folder =
+        crate::toolchain::cache_folder()?.join(concat!("rules-", env!("CARGO_PKG_VERSION")));
     let path = folder.join(format!("{}.md", rule.name));
     if std::fs::read(&path).is_ok_and(|saved| saved == rule.page.as_bytes()) {
         return Some(path);

@@ -22,14 +22,17 @@ const NEED_ANALYSIS: [&str; 4] = [
 const NEED_TEXT: [&str; 3] =
     ["textDocument/definition", "textDocument/references", "textDocument/documentSymbol"];
 
-pub fn capabilities(encoding: Encoding) -> Value {
+pub fn capabilities(session: &Session) -> Value {
+    let takes_actions = session.client.takes_action_literals;
+    let actions =
+        if takes_actions { json!({"codeActionKinds": ["quickfix"]}) } else { false.into() };
     json!({
-        "positionEncoding": encoding.name(),
+        "positionEncoding": session.encoding.name(),
         "textDocumentSync": {"openClose": true, "change": 2, "save": {"includeText": false}},
         "hoverProvider": true,
         "codeLensProvider": {"resolveProvider": false},
         "inlayHintProvider": true,
-        "codeActionProvider": {"codeActionKinds": ["quickfix"]},
+        "codeActionProvider": actions,
         "definitionProvider": true,
         "referencesProvider": true,
         "documentSymbolProvider": {"label": "ptxlint"},
@@ -59,7 +62,9 @@ pub fn answer(request: &Request, session: &Session) -> Answer {
     Ok(match (method, analysis) {
         ("textDocument/hover", Some(analysis)) => {
             let at = field(params, "position")?;
-            json!(figures::hover(analysis, at, encoding).or_else(|| lines::hover(analysis, at)))
+            let hover =
+                figures::hover(analysis, at, encoding).or_else(|| lines::hover(analysis, at));
+            json!(hover.map(|hover| session.client.readable(hover)))
         }
         ("textDocument/codeLens", Some(analysis)) => json!(figures::lenses(analysis, encoding)),
         ("textDocument/inlayHint", Some(analysis)) => {
@@ -70,7 +75,7 @@ pub fn answer(request: &Request, session: &Session) -> Answer {
                     .concat()
             )
         }
-        ("textDocument/codeAction", Some(_)) => {
+        ("textDocument/codeAction", Some(_)) if session.client.takes_action_literals => {
             let only: Option<Vec<String>> = field(&params["context"], "only")?;
             let findings = session.findings_in(document.name());
             json!(actions::actions(document, findings, field(params, "range")?, only.as_deref()))

@@ -12,6 +12,7 @@ use serde_json::{Value, from_value, json};
 
 use super::analysis::Analysis;
 use super::builds::{self, Roots};
+use super::client::Client;
 use super::document::{self, Document};
 use super::positions::Encoding;
 use super::publish::Publisher;
@@ -35,6 +36,8 @@ struct Server {
     publisher: Publisher,
     /// Requests that wait for a check.
     waiting: Vec<Request>,
+    /// Buffers of a file that is open under another name too, as through a link, and was used there last.
+    shadowed: Vec<Document>,
     /// The requests with which the client can be told to ask for lenses or hints again.
     refreshes: Vec<String>,
     requests_sent: u64,
@@ -51,6 +54,7 @@ pub fn serve() -> bool {
         session: Session::default(),
         publisher: Publisher::default(),
         waiting: Vec::new(),
+        shadowed: Vec::new(),
         refreshes: Vec::new(),
         requests_sent: 0,
         search,
@@ -79,6 +83,7 @@ pub fn serve() -> bool {
 
 impl Server {
     fn on_request(&mut self, request: Request) {
+        self.bring_forward(&request.params);
         let refusal = |code, reason: &str| Err((code, reason.to_owned()));
         let answer = match (self.phase, request.method.as_str()) {
             (Phase::Starting, "initialize") => Ok(self.initialize(&request.params)),
@@ -102,6 +107,7 @@ impl Server {
         let offered = client["general"]["positionEncodings"].as_array().into_iter().flatten();
         let known = |name: &Value| Encoding::ALL.into_iter().find(|known| name == known.name());
         self.session.encoding = offered.filter_map(known).next().unwrap_or_default();
+        self.session.client = Client::of(client);
         self.session.folders = folders(&params["workspaceFolders"]);
         if self.session.folders.is_empty() {
             self.session.folders.extend(path(&params["rootUri"]));
@@ -112,7 +118,7 @@ impl Server {
             .collect();
         self.phase = Phase::Serving;
         json!({
-            "capabilities": requests::capabilities(self.session.encoding),
+            "capabilities": requests::capabilities(&self.session),
             "serverInfo": {"name": "ptxlint", "version": env!("CARGO_PKG_VERSION")},
         })
     }
@@ -129,6 +135,7 @@ impl Server {
     }
 
     fn take(&mut self, method: &str, params: Value) -> serde_json::Result<()> {
+        self.bring_forward(&params);
         let subject = requests::subject(&params, &self.session).cloned();
         match (method, subject) {
             ("textDocument/didOpen", _) => {
@@ -166,10 +173,17 @@ impl Server {
         Ok(())
     }
 
+    fn bring_forward(&mut self, params: &Value) {
+        let uri = Uri::deserialize(&params["textDocument"]["uri"]).ok();
+        let meant = self.shadowed.extract_if(.., |it| Some(&it.uri) == uri.as_ref()).next();
+        meant.into_iter().for_each(|document| self.store(document));
+    }
+
     fn store(&mut self, document: Document) {
-        let name = document.name().clone();
+        let (name, uri) = (document.name().clone(), document.uri.clone());
         self.give_up_on(&name);
-        self.session.documents.insert(name.clone(), document);
+        let replaced = self.session.documents.insert(name.clone(), document);
+        self.shadowed.extend(replaced.filter(|it| it.uri != uri));
         self.session.touch(&name);
     }
 
@@ -178,6 +192,8 @@ impl Server {
         self.session.documents.remove(document.name());
         self.session.touch(document.name());
         self.publisher.close(document.name(), &document.uri);
+        let other = self.shadowed.extract_if(.., |it| it.name() == document.name()).next();
+        other.into_iter().for_each(|other| self.store(other));
         self.publisher.update(&self.session, None);
         self.search_builds();
     }
@@ -207,6 +223,7 @@ impl Server {
 
     /// The positions in a waiting request mean nothing in another version of the text.
     fn give_up_on(&mut self, name: &str) {
+        self.session.abandon(name);
         self.give_up(ErrorCode::ContentModified, |request, session| {
             requests::subject(&request.params, session).is_some_and(|open| &**open.name() == name)
         });

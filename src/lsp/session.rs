@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossbeam_channel::Sender;
 
 use super::analysis::{Analysis, Job};
 use super::builds::{Build, Index, Roots};
+use super::client::Client;
 use super::document::{Document, Documents};
 use super::findings::Finding;
 use super::positions::Encoding;
@@ -21,13 +23,15 @@ const LOOSE_DEPTH: usize = 2;
 #[derive(Default)]
 pub struct Session {
     pub encoding: Encoding,
+    pub client: Client,
     pub folders: Vec<PathBuf>,
     pub documents: Documents,
     index: Index,
     analyses: BTreeMap<Arc<str>, Analysis>,
     /// Documents to check again; the last goes first.
     due: Vec<Arc<str>>,
-    running: BTreeSet<Arc<str>>,
+    /// Each with the flag that abandons it.
+    running: BTreeMap<Arc<str>, Arc<AtomicBool>>,
 }
 
 impl Session {
@@ -61,7 +65,8 @@ impl Session {
 
     pub fn recheck_changed_files(&mut self) {
         self.recheck(|analysis, session| {
-            !session.running.contains(analysis.document.name()) && analysis.watched.has_changed()
+            !session.running.contains_key(analysis.document.name())
+                && analysis.watched.has_changed()
         });
     }
 
@@ -85,22 +90,35 @@ impl Session {
     pub fn start_checks(&mut self, results: &Sender<Analysis>) {
         self.due.retain(|name| self.documents.contains_key(name));
         while self.running.len() < MAX_RUNNING
-            && let Some(next) = self.due.iter().rposition(|name| !self.running.contains(name))
+            && let Some(next) = self.due.iter().rposition(|name| !self.running.contains_key(name))
         {
             let (job, results) = (self.job(&self.documents[&self.due[next]]), results.clone());
+            let is_abandoned = job.is_abandoned.clone();
             let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
             // Without a thread to spare, the check stays due.
             if thread.spawn(move || results.send(job.run()).is_ok()).is_err() {
                 return;
             }
-            self.running.insert(self.due.remove(next));
+            self.running.insert(self.due.remove(next), is_abandoned);
         }
+    }
+
+    /// Its text has changed, so the check that is running need not end.
+    pub fn abandon(&self, name: &str) {
+        self.running.get(name).into_iter().for_each(|flag| flag.store(true, Ordering::Relaxed));
     }
 
     /// Keeps a result unless its document has changed since; says whether it did.
     pub fn finish(&mut self, analysis: Analysis) -> bool {
         let name = analysis.document.name().clone();
-        self.running.remove(&name);
+        if self
+            .running
+            .remove(&name)
+            .is_some_and(|is_abandoned| is_abandoned.load(Ordering::Relaxed))
+        {
+            self.make_due(name);
+            return false;
+        }
         if !analysis.is_current(&self.documents) || !self.has_current_builds(&analysis) {
             self.make_due(name.clone());
         }
@@ -133,6 +151,7 @@ impl Session {
             known: self.analyses.get(document.name()).map(|a| a.built.clone()).unwrap_or_default(),
             root: self.folders.first().cloned(),
             encoding: self.encoding,
+            is_abandoned: Arc::default(),
         }
     }
 }

@@ -9,7 +9,7 @@ use super::lexer::{Kind, Token, spell};
 use super::macros::Macro;
 use super::outline::{Directive, Outline, Piece, Segment};
 use super::{Fault, FaultKind, MAX_INCLUDE_DEPTH, MAX_INCLUDED_BYTES, Preprocessor};
-use crate::source::{Include, Location, SourceFile, tidy};
+use crate::source::{Include, Location, SourceFile, normalized};
 use crate::text;
 
 /// A file being read.
@@ -237,7 +237,7 @@ impl Preprocessor<'_> {
 
     /// Reads `header` before `main`, as `-include` does.
     pub(super) fn force_include(&mut self, header: &Path, main: &SourceFile) {
-        let name = tidy(header).to_string_lossy().into_owned();
+        let name = normalized(header).to_string_lossy().into_owned();
         if let Some(file) = self.options.sources.open(&name) {
             self.read(Outline::shared(&file));
         } else if !(self.options.is_modelled)(&name) {

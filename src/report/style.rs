@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use unicode_width::UnicodeWidthStr;
+use anstyle::{AnsiColor, Style};
+use textwrap::{WordSeparator, WordSplitter, WrapAlgorithm};
 
 use super::View;
 use crate::model::Severity;
@@ -35,20 +36,26 @@ impl From<Severity> for Tone {
     }
 }
 
+impl Tone {
+    pub fn paint(self, text: &str) -> String {
+        let style = match self {
+            _ if text.is_empty() => Style::new(),
+            Self::Plain => Style::new(),
+            Self::Strong => Style::new().bold(),
+            Self::Faint => Style::new().dimmed(),
+            Self::Bad => AnsiColor::Red.on_default().bold(),
+            Self::Caution => AnsiColor::Yellow.on_default().bold(),
+            Self::Good => AnsiColor::Green.on_default(),
+            Self::Accent => AnsiColor::Cyan.on_default(),
+        };
+        format!("{style}{text}{style:#}")
+    }
+}
+
 impl View<'_> {
     /// `text` in colour, if the destination takes colour.
     pub fn paint(&self, tone: Tone, text: &str) -> String {
-        let code = match tone {
-            _ if !self.color || text.is_empty() => return text.to_owned(),
-            Tone::Plain => return text.to_owned(),
-            Tone::Strong => "1",
-            Tone::Faint => "2",
-            Tone::Bad => "1;31",
-            Tone::Caution => "1;33",
-            Tone::Good => "32",
-            Tone::Accent => "36",
-        };
-        format!("\x1b[{code}m{text}\x1b[0m")
+        if self.color { tone.paint(text) } else { text.to_owned() }
     }
 
     /// The width to wrap prose at.
@@ -90,31 +97,12 @@ pub fn sentence(text: &str) -> String {
 
 /// Breaks at spaces only, so that paths, flags and error names stay whole.
 pub fn wrapped(text: &str, width: usize) -> Vec<String> {
-    let mut lines = vec![String::new()];
-    let mut used = 0;
-    for word in text.split(' ') {
-        let word_width = visible_width(word);
-        if used > 0 && used + 1 + word_width > width {
-            lines.push(String::new());
-            used = 0;
-        }
-        let last = lines.len() - 1;
-        if used > 0 || word.is_empty() {
-            lines[last].push(' ');
-            used += 1;
-        }
-        lines[last].push_str(word);
-        used += word_width;
-    }
-    lines
-}
-
-/// The columns that `text` takes, without the sequences that [`View::paint`] adds.
-fn visible_width(text: &str) -> usize {
-    let mut parts = text.split('\x1b');
-    let first = parts.next().unwrap_or_default().width();
-    first
-        + parts.map(|part| part.split_once('m').map_or(0, |(_, rest)| rest.width())).sum::<usize>()
+    let options = textwrap::Options::new(width)
+        .break_words(false)
+        .word_separator(WordSeparator::AsciiSpace)
+        .word_splitter(WordSplitter::NoHyphenation)
+        .wrap_algorithm(WrapAlgorithm::FirstFit);
+    textwrap::wrap(text, options).into_iter().map(Cow::into_owned).collect()
 }
 
 #[cfg(test)]

@@ -35,12 +35,20 @@ pub struct Figure {
     pub min: u64,
     pub max: Option<u64>,
     pub origin: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub likely: Option<[u64; 2]>,
 }
 
 impl From<figure::Figure> for Figure {
     fn from(figure: figure::Figure) -> Self {
         let origin = figure.origin().name().to_owned();
-        Self { value: figure.guess(), min: figure.at_least(), max: figure.at_most(), origin }
+        Self {
+            value: figure.guess(),
+            min: figure.at_least(),
+            max: figure.at_most(),
+            origin,
+            likely: figure.likely(),
+        }
     }
 }
 
@@ -49,7 +57,8 @@ impl Figure {
         use Origin::{Cubin, Driver, Ptx, Ptxas, Sass, Source};
         let mut origins = [Source, Ptx, Sass, Cubin, Ptxas, Driver].into_iter();
         let origin = origins.find(|origin| origin.name() == self.origin).unwrap_or_default();
-        figure::Figure::new(self.min, self.max, self.value, origin)
+        let figure = figure::Figure::new(self.min, self.max, self.value, origin);
+        self.likely.map_or(figure, |range| figure.likely_within(range))
     }
 }
 

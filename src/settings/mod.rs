@@ -120,6 +120,6 @@ impl Settings {
 
     /// One spelling for each way to reach a file, symbolic links apart.
     pub fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
-        paths::normalized(&self.working_folder.join(path))
+        crate::source::normalized(&self.working_folder.join(path))
     }
 }

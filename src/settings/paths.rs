@@ -4,19 +4,6 @@ use std::path::{Component, Path, PathBuf};
 
 use globset::{Glob, GlobBuilder, GlobSet};
 
-/// Without `.` and, as far as it goes, `..`.
-pub fn normalized(path: &Path) -> PathBuf {
-    let mut kept = PathBuf::new();
-    for component in path.components() {
-        match (component, kept.components().next_back()) {
-            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => drop(kept.pop()),
-            _ => kept.push(component),
-        }
-    }
-    kept
-}
-
 /// The way from `base` to `path`, which are absolute; `path` if they share only the root.
 pub fn relative(path: &Path, base: &Path) -> PathBuf {
     let shared = base.ancestors().enumerate().find_map(|(ups, above)| {
@@ -81,6 +68,7 @@ mod tests {
 
     #[test]
     fn paths_are_normalized_and_related() {
+        use crate::source::normalized;
         assert_eq!(normalized(Path::new("/a/./b/../../../c")), Path::new("/c"));
         assert_eq!(normalized(Path::new("../a/../../b")), Path::new("../../b"));
         let from_build = |path| relative(Path::new(path), Path::new("/p/build"));

@@ -21,19 +21,19 @@ impl<'a> Include<'a> {
     pub fn places(self) -> impl Iterator<Item = PathBuf> {
         let folders =
             self.is_quoted.then(|| self.folder()).into_iter().chain(self.folders.iter().copied());
-        folders.map(move |folder| tidy(&folder.join(self.name)))
+        folders.map(move |folder| normalized(&folder.join(self.name)))
     }
 }
 
-/// Without `.` and `folder/..`, so that one file has one name.
-pub fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components().filter(|part| *part != Component::CurDir) {
-        if part == Component::ParentDir && tidy.file_name().is_some() {
-            tidy.pop();
-        } else {
-            tidy.push(part);
+/// Without `.` and, as far as it goes, `..`, so that one file has one name.
+pub fn normalized(path: &Path) -> PathBuf {
+    let mut kept = PathBuf::new();
+    for component in path.components() {
+        match (component, kept.components().next_back()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => drop(kept.pop()),
+            _ => kept.push(component),
         }
     }
-    tidy
+    kept
 }

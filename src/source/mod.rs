@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub use assembly::Assembly;
 pub use decode::decode;
 pub use file::{SourceFile, Span};
-pub use include::{Include, tidy};
+pub use include::{Include, normalized};
 pub use location::{Location, Position, Range};
 pub use recorded::{is_library_header, recorded_path};
 
@@ -38,6 +38,11 @@ pub trait Sources: Sync {
     /// The file, if its text may be shown or stored.
     fn quote(&self, name: &str) -> Option<Arc<SourceFile<'static>>> {
         if self.may_quote(name) { self.open(name) } else { None }
+    }
+
+    /// Nobody waits for the result any longer, as its text has been edited since. Long work may stop.
+    fn is_abandoned(&self) -> bool {
+        false
     }
 
     /// The file that an `#include` means.

@@ -3,12 +3,13 @@
 //! An entry is one file, which a rename puts in place, so concurrent runs see all of it or none.
 //! It starts with a hash of the rest. Whatever goes wrong here only costs a compilation.
 
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::{Duration, SystemTime};
-use std::{env, fs};
 
+use etcetera::BaseStrategy;
 use sha2::{Digest, Sha256};
 
 /// A new layout gets a new folder.
@@ -24,7 +25,12 @@ pub fn hash(parts: &[&[u8]]) -> String {
         hasher.update((part.len() as u64).to_le_bytes());
         hasher.update(part);
     }
-    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(hasher.finalize())
+}
+
+/// Where ptxlint keeps what it can make again.
+pub fn users_folder() -> Option<PathBuf> {
+    Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("ptxlint"))
 }
 
 #[derive(Clone, Debug)]
@@ -34,11 +40,7 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(given: Option<&Path>) -> Self {
-        let named =
-            |variable| env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-        let users = (named("XDG_CACHE_HOME").or(named("LOCALAPPDATA")))
-            .or(named("HOME").map(|home| home.join(".cache")));
-        let root = given.map(Path::to_owned).or(users.map(|folder| folder.join("ptxlint")));
+        let root = given.map(Path::to_owned).or_else(users_folder);
         Self { folder: root.map(|root| root.join(LAYOUT)) }
     }
 

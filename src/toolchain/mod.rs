@@ -13,6 +13,7 @@ mod process;
 mod ptxas;
 mod real_path;
 
+pub use cache::users_folder as cache_folder;
 pub use commands::{Database, with_environment};
 pub use failure::Failure;
 pub use find::Tool;

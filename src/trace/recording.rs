@@ -52,7 +52,7 @@ impl Recorder {
 
     pub(super) fn image(&mut self, pid: u32, image: u64, bytes: &[u8]) {
         if let Ok(packed) = zstd::bulk::compress(bytes, 0) {
-            let bytes = packed.iter().map(|byte| format!("{byte:02x}")).collect();
+            let bytes = hex::encode(packed);
             self.write(&Line::Image { pid, image, bytes });
         }
     }
@@ -78,9 +78,7 @@ struct Images(BTreeMap<(u32, u64), String>);
 
 impl Store for Images {
     fn read(&self, pid: u32, image: u64) -> Option<Vec<u8>> {
-        let digits = self.0.get(&(pid, image))?.as_bytes().chunks(2);
-        let byte = |pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
-        let packed: Vec<u8> = digits.map(byte).collect::<Option<_>>()?;
+        let packed = hex::decode(self.0.get(&(pid, image))?).ok()?;
         let mut bytes = Vec::new();
         let decoder = zstd::Decoder::new(&packed[..]).ok()?;
         decoder.take(MAX_IMAGE_BYTES as u64).read_to_end(&mut bytes).ok().map(|_| bytes)

@@ -10,7 +10,7 @@ use super::config::{faulty, read};
 use super::plan::Project;
 use crate::engine::sources;
 use crate::settings::baseline::{self, Anchored, Anchors, Entry, Presence, StoredFile};
-use crate::settings::{Invalid, Overrides, Settings, paths};
+use crate::settings::{Invalid, Overrides, Settings};
 
 /// Gives each project the baseline that it names. Several may share one.
 pub fn attach(
@@ -67,7 +67,11 @@ impl<'a> Run<'a> {
 
     fn anchors(&self, baseline: &Path) -> Anchors {
         let folder_of = |path: &Path| {
-            if path.is_dir() { path.to_owned() } else { paths::normalized(&path.join("..")) }
+            if path.is_dir() {
+                path.to_owned()
+            } else {
+                crate::source::normalized(&path.join(".."))
+            }
         };
         let mut of_inputs: Vec<PathBuf> = self.inputs.iter().map(|it| folder_of(it)).collect();
         of_inputs.dedup();

@@ -35,7 +35,8 @@ pub fn config_of(input: &Path, overrides: &Overrides) -> Option<PathBuf> {
 fn nearest(input: &Path) -> Option<PathBuf> {
     let here = &working_folder();
     let is_stream = input == Path::new(STDIN_NAME) || input.starts_with("/dev/fd");
-    let start = if is_stream { here.to_owned() } else { paths::normalized(&here.join(input)) };
+    let start =
+        if is_stream { here.to_owned() } else { crate::source::normalized(&here.join(input)) };
     let last = start.ancestors().find(|folder| is_in(folder) || repository::is_root(folder))?;
     is_in(last).then(|| paths::relative(&last.join(config::FILE_NAME), here))
 }

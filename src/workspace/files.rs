@@ -2,6 +2,7 @@
 
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -31,6 +32,7 @@ pub struct Files {
     /// What each directive has been found to mean, by its hash.
     included: RwLock<FxHashMap<u128, Opened>>,
     standings: RwLock<FxHashMap<Arc<str>, Standing>>,
+    pub is_abandoned: Arc<AtomicBool>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,6 +60,7 @@ impl Files {
             headers: Headers::new(inputs),
             included: RwLock::default(),
             standings: RwLock::default(),
+            is_abandoned: Arc::default(),
         }
     }
 
@@ -149,6 +152,10 @@ fn is_code(path: &Path) -> bool {
 }
 
 impl Sources for Files {
+    fn is_abandoned(&self) -> bool {
+        self.is_abandoned.load(Ordering::Relaxed)
+    }
+
     fn open(&self, name: &str) -> Opened {
         let file = self.inspect(name)?;
         // The words of an included file come back in names and messages.

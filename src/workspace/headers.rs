@@ -12,8 +12,8 @@ use walkdir::WalkDir;
 
 use super::repository::{root_of, working_folder};
 use super::walk::is_skipped;
-use crate::settings::paths::{normalized, relative};
-use crate::source::{Include, tidy};
+use crate::settings::paths::relative;
+use crate::source::{Include, normalized};
 
 /// Folders above a file that are tried outside a repository.
 const MAX_LEVELS: usize = 4;
@@ -39,7 +39,7 @@ impl Headers {
         let (here, mut named) = (working_folder(), FxHashMap::default());
         for input in inputs {
             let folder = if input.is_dir() { input } else { input.parent().unwrap_or(input) };
-            named.entry(normalized(&here.join(folder))).or_insert_with(|| tidy(folder));
+            named.entry(normalized(&here.join(folder))).or_insert_with(|| normalized(folder));
         }
         Self { here, named, trees: Mutex::default() }
     }
@@ -92,7 +92,7 @@ impl Headers {
         let mut trees = self.trees.lock().unwrap_or_else(PoisonError::into_inner);
         let tree = trees.entry(root.to_owned()).or_default().clone();
         drop(trees);
-        let name = tidy(Path::new(include.name));
+        let name = normalized(Path::new(include.name));
         let files = tree.get_or_init(|| list(root)).get(name.file_name()?)?;
         let includer = normalized(&self.here.join(include.includer));
         let matches = files.iter().filter(|file| file.ends_with(&name) && **file != includer);

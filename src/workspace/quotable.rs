@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashSet;
 
 use super::repository::{root_of, working_folder};
-use crate::settings::paths;
+
 use crate::toolchain::RealPath;
 
 /// Real paths of files and folders.
@@ -20,7 +20,8 @@ impl Quotable {
         let here = working_folder();
         let mut roots: FxHashSet<PathBuf> = include_dirs.iter().cloned().collect();
         for input in inputs.iter().chain([&here]) {
-            roots.extend(root_of(&paths::normalized(&here.join(input))).map(Path::to_owned));
+            roots
+                .extend(root_of(&crate::source::normalized(&here.join(input))).map(Path::to_owned));
             roots.insert(input.clone());
         }
         Self(roots.iter().filter_map(|root| root.real_path().ok()).collect())

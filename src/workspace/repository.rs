@@ -48,7 +48,7 @@ impl Checkout {
         if file == STDIN_NAME {
             return file.to_owned();
         }
-        let spelt = paths::normalized(&self.here.join(file));
+        let spelt = crate::source::normalized(&self.here.join(file));
         // The roots are real paths, and a compiler may have reached the checkout through a link.
         let ways = [Some(spelt.clone()), spelt.real_path().ok()];
         let within = |root: &Path| {

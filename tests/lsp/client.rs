@@ -59,7 +59,9 @@ impl Client {
     }
 
     pub fn start(folder: &Path) -> Self {
-        Self::start_with(folder, json!({}))
+        let literals = json!({"codeActionKind": {"valueSet": ["quickfix"]}});
+        let document = json!({"hover": {"contentFormat": ["markdown"]}, "codeAction": {"codeActionLiteralSupport": literals}});
+        Self::start_with(folder, json!({"textDocument": document}))
     }
 
     pub fn start_with(folder: &Path, capabilities: Value) -> Self {

@@ -127,3 +127,32 @@ fn every_stage_of_typing_gets_an_answer() {
         }
     }
 }
+
+#[test]
+fn a_client_gets_only_what_it_has_offered_to_take() {
+    let folder = empty_folder();
+    let mut client = Client::start_with(folder.path(), json!({}));
+    assert_eq!(client.capabilities["codeActionProvider"], false);
+    let place = with_code(&client.open("k.ptx", DEEP), RULE).unwrap()["range"].clone();
+    let asked = json!({"range": place, "context": {"diagnostics": []}});
+    assert_eq!(client.ask("textDocument/codeAction", "k.ptx", asked), Value::Null);
+    let name = range_of(DEEP, ".entry")["end"].clone();
+    let position =
+        json!({"line": name["line"], "character": name["character"].as_u64().unwrap() + 1});
+    let hover = client.ask("textDocument/hover", "k.ptx", json!({"position": position}));
+    assert_eq!(hover["contents"]["kind"], "plaintext");
+    assert!(!hover["contents"]["value"].as_str().unwrap().contains(['|', '*']), "{hover}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_is_still_served_after_a_link_to_it_is_closed() {
+    let folder = crate::common::folder_with(&[("k.ptx", DEEP)]);
+    std::os::unix::fs::symlink("k.ptx", folder.path().join("link.ptx")).unwrap();
+    let mut client = Client::start(folder.path());
+    assert!(!client.open("k.ptx", DEEP).is_empty() && !client.open("link.ptx", DEEP).is_empty());
+    client
+        .notify("textDocument/didClose", json!({"textDocument": {"uri": client.uri("link.ptx")}}));
+    client.change("k.ptx", 2, json!([{"text": ""}]));
+    assert_eq!(client.diagnostics_of_version("k.ptx", 2), [] as [Value; 0]);
+}

@@ -210,6 +210,7 @@ impl<'p> Evaluator<'_, 'p> {
         if is_open {
             return self.run_function(callee, body, site);
         }
+        self.state.is_dead |= (self.effort.is_abandoned)();
         let is_quiet = !(self.may_reach_cuda)(callee);
         let (before, activity, departures) = (self.state.clone(), self.activity, self.departures);
         let outer = self.deadlines;

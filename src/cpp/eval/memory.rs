@@ -47,7 +47,9 @@ impl<'p> Evaluator<'_, 'p> {
     }
 
     fn note_written(&mut self, id: BlockId) {
-        if self.block(id).is_escaped && !self.state.written_since.iter().rev().take(8).any(|it| *it == id) {
+        if self.block(id).is_escaped
+            && !self.state.written_since.iter().rev().take(8).any(|it| *it == id)
+        {
             Rc::make_mut(&mut self.state.written_since).push(id);
         }
     }
@@ -370,7 +372,12 @@ impl<'p> Evaluator<'_, 'p> {
         let is_host = self.thread.is_none();
         let (reached, mut kept): (Vec<_>, Vec<_>) = suspects
             .into_iter()
-            .filter(|id| self.state.memory.get(id).is_some_and(|it| !it.cells.is_empty() || !it.scattered.is_empty()))
+            .filter(|id| {
+                self.state
+                    .memory
+                    .get(id)
+                    .is_some_and(|it| !it.cells.is_empty() || !it.scattered.is_empty())
+            })
             .partition(|id| is_host || self.block(*id).space == Space::Local);
         kept.sort_unstable();
         kept.dedup();

@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
-use super::contents::{Contents, Fill};
+use super::contents::{Cell, Contents, Fill, Held};
 use super::{BlockId, Evaluator, Event, Value};
 use crate::cpp::sema::ir::{LocalId, Node};
 use crate::cpp::sema::{Extent, FieldKind, Global, Storage, Type, TypeKind, identity_of};
+use crate::cpp::syntax::ast::Flags;
 use crate::model::host::Space;
 use crate::symbolic::{Op, Source};
 
@@ -260,11 +261,7 @@ impl<'p> Evaluator<'_, 'p> {
             // A constant is there on both sides.
             Storage::Host
                 if self.thread.is_some()
-                    || global
-                        .declaration
-                        .specifiers
-                        .flags
-                        .contains(crate::cpp::syntax::ast::Flags::CONSTEXPR)
+                    || global.declaration.specifiers.flags.contains(Flags::CONSTEXPR)
                         && !ty.is_aggregate() =>
             {
                 Space::Unknown
@@ -291,17 +288,8 @@ impl<'p> Evaluator<'_, 'p> {
             is_shared || global.is_external() || self.are_globals_stale && !ty.is_const;
         let fill = if is_unknown { self.unknown_fill() } else { Fill::Zero };
         self.block_mut(id).initial = Rc::new(Contents::filled(fill));
-        if !is_unknown
-            && !global.is_local
-            && let Some(body) = self.sema.initializer(global)
-        {
-            let thread = self.thread.take();
-            self.run_initializer(body, id.into(), global.loc());
-            self.thread = thread;
-            // It has had that value from the start, on every path.
-            if let Some(contents) = self.state.memory.remove(&id) {
-                self.block_mut(id).initial = contents;
-            }
+        if !is_unknown && !global.is_local {
+            self.give_first_value(global, id);
         }
         self.block_mut(id).is_constant =
             ty.is_const && !global.is_local && space != Space::Variable;
@@ -309,6 +297,46 @@ impl<'p> Evaluator<'_, 'p> {
             self.variables.push(id);
         }
         named
+    }
+
+    /// It has had that value from the start, on every path.
+    fn give_first_value(&mut self, global: &'p Global<'p>, id: BlockId) {
+        /// Each run starts afresh, so a constant that takes more steps is kept for the later ones.
+        const WORTH_KEEPING: u64 = 1_000;
+        if let Some(table) = global.table.get() {
+            let mut contents = Contents::filled(self.unknown_fill());
+            contents.cells.extend(table.iter().map(|(bytes, value)| Cell {
+                start: bytes.start,
+                end: bytes.end,
+                held: Held::Value(self.terms.constant(*value).into()),
+            }));
+            self.block_mut(id).initial = Rc::new(contents);
+            return;
+        }
+        let Some(body) = self.sema.initializer(global) else { return };
+        let (thread, steps, was_dead) = (self.thread.take(), self.steps, self.state.is_dead);
+        self.run_initializer(body, id.into(), global.loc());
+        self.thread = thread;
+        if let Some(contents) = self.state.memory.remove(&id) {
+            self.block_mut(id).initial = contents;
+        }
+        let is_constexpr = global.declaration.specifiers.flags.contains(Flags::CONSTEXPR);
+        let cells = &self.block(id).initial.cells;
+        if is_constexpr
+            && !was_dead
+            && self.steps > steps + WORTH_KEEPING
+            && self.block(id).initial.values().all(Value::is_number)
+        {
+            let known = cells.iter().filter(|_| !self.is_out_of_steps()).filter_map(|cell| {
+                match &cell.held {
+                    Held::Value(value) => {
+                        Some((cell.start..cell.end, self.terms.exact(value.term()?)?))
+                    }
+                    Held::Fill(_) => None,
+                }
+            });
+            global.table.get_or_init(|| known.collect());
+        }
     }
 
     /// A static local gets its value the first time that its declaration is passed.

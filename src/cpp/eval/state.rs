@@ -38,7 +38,9 @@ impl State<'_> {
             is_dead: false,
             conditions: Conditions::default(),
             machine,
-            memory: Memory::default(), swept: 0, written_since: Rc::default(),
+            memory: Memory::default(),
+            swept: 0,
+            written_since: Rc::default(),
             slots: Rc::default(),
         }
     }

@@ -27,7 +27,7 @@ fn size_after(declarations: &str, statements: &str) -> (i128, i128) {
     with_last_function(&text, |sema, function| {
         let (summaries, surveys, spent) =
             (Summaries::default(), Surveys::default(), Spent::default());
-        let effort = Effort::after(&spent);
+        let effort = Effort::after(&spent, &|| false);
         let context = Context {
             sema,
             summaries: &summaries,

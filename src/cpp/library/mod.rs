@@ -58,8 +58,8 @@ pub fn api_name(name: &str) -> Option<&'static str> {
 /// Whether the name is in a namespace whose functions neither wait for other threads nor use CUDA.
 pub fn only_computes(name: &str) -> bool {
     const NAMESPACES: [&str; 5] = ["std::", "cuda::std::", "glm::", "Eigen::", "c10::"];
-    NAMESPACES.iter().any(|it| name.trim_start_matches("::").starts_with(it))
-        && !name.contains("c10::cuda::")
+    let name = name.strip_prefix("::").unwrap_or(name);
+    NAMESPACES.iter().any(|it| name.starts_with(it)) && !name.starts_with("c10::cuda::")
 }
 
 /// A function that is known by name alone.

@@ -27,6 +27,8 @@ pub struct Global<'p> {
     pub identity: Identity,
     /// It is declared in a function, which gives it its first value.
     pub is_local: bool,
+    /// For a constant that took long to compute: its integers, by the bytes that they fill.
+    pub table: std::cell::OnceCell<Vec<(std::ops::Range<i64>, i128)>>,
     contents: Lazy<(Type<'p>, Option<Body<'p>>)>,
     constant: Lazy<Option<i128>>,
 }
@@ -119,6 +121,7 @@ impl<'p> Sema<'p> {
             identity: identity_of((home.identity, declaration.name.last.name, file)),
             is_local,
             contents: Lazy::default(),
+            table: Default::default(),
             constant: Lazy::default(),
         })
     }

@@ -1,34 +1,23 @@
-//! Predicts the figures of `ptxas -v` from PTX, by doing roughly what ptxas does.
+//! Predicts the figures of `ptxas -v` from PTX.
 //!
-//! Each function is folded (`lower`), its values traced (`lifetimes`) and its blocks ordered twice:
-//! to save registers (`thrift`) and to hide latency (`haste`). The results are joined over the call
-//! tree (`tree`), and a few fitted constants turn them into guesses (`figures`). No bound rests on
-//! a fitted constant.
+//! The functions' profiles are joined over the call tree, and `allocate` turns them into guesses with a
+//! fitted model. No bound rests on that model.
 
-mod class;
-mod constants;
-mod figures;
+mod allocate;
+pub mod cap;
+pub mod features;
+mod model;
 #[cfg(test)]
-#[path = "../../../benches/fit/fit.rs"]
-mod fit;
-mod frame;
-mod haste;
-mod lifetimes;
-mod loops;
-mod lower;
-mod memory;
-mod outline;
-mod pressure;
-mod profile;
-mod thrift;
-mod tree;
+mod tests;
+pub mod tree;
 
-use constants::FITTED;
-use figures::Cap;
-pub use profile::Profile;
+use allocate::Allocation;
+use cap::Cap;
+use model::{Guess, MODEL};
 use tree::{FRAME_ALIGNMENT, Tree};
 
 use super::calls::Calls;
+use super::ptxas::memory;
 use super::summary::Summary;
 use crate::figure::{Figure, Origin};
 use crate::model::Kernel;
@@ -38,8 +27,6 @@ use crate::target::limits::MAX_REGISTERS_PER_THREAD;
 
 /// For PTX that names no target.
 const USUAL_ARCH: Arch = Arch::sm(90);
-/// A code section is padded to a multiple of this.
-const SECTION_INSTRUCTIONS: f32 = 8.0;
 
 pub struct Estimator {
     trees: Vec<Tree>,
@@ -55,30 +42,38 @@ impl Estimator {
     pub fn estimate(&self, position: usize, kernel: &mut Kernel) {
         let tree = &self.trees[position];
         let cap = Cap::of(&kernel.bounds, kernel.arch.unwrap_or(USUAL_ARCH));
-        let [stores, loads, spill_stack] =
-            FITTED.spill_bytes(tree, cap).map(|bytes| (bytes / 4.0).ceil() as u64 * 4);
-        let stack =
-            tree.chain.stack_bytes().saturating_add(memory::aligned(spill_stack, FRAME_ALIGNMENT));
+        let Allocation { registers, spill_stores, instructions } = Allocation::of(tree, cap);
+        let in_words = |share: f32| spill_stores.map(|bytes| (bytes * share / 4.0).ceil() * 4.0);
+        let stack = |spilled: f32| {
+            tree.chain
+                .stack_bytes()
+                .saturating_add(memory::aligned(spilled as u64, FRAME_ALIGNMENT))
+        };
+        let spill_stack = in_words(MODEL.stack_per_store);
         // A linker can add callees that need more than the cap.
         let most = if kernel.arch.is_some() && kernel.calls.unseen.is_empty() {
             cap.registers
         } else {
             MAX_REGISTERS_PER_THREAD
         };
-        let registers = FITTED.registers(tree, cap).round() as u64;
-        let instructions = rounded_section(FITTED.instructions(tree, cap)) as u64;
 
         let resources = &mut kernel.resources;
-        resources.registers = Figure::new(0, Some(most), Some(registers), Origin::Ptx);
-        resources.spill_store_bytes = Figure::estimate(stores, Origin::Ptx);
-        resources.spill_load_bytes = Figure::estimate(loads, Origin::Ptx);
-        resources.stack_bytes =
-            Figure::new(tree.chain.proven_stack_bytes, None, Some(stack), Origin::Ptx);
+        resources.registers = figure(registers, Some(most));
+        resources.spill_store_bytes = figure(spill_stores, None);
+        resources.spill_load_bytes = figure(in_words(MODEL.loads_per_store), None);
+        resources.stack_bytes = Figure::new(
+            tree.chain.proven_stack_bytes,
+            None,
+            Some(stack(spill_stack.value)),
+            Origin::Ptx,
+        )
+        .likely_within(spill_stack.likely.map(stack));
         resources.shared_bytes = tree.shared_bytes;
-        resources.sass_instructions = Figure::estimate(instructions, Origin::Ptx);
+        resources.sass_instructions = figure(instructions, None);
     }
 }
 
-fn rounded_section(instructions: f32) -> f32 {
-    (instructions / SECTION_INSTRUCTIONS).round().max(2.0) * SECTION_INSTRUCTIONS
+fn figure(guess: Guess, at_most: Option<u64>) -> Figure {
+    Figure::new(0, at_most, Some(guess.value as u64), Origin::Ptx)
+        .likely_within(guess.likely.map(|it| it as u64))
 }

@@ -2,11 +2,14 @@
 
 use rayon::prelude::*;
 
-use super::class::{Class, Work};
-use super::memory::{SharedVariable, aligned, dynamic_alignment, is_dynamic_shared, shared_bytes};
-use super::outline::Outline;
-use super::pressure::Peaks;
-use crate::device::calls::{Callee, Calls, mentioned};
+use crate::device::callee::{Callee, mentioned};
+use crate::device::calls::Calls;
+use crate::device::ptxas::class::{Class, Work};
+use crate::device::ptxas::memory::{
+    SharedVariable, aligned, dynamic_alignment, is_dynamic_shared, shared_bytes,
+};
+use crate::device::ptxas::outline::Outline;
+use crate::device::ptxas::schedule::Peaks;
 use crate::device::runtime::Runtime;
 use crate::device::summary::Summary;
 use crate::figure::Figure;
@@ -51,6 +54,8 @@ pub struct Tree {
     pub shared_bytes: Figure,
     pub requested_registers: Option<u32>,
     pub is_debug: bool,
+    /// It is for a ptxas that pads double precision with waits on consumer Blackwell, as 13.0 does.
+    pub pads_doubles: bool,
 }
 
 /// What adds up over the functions that a kernel reaches.
@@ -106,6 +111,9 @@ pub fn trees(module: &Module, summaries: &[Summary], calls: &Calls, kernels: &[u
             shared_bytes: shared_bytes(&mut totals.shared, alignment, !totals.is_open),
             requested_registers: totals.requested_registers,
             is_debug: module.is_debug,
+            pads_doubles: module
+                .version
+                .is_none_or(|(version, _)| (version.major, version.minor) <= (9, 0)),
         }
     });
     trees.collect()

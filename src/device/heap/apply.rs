@@ -3,7 +3,7 @@
 use super::effects::Effects;
 use super::memory::{Event, Object, Pointer, Value};
 use super::solve::{Solver, moved};
-use crate::device::calls::Callee;
+use crate::device::callee::Callee;
 use crate::device::runtime::Runtime;
 use crate::model::Hazards;
 use crate::ptx::{Base, Instruction, call};

@@ -105,7 +105,7 @@ fn stable_word(word: &str) -> String {
 pub fn fingerprints(diagnostics: &[Diagnostic]) -> Vec<String> {
     let mut seen = FxHashMap::<String, u64>::default();
     let fingerprint = |found: &Diagnostic| {
-        let path = paths::normalized(Path::new(&*found.location.file));
+        let path = crate::source::normalized(Path::new(&*found.location.file));
         // An absolute path holds the checkout's folder.
         let path = path.file_name().filter(|_| path.is_absolute()).map_or(&*path, Path::new);
         let kernel = found.kernel.as_deref().map(stable_name).unwrap_or_default();

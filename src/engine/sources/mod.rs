@@ -14,6 +14,7 @@ use crate::model::{Gravity, Unchecked};
 use crate::preprocess::{lexemes, limit_reached};
 use crate::settings::Settings;
 use crate::source::SourceFile;
+use crate::source::Sources;
 use crate::{cpp, text};
 
 pub use crate::cpp::Unit;
@@ -108,17 +109,17 @@ pub fn read(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
 }
 
 /// Runs the host code of `facts.units`. It may add to the images and to what is unchecked.
-pub fn analyse(facts: &mut Facts, settings: &Settings) -> HostFacts {
-    let mut host = analyse_together(facts, settings);
+pub fn analyse(facts: &mut Facts, settings: &Settings, sources: &dyn Sources) -> HostFacts {
+    let mut host = analyse_together(facts, settings, sources);
     // A launch must not meet a kernel that another command compiled.
     for mut further in std::mem::take(&mut facts.further_commands) {
-        host.append(analyse_together(&mut further, settings));
+        host.append(analyse_together(&mut further, settings, sources));
         facts.append(further);
     }
     host
 }
 
-fn analyse_together(facts: &mut Facts, settings: &Settings) -> HostFacts {
+fn analyse_together(facts: &mut Facts, settings: &Settings, sources: &dyn Sources) -> HostFacts {
     if facts.units.is_empty() {
         return HostFacts::default();
     }
@@ -129,7 +130,10 @@ fn analyse_together(facts: &mut Facts, settings: &Settings) -> HostFacts {
     let is_included =
         |unit: &Unit| included.contains(unit.name.strip_prefix("./").unwrap_or(&unit.name));
     let units: Vec<&Unit> = facts.units.iter().filter(|unit| !is_included(unit)).collect();
-    let mut analysis = cpp::analyse(&units, settings.rules.thread_checks(), &settings.rules.inputs);
+    let mut analysis =
+        cpp::analyse(&units, settings.rules.thread_checks(), &settings.rules.inputs, &|| {
+            sources.is_abandoned()
+        });
     facts.unchecked.extend(hidden::listed(&units));
     facts.unchecked.append(&mut analysis.unchecked);
     embedded::drop_repeats(&mut facts.images);

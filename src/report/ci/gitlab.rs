@@ -44,7 +44,7 @@ fn unchecked(entry: &Unchecked) -> Value {
         "check_name": "unchecked",
         "description": unchecked_message(entry),
         "severity": if entry.gravity == Gravity::Failed { "critical" } else { "info" },
-        "fingerprint": digest.iter().map(|byte| format!("{byte:02x}")).collect::<String>(),
+        "fingerprint": hex::encode(digest),
         "location": {"path": path, "lines": {"begin": 1}},
     })
 }

@@ -1,5 +1,5 @@
 use super::wording::amount;
-use crate::figure::Verdict;
+
 use crate::model::{Diagnostic, Kernel, Severity};
 use crate::rules::{Context, Rule, rule};
 use crate::text::grouped;
@@ -12,7 +12,7 @@ fn check(kernel: &Kernel, context: &mut Context) {
         Some(count) if count > limit => {
             (count, format!("{} PTX instructions with its callees", grouped(count)))
         }
-        _ if machine.exceeds(limit) >= Verdict::Likely => {
+        _ if machine.likely_least() > limit => {
             (machine.guess_or_least(), format!("{} machine instructions", amount(machine, grouped)))
         }
         _ => return,

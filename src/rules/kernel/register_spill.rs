@@ -7,8 +7,6 @@ use crate::text::counted;
 
 pub const RULE: Rule = Rule { kernel: Some(check), ..rule!("register-spill") };
 
-/// An estimate below this is within the model's error of no spill at all, so it is only a note.
-const SURE_ESTIMATE_BYTES: u64 = 32;
 const PLACES_SHOWN: usize = 3;
 
 /// Four registers, which ptxas spills on purpose where that buys another block.
@@ -20,7 +18,7 @@ fn check(kernel: &Kernel, context: &mut Context) {
         _ if kernel.is_debug => return,
         Verdict::Yes if stores.exceeds(TRIVIAL_BYTES) == Verdict::No => (Severity::Note, "spills"),
         Verdict::Yes => (Severity::Warning, "spills"),
-        Verdict::Likely if stores.guess_or_least() >= SURE_ESTIMATE_BYTES => {
+        Verdict::Likely if stores.likely_least() > 0 && stores.guess_or_least() > TRIVIAL_BYTES => {
             (Severity::Warning, "probably spills")
         }
         Verdict::Likely => (Severity::Note, "may spill"),

@@ -18,11 +18,17 @@ fn check(kernel: &Kernel, launch: &Launch, context: &mut Context) {
     let budget = limits.register_budget(threads, 1);
     let Some(severity) = Severity::of(registers.exceeds(budget)) else { return };
     let is_proven = severity == Severity::Error;
+    let is_likely = registers.likely_least() > budget;
+    let severity = if is_likely { severity } else { Severity::Note };
     let message = format!(
         "`{}` {} launch with {} per block: it uses {registers} registers per thread, and such a \
          block leaves {budget} for each",
         kernel.short_name(),
-        if is_proven { "cannot" } else { "probably cannot" },
+        match (is_proven, is_likely) {
+            (true, _) => "cannot",
+            (_, true) => "probably cannot",
+            _ => "may fail to",
+        },
         thread_count(launch),
     );
     let mut help = format!(

@@ -187,3 +187,18 @@ impl<'a> Instruction<'a> {
 fn register(word: &str) -> Option<u8> {
     word.strip_prefix('R')?.parse().ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_gives_its_guard_registers_and_offset() {
+        let line = "        /*0a30*/               @!P0 FADD R17, R3, R12 ;";
+        assert_eq!(offset(line).unwrap().1, 0xa30);
+        let instruction = parse(line).unwrap();
+        assert!(instruction.is_conditional() && !instruction.is_nop());
+        assert_eq!(instruction.highest_register(), Some(17));
+        assert!(parse("        /*0a40*/                    NOP;").unwrap().is_nop());
+    }
+}

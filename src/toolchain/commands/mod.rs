@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::flags::{BuildFlags, Disk, words};
 use crate::model::Compilation;
-use crate::settings::paths::normalized;
+use crate::source::normalized;
 use crate::source::{MAX_TEXT_BYTES, decode};
 use crate::toolchain::RealPath;
 use moved::Move;

@@ -1,7 +1,7 @@
 //! Drops what nothing uses, and the high halves that nothing uses.
 
 use super::super::class::{Class, Cost};
-use super::{Demand, Lowered, Source};
+use super::{Demand, Folded, Source};
 use crate::ptx::Op;
 
 /// Each sweep carries demand once around the loops.
@@ -13,7 +13,7 @@ const OFFSET_QUARTERS: u32 = 1;
 /// Predicates that do not fit their own registers are packed into general ones.
 const PREDICATE_BYTES: u32 = 1;
 
-impl Lowered {
+impl Folded {
     pub(super) fn drop_unused(&mut self) {
         (0..MAX_SWEEPS).any(|_| self.sweep());
         let Self { steps, operands, values, .. } = self;

@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use super::super::class::Cost;
-use crate::ptx::{Flag, Instruction, Op, RegisterId, Space, Special};
-
-pub const NONE: u32 = u32::MAX;
+use super::super::coalesce::VariableId;
+use crate::ptx::{Flag, Instruction, Op, Space, Special};
 
 /// What a value is computed from, cheapest to keep first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,13 +40,13 @@ pub(super) enum Demand {
     Whole,
 }
 
-/// What is known of one PTX register.
+/// What is known of one variable.
 #[derive(Clone, Copy, Debug)]
 pub struct Value {
-    /// The register that it is a copy of, or itself.
-    pub(super) same_as: RegisterId,
-    /// The register that it is a constant offset from, or itself.
-    pub(super) offset_from: RegisterId,
+    /// The variable that it is a copy of, or itself.
+    pub(super) same_as: VariableId,
+    /// The variable that it is a constant offset from, or itself.
+    pub(super) offset_from: VariableId,
     /// The last step that writes it.
     pub step: u32,
     pub writes: u8,
@@ -62,6 +61,8 @@ pub struct Value {
     pub(super) demand: Demand,
     /// The bytes of general registers that it fills.
     pub bytes: u8,
+    /// Of its type; none for a predicate.
+    pub words: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -60,7 +60,9 @@ classes! {
     DivergentWarp,
     Barrier,
     Branch,
-    /// One that becomes a guard.
+    /// One that has become the guard of the instructions that it skipped.
+    Guard,
+    /// One over few instructions, which needs no point to reconverge at.
     ShortBranch,
     DivergentBranch,
     /// With no condition.
@@ -74,6 +76,10 @@ classes! {
     Join,
     Function,
     Unrolled,
+    /// The further copies of loops that ptxas unrolls only sometimes: see [`super::unroll::Doubt`].
+    AliasedCopies,
+    GuardedCopies,
+    ArithmeticCopies,
 }
 
 impl Class {
@@ -119,11 +125,7 @@ impl Work {
     }
 
     pub fn total(&self) -> u64 {
-        self.sizes.into_iter().map(u64::from).sum()
-    }
-
-    pub fn share(&self, classes: &[Class]) -> f32 {
-        classes.iter().map(|&class| self.of(class) as f32).sum::<f32>() / self.total().max(1) as f32
+        self.sizes[..Class::AliasedCopies as usize].iter().copied().map(u64::from).sum()
     }
 
     pub fn calls_routine(&self) -> bool {

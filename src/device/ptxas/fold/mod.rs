@@ -1,4 +1,5 @@
-//! Rewrites a body as the steps that are left once ptxas has folded what it can.
+//! Rewrites a function as the steps that are left once ptxas has folded what it can: copies, constant
+//! offsets, dead code, and the values that it computes again or keeps outside the general registers.
 
 mod demand;
 mod fuse;
@@ -6,16 +7,19 @@ mod shape;
 mod step;
 
 use step::Demand;
-pub use step::{Memory, Motion, NONE, Source, Step, Value};
+pub use step::{Memory, Motion, Source, Step, Value};
 
 use super::class::{Class, Cost};
-use crate::ptx::{Base, Body, Flag, Function, Instruction, Op, Operand, RegisterId, Space, Type};
+use super::coalesce::{NONE, VariableId, Variables};
+use super::predicate::Regions;
+use crate::device::code::Code;
+use crate::ptx::{Base, Flag, Instruction, Op, Operand, Space, Type};
 
-pub struct Lowered {
+pub struct Folded {
     pub steps: Vec<Step>,
-    /// The registers that the steps write and read. An index here is called a slot.
-    pub operands: Vec<RegisterId>,
-    /// By register.
+    /// The variables that the steps write and read. An index here is called a slot.
+    pub operands: Vec<VariableId>,
+    /// By variable.
     pub values: Vec<Value>,
     /// How many of the body's variables are parameters in a constant bank.
     bank_params: usize,
@@ -25,22 +29,25 @@ pub struct Lowered {
 /// What an instruction's inputs have in common.
 struct Inputs {
     source: Source,
-    varies: bool,
     names_param: bool,
 }
 
-impl Lowered {
-    pub fn of(function: &Function, body: &Body, optimises: bool) -> Self {
+impl Folded {
+    pub fn of(code: &Code, regions: &Regions) -> Self {
+        let (function, body, optimises) = (code.function, code.body, !code.module.is_debug);
+        let variables = Variables::of(code);
         let mut this = Self {
             steps: Vec::with_capacity(body.instructions.len()),
             operands: Vec::with_capacity(body.instructions.len() * 3),
-            values: values(body, optimises),
+            values: values(code, &variables, optimises),
             bank_params: if function.is_kernel { function.params.len() } else { 0 },
             optimises,
         };
-        for (index, instruction) in (0..).zip(&body.instructions) {
-            if !(optimises && this.folds(body, instruction)) {
-                this.push(body, index, instruction);
+        let reached = code.blocks.all().filter(|(block, _)| code.blocks.cfg.is_reachable(*block));
+        for index in reached.flat_map(|(_, instructions)| instructions) {
+            let instruction = &body.instructions[index];
+            if !(optimises && this.folds(code, &variables, instruction)) {
+                this.push(code, &variables, index as u32, regions.is_guarded[index]);
             }
         }
         if optimises {
@@ -50,18 +57,18 @@ impl Lowered {
         this
     }
 
-    pub fn value(&self, register: RegisterId) -> &Value {
-        &self.values[register as usize]
+    pub fn value(&self, variable: VariableId) -> &Value {
+        &self.values[variable as usize]
     }
 
     pub fn value_at(&self, slot: usize) -> &Value {
         self.value(self.operands[slot])
     }
 
-    /// Takes a copy between registers that are each written once as another name for the first.
+    /// Takes a copy between variables that are each written once as another name for the first.
     /// The halves of a word are such copies too, because they are used where they are.
-    fn folds(&mut self, body: &Body, instruction: &Instruction) -> bool {
-        let mnemonic = instruction.mnemonic;
+    fn folds(&mut self, code: &Code, variables: &Variables, instruction: &Instruction) -> bool {
+        let (body, mnemonic) = (code.body, instruction.mnemonic);
         let (to, from) = (mnemonic.ty.bytes(), mnemonic.source_ty.bytes());
         let copies = match mnemonic.op {
             Op::Mov => to <= 4 || body.results(instruction).len() == 1,
@@ -72,37 +79,36 @@ impl Lowered {
         if !copies || instruction.guard.is_some() {
             return false;
         }
-        let [Operand { base: Base::Register(input), .. }] = *body.inputs(instruction) else {
-            return false;
-        };
-        let original = self.value(input).same_as;
-        if body
-            .writes(instruction)
-            .chain([original])
-            .any(|register| self.value(register).writes != 1)
-        {
+        let mut inputs = variables.inputs(code, instruction);
+        let input = inputs.next().map(|it| it.1).filter(|it| *it != NONE);
+        let (Some(input), None) = (input, inputs.next()) else { return false };
+        let (original, copies) = (self.value(input).same_as, variables.written(code, instruction));
+        if copies.clone().chain([original]).any(|variable| self.value(variable).writes != 1) {
             return false;
         }
-        body.writes(instruction).for_each(|copy| self.values[copy as usize].same_as = original);
+        copies.for_each(|copy| self.values[copy as usize].same_as = original);
         true
     }
 
-    fn push(&mut self, body: &Body, index: u32, instruction: &Instruction) {
+    fn push(&mut self, code: &Code, variables: &Variables, index: u32, is_guarded: bool) {
+        let (body, instruction) = (code.body, &code.body.instructions[index as usize]);
         let mnemonic = instruction.mnemonic;
         let first = self.operands.len();
-        self.operands.extend(body.writes(instruction));
+        self.operands.extend(variables.written(code, instruction));
         let results = self.operands.len() - first;
         let operands = body.inputs(instruction);
-        let mut inputs = self.push_inputs(operands);
+        let mut inputs = self.push_inputs(variables.inputs(code, instruction));
         if instruction.guard.is_some() || mnemonic.op == Op::Wgmma {
-            self.push_kept_inputs(instruction, first..first + results, &mut inputs);
+            self.push_kept_inputs(variables.guard(index), first..first + results);
+            inputs.source = Source::Data;
+        } else if is_guarded {
+            self.push_kept_inputs(None, first..first + results);
         }
-        let has_literal = operands.last().is_some_and(|last| match last.base {
-            Base::Register(register) => {
-                self.value(self.value(register).same_as).source == Source::Literal
-            }
-            base => matches!(base, Base::Integer | Base::Float),
-        });
+        let has_literal = match variables.inputs(code, instruction).last() {
+            Some((last, NONE)) => matches!(last.base, Base::Integer | Base::Float),
+            Some((_, last)) => self.value(self.value(last).same_as).source == Source::Literal,
+            None => false,
+        };
         let mut step = Step {
             instruction: index,
             first: first as u32,
@@ -121,13 +127,15 @@ impl Lowered {
                 .is_some_and(|first| first.is_address && first.register().is_some()),
             has_absorbed: false,
         };
+        if is_guarded && step.op == Op::Branch {
+            step.cost = Cost::new(Class::Guard, instruction.guard.is_some().into());
+        }
         let source = self.classify(instruction, operands, &inputs, &mut step);
-        let varies =
-            inputs.varies || matches!(step.motion, Motion::Store(_) | Motion::Load(Memory::Local));
+
         for slot in step.result_slots() {
             let value = &mut self.values[self.operands[slot] as usize];
             value.step = self.steps.len() as u32;
-            value.varies |= varies;
+
             if value.writes > 1 {
                 value.demand = value.demand.max(Demand::LowHalf);
             } else if self.optimises {
@@ -140,22 +148,21 @@ impl Lowered {
         self.steps.push(step);
     }
 
-    fn push_inputs(&mut self, operands: &[Operand]) -> Inputs {
-        let mut inputs = Inputs { source: Source::Literal, varies: false, names_param: false };
-        for operand in operands {
+    fn push_inputs<'a>(
+        &mut self,
+        operands: impl Iterator<Item = (&'a Operand, VariableId)>,
+    ) -> Inputs {
+        let mut inputs = Inputs { source: Source::Literal, names_param: false };
+        for (operand, named) in operands {
             match operand.base {
-                Base::Register(named) => {
+                Base::Register(_) if named != NONE => {
                     let same = self.value(named).same_as;
-                    let register =
+                    let variable =
                         if operand.is_address { self.value(same).offset_from } else { same };
-                    self.operands.push(register);
-                    inputs.source = inputs.source.max(self.value(register).source);
-                    inputs.varies |= self.value(register).varies;
+                    self.operands.push(variable);
+                    inputs.source = inputs.source.max(self.value(variable).source);
                 }
-                Base::Special(special) => {
-                    inputs.source = inputs.source.max(Source::of(special));
-                    inputs.varies |= Source::of(special) == Source::Index;
-                }
+                Base::Special(special) => inputs.source = inputs.source.max(Source::of(special)),
                 Base::Variable(variable) => {
                     inputs.names_param |= (variable as usize) < self.bank_params
                 }
@@ -166,23 +173,15 @@ impl Lowered {
     }
 
     /// A guarded write keeps the old value when it is skipped, and `wgmma` adds to it.
-    fn push_kept_inputs(
-        &mut self,
-        instruction: &Instruction,
-        results: std::ops::Range<usize>,
-        inputs: &mut Inputs,
-    ) {
+    fn push_kept_inputs(&mut self, guard: Option<VariableId>, results: std::ops::Range<usize>) {
         for slot in results {
             if self.value_at(slot).step != NONE {
                 self.operands.push(self.operands[slot]);
             }
         }
-        if let Some(guard) = instruction.guard {
-            let predicate = self.value(guard.predicate).same_as;
-            self.operands.push(predicate);
-            inputs.varies |= self.value(predicate).varies;
+        if let Some(predicate) = guard {
+            self.operands.push(self.value(predicate).same_as);
         }
-        inputs.source = Source::Data;
     }
 
     /// Where the step's results come from, which can change its class.
@@ -222,29 +221,29 @@ impl Lowered {
     }
 }
 
-fn values(body: &Body, optimises: bool) -> Vec<Value> {
-    let unwritten = (0..).zip(&body.registers).map(|(id, register)| Value {
-        same_as: id,
-        offset_from: id,
-        step: NONE,
-        writes: 0,
-        uses: 0,
-        source: Source::Data,
-        varies: false,
-        is_offset: false,
-        offsets: 0,
-        demand: if optimises { Demand::Nothing } else { Demand::Whole },
-        bytes: u8::try_from(register.words() * 4).unwrap_or(u8::MAX),
+fn values(code: &Code, variables: &Variables, optimises: bool) -> Vec<Value> {
+    let unwritten = (0..).zip(&variables.all).map(|(id, variable)| {
+        let words = code.body.registers.get(variable.register as usize).map_or(0, |it| it.words());
+        let is_needed = variable.is_passed || !optimises;
+        Value {
+            same_as: id,
+            offset_from: id,
+            step: NONE,
+            writes: if variable.is_passed { 2 } else { 0 },
+            uses: 0,
+            source: Source::Data,
+            varies: variable.varies,
+            is_offset: false,
+            offsets: 0,
+            demand: if is_needed { Demand::Whole } else { Demand::Nothing },
+            bytes: u8::try_from(words * 4).unwrap_or(u8::MAX),
+            words: u8::try_from(words).unwrap_or(u8::MAX),
+        }
     });
     let mut values: Vec<Value> = unwritten.collect();
-    for register in body.instructions.iter().flat_map(|instruction| body.writes(instruction)) {
-        let value = &mut values[register as usize];
+    for variable in code.body.instructions.iter().flat_map(|it| variables.written(code, it)) {
+        let value = &mut values[variable as usize];
         value.writes = value.writes.saturating_add(1);
-    }
-    // The caller writes or reads these.
-    for &register in body.signature_registers.iter().flatten() {
-        let value = &mut values[register as usize];
-        (value.writes, value.demand) = (value.writes.max(2), Demand::Whole);
     }
     values
 }

@@ -1,10 +1,11 @@
 //! Results that take less room or work than their type says.
 
 use super::super::class::{Class, Cost, is_wide};
-use super::{Lowered, Source, Step};
-use crate::ptx::{Flag, Instruction, Op, Operand, RegisterId, Type};
+use super::super::coalesce::VariableId;
+use super::{Folded, Source, Step};
+use crate::ptx::{Flag, Instruction, Op, Operand, Type};
 
-impl Lowered {
+impl Folded {
     pub(super) fn note_shape(
         &mut self,
         instruction: &Instruction,
@@ -58,7 +59,7 @@ impl Lowered {
     fn fits_word(&self, instruction: &Instruction, operands: &[Operand], step: &mut Step) -> bool {
         let mnemonic = instruction.mnemonic;
         let registers = &self.operands[step.input_slots()];
-        let is_word = |register: &&RegisterId| self.value(**register).bytes <= 4;
+        let is_word = |register: &&VariableId| self.value(**register).bytes <= 4;
         let literal = operands.last().and_then(Operand::integer);
         let is_small = literal.is_some_and(|number| i32::try_from(number).is_ok());
         let words = registers.iter().take(2).filter(is_word).count() + usize::from(is_small);

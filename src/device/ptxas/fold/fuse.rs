@@ -1,10 +1,11 @@
 //! Steps whose size depends on their neighbours.
 
 use super::super::class::{Class, Cost, is_wide};
-use super::{Lowered, NONE, Step};
-use crate::ptx::{Base, Body, Flag, Instruction, LabelKind, Op, RegisterId, Space};
+use super::super::coalesce::VariableId;
+use super::{Folded, NONE, Step};
+use crate::ptx::{Base, Body, Flag, Instruction, LabelKind, Op, Space};
 
-/// A branch over this few instructions becomes their guard.
+/// A branch over this few instructions is a short one.
 const GUARDED_INSTRUCTIONS: u32 = 10;
 /// Neighbouring accesses to shared memory merge up to this many bytes.
 const VECTOR_BYTES: i64 = 16;
@@ -13,14 +14,14 @@ const AGGREGATED_ATOMIC: u8 = 8;
 #[derive(Default)]
 struct Surroundings {
     /// The vectors of shared memory that were last accessed.
-    vectors: [Option<(RegisterId, i64)>; 4],
+    vectors: [Option<(VariableId, i64)>; 4],
     /// Up to this instruction, some of a warp's threads may be elsewhere.
     diverged_until: u32,
     /// The operands of the last integer division.
-    division: [Option<RegisterId>; 2],
+    division: [Option<VariableId>; 2],
 }
 
-impl Lowered {
+impl Folded {
     pub(super) fn fuse(&mut self, body: &Body) {
         let mut surroundings = Surroundings::default();
         for index in 0..self.steps.len() {

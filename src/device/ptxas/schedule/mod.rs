@@ -1,12 +1,17 @@
 //! A function's peaks of live registers in each order that ptxas weighs.
 
+mod latency;
+mod min_pressure;
+
 use std::cmp::Reverse;
 
-use super::haste::Haste;
+use latency::LatencySchedule;
+use min_pressure::MinPressureSchedule;
+
+use super::fold::{Folded, Motion};
 use super::lifetimes::Lifetimes;
-use super::loops::{CountedLoop, Unrolling};
-use super::lower::{Lowered, Motion};
-use super::thrift::Thrift;
+use super::unroll::{CountedLoop, Doubt, Unrolling};
+
 use crate::ptx::Op;
 
 /// The copies of a partly unrolled loop that are in flight besides the first.
@@ -21,21 +26,30 @@ const UNROLLING_BYTES: u32 = 8;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Peaks {
     /// In the order that needs the fewest.
-    pub thrifty: u32,
+    pub least: u32,
     pub written: u32,
     /// In the order that hides latency.
-    pub hasty: u32,
+    pub latency_hiding: u32,
     /// The same, once loops are unrolled.
     pub unrolled: u32,
+    /// From one block into the next, which no order changes.
+    pub carried: u32,
+    /// As written, in the innermost loops that count.
+    pub in_loops: u32,
+    /// What one block loads from memory.
+    pub loaded: u32,
 }
 
 impl Peaks {
     pub fn zip(self, other: Self, join: impl Fn(u32, u32) -> u32) -> Self {
         Self {
-            thrifty: join(self.thrifty, other.thrifty),
+            least: join(self.least, other.least),
             written: join(self.written, other.written),
-            hasty: join(self.hasty, other.hasty),
+            latency_hiding: join(self.latency_hiding, other.latency_hiding),
             unrolled: join(self.unrolled, other.unrolled),
+            carried: join(self.carried, other.carried),
+            in_loops: join(self.in_loops, other.in_loops),
+            loaded: join(self.loaded, other.loaded),
         }
     }
 
@@ -57,14 +71,14 @@ struct Written {
 
 /// The peaks, and the most bytes that are live across a call.
 pub fn peaks(
-    lowered: &Lowered,
+    folded: &Folded,
     lifetimes: &Lifetimes,
     loops: &[CountedLoop],
     reorders: bool,
 ) -> (Peaks, u32) {
-    let mut is_used = vec![false; lowered.operands.len()];
+    let mut is_used = vec![false; folded.operands.len()];
     let mut blocks: Vec<Written> = (0..lifetimes.steps.len())
-        .map(|block| written(lowered, lifetimes, block, &mut is_used))
+        .map(|block| written(folded, lifetimes, block, &mut is_used))
         .collect();
     let across_calls = blocks.iter().map(|block| block.across_calls).max().unwrap_or(0);
     let written = blocks.iter().map(|block| block.peak).max().unwrap_or(0);
@@ -76,40 +90,40 @@ pub fn peaks(
         let header = counted.blocks.start as usize;
         added_by_unrolling[header] = match counted.unrolling {
             Unrolling::None | Unrolling::Twice => 0,
+            _ if counted.doubt == Some(Doubt::Aliased) => 0,
             _ => blocks[header].loaded * EXTRA_COPIES + UNROLLING_BYTES,
         };
     }
     let carried = lifetimes.bytes_at_entry.iter().copied().max().unwrap_or(0);
-    let mut peaks = Peaks { written, ..Peaks::default().plus(carried) };
+    let looped = loops.iter().flat_map(|counted| counted.blocks.clone());
+    let in_loops = looped.map(|block| blocks[block as usize].peak).max().unwrap_or(0);
+    let loaded = blocks.iter().map(|block| block.loaded).max().unwrap_or(0);
+    let mut peaks = Peaks { written, in_loops, loaded, ..Peaks::default().plus(carried) };
     // With the fullest blocks first, most others cannot raise a peak and are never reordered.
     blocks.sort_by_key(|block| Reverse(block.peak));
-    let (mut thrift, mut haste) = (Thrift::new(lowered, lifetimes), Haste::new(lowered, lifetimes));
+    let (mut min_pressure, mut latency) =
+        (MinPressureSchedule::new(folded, lifetimes), LatencySchedule::new(folded, lifetimes));
     for Written { block, peak, ceiling, .. } in blocks {
-        if peak > peaks.thrifty {
-            peaks.thrifty = peaks.thrifty.max(peak.min(thrift.peak(block)));
+        if peak > peaks.least {
+            peaks.least = peaks.least.max(peak.min(min_pressure.peak(block)));
         }
-        if ceiling > peaks.hasty || added_by_unrolling[block] > 0 {
-            let hasty = haste.peak(block);
-            peaks.hasty = peaks.hasty.max(hasty);
-            peaks.unrolled = peaks.unrolled.max(hasty + added_by_unrolling[block]);
+        if ceiling > peaks.latency_hiding || added_by_unrolling[block] > 0 {
+            let latency_hiding = latency.peak(block);
+            peaks.latency_hiding = peaks.latency_hiding.max(latency_hiding);
+            peaks.unrolled = peaks.unrolled.max(latency_hiding + added_by_unrolling[block]);
         }
     }
     (peaks, across_calls)
 }
 
-fn written(
-    lowered: &Lowered,
-    lifetimes: &Lifetimes,
-    block: usize,
-    is_used: &mut [bool],
-) -> Written {
+fn written(folded: &Folded, lifetimes: &Lifetimes, block: usize, is_used: &mut [bool]) -> Written {
     // Counted from the end, where the level is not yet known.
     let (mut live, mut peak, mut across_calls) = (0_i32, 0, None);
     let (mut made, mut scratch, mut loaded) = (0, 0, 0);
-    for step in lowered.steps[lifetimes.steps[block].clone()].iter().rev() {
+    for step in folded.steps[lifetimes.steps[block].clone()].iter().rev() {
         let after = live;
         let results = step.result_slots().filter(|&slot| is_used[slot] || lifetimes.escapes[slot]);
-        let bytes: u32 = results.map(|slot| u32::from(lowered.value_at(slot).bytes)).sum();
+        let bytes: u32 = results.map(|slot| u32::from(folded.value_at(slot).bytes)).sum();
         live -= bytes as i32;
         made += bytes;
         loaded += match step.motion {
@@ -123,7 +137,7 @@ fn written(
         for slot in step.input_slots() {
             let value = lifetimes.value(slot);
             if !std::mem::replace(&mut is_used[value], true) && !lifetimes.escapes[value] {
-                live += i32::from(lowered.value_at(slot).bytes);
+                live += i32::from(folded.value_at(slot).bytes);
             }
         }
         scratch = scratch.max(step.cost.scratch_bytes());

@@ -1,8 +1,8 @@
 //! The registers that a block needs when it is ordered to hide latency.
 
-use super::class::Class;
-use super::lifetimes::Lifetimes;
-use super::lower::{Lowered, Memory, Motion, Step};
+use super::super::class::Class;
+use super::super::fold::{Folded, Memory, Motion, Step};
+use super::super::lifetimes::Lifetimes;
 
 /// In cycles, as ptxas seems to assume them.
 const ISSUE: u32 = 2;
@@ -40,20 +40,20 @@ struct Order {
 }
 
 /// Starts each step as late as it can without keeping a user waiting, in its written order otherwise.
-pub struct Haste<'a> {
-    lowered: &'a Lowered,
+pub struct LatencySchedule<'a> {
+    folded: &'a Folded,
     lifetimes: &'a Lifetimes,
     uses: Vec<Uses>,
     /// A lead in the high half, and in the low half the change in live bytes as time runs back.
     changes: Vec<u64>,
 }
 
-impl<'a> Haste<'a> {
-    pub fn new(lowered: &'a Lowered, lifetimes: &'a Lifetimes) -> Self {
+impl<'a> LatencySchedule<'a> {
+    pub fn new(folded: &'a Folded, lifetimes: &'a Lifetimes) -> Self {
         Self {
-            lowered,
+            folded,
             lifetimes,
-            uses: vec![Uses::default(); lowered.operands.len()],
+            uses: vec![Uses::default(); folded.operands.len()],
             changes: Vec::new(),
         }
     }
@@ -62,7 +62,7 @@ impl<'a> Haste<'a> {
     pub fn peak(&mut self, block: usize) -> u32 {
         let mut order = Order::default();
         self.changes.clear();
-        for step in self.lowered.steps[self.lifetimes.steps[block].clone()].iter().rev() {
+        for step in self.folded.steps[self.lifetimes.steps[block].clone()].iter().rev() {
             order.now = order.now.saturating_add(u32::from(step.cost.size) * ISSUE).max(1);
             let first_use =
                 step.result_slots().map(|slot| self.uses[slot].first).max().unwrap_or(0);
@@ -89,7 +89,7 @@ impl<'a> Haste<'a> {
         }
         // A value is named by its first slot, so all its uses are known once that is reached.
         for slot in step.result_slots().start..step.input_slots().end {
-            let bytes = i32::from(self.lowered.value_at(slot).bytes);
+            let bytes = i32::from(self.folded.value_at(slot).bytes);
             let (last, escapes) = (self.uses[slot].last, self.lifetimes.escapes[slot]);
             if bytes == 0 || self.lifetimes.value(slot) != slot {
                 continue;
@@ -141,7 +141,7 @@ impl Order {
                 self.stores[..Memory::ReadOnly as usize].fill(lead);
                 (self.pinned, self.now) = (lead, lead);
             }
-            Motion::Pinned if !step.cost.class.is_warp() => {
+            Motion::Pinned if !step.cost.class.is_warp() && step.cost.class != Class::Guard => {
                 lead = lead.max(ahead(self.pinned));
                 self.pinned = lead;
             }

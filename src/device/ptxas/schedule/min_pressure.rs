@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::lifetimes::Lifetimes;
-use super::lower::{Lowered, Memory, Motion, NONE, Step};
+use super::super::coalesce::NONE;
+use super::super::fold::{Folded, Memory, Motion, Step};
+use super::super::lifetimes::Lifetimes;
 
 /// What is known of one value. The same index as a slot also names one use of a value.
 #[derive(Clone, Copy)]
@@ -24,8 +25,8 @@ struct Progress {
 }
 
 /// Puts each step off until it is needed, unless it frees as much as it takes.
-pub struct Thrift<'a> {
-    lowered: &'a Lowered,
+pub struct MinPressureSchedule<'a> {
+    folded: &'a Folded,
     lifetimes: &'a Lifetimes,
     slots: Vec<Slot>,
     progress: Vec<Progress>,
@@ -35,15 +36,15 @@ pub struct Thrift<'a> {
     peak: u32,
 }
 
-impl<'a> Thrift<'a> {
-    pub fn new(lowered: &'a Lowered, lifetimes: &'a Lifetimes) -> Self {
+impl<'a> MinPressureSchedule<'a> {
+    pub fn new(folded: &'a Folded, lifetimes: &'a Lifetimes) -> Self {
         let unused =
             Slot { producer: NONE, uses_left: 0, first_use: NONE, next_use: NONE, user: 0 };
         Self {
-            lowered,
+            folded,
             lifetimes,
-            slots: vec![unused; lowered.operands.len()],
-            progress: vec![Progress::default(); lowered.steps.len()],
+            slots: vec![unused; folded.operands.len()],
+            progress: vec![Progress::default(); folded.steps.len()],
             stack: Vec::new(),
             ready: Vec::new(),
             live: 0,
@@ -85,7 +86,7 @@ impl<'a> Thrift<'a> {
     }
 
     fn step(&self, index: u32) -> &'a Step {
-        &self.lowered.steps[index as usize]
+        &self.folded.steps[index as usize]
     }
 
     fn link(&mut self, steps: Range<usize>) {
@@ -139,7 +140,7 @@ impl<'a> Thrift<'a> {
                 };
                 self.stack.extend(producers.filter(is_due));
                 // Loads and other leaves come last, so that they are held for the shortest time.
-                let (progress, steps) = (&self.progress, &self.lowered.steps);
+                let (progress, steps) = (&self.progress, &self.folded.steps);
                 let is_inner =
                     |step: usize| progress[step].waiting > 0 && steps[step].motion == Motion::Free;
                 self.stack[from..].sort_unstable_by_key(|&step| (is_inner(step as usize), !step));
@@ -201,6 +202,6 @@ impl<'a> Thrift<'a> {
     }
 
     fn bytes(&self, slot: usize) -> u32 {
-        self.lowered.value_at(slot).bytes.into()
+        self.folded.value_at(slot).bytes.into()
     }
 }
