@@ -13,7 +13,7 @@ Column = Any
 
 # These stand in allocate.rs too, with their meanings.
 STEPS = np.array([32, 40, 48, 56, 64, 72, 80, 96, 128, 168, 255])
-LONG_RUN, PULL, SPILL_CHANCES = 300, 0.06, (0.1, 0.4, 0.9)
+LONG_RUN, PULL, SPILL_CHANCES, SPILL_POWER = 300, 0.06, (0.1, 0.4, 0.75), 4
 
 NEEDED = "peak_least peak_written wide_work log_straight_run root_of_loop_constants".split()
 WANTED = "peak_latency_hiding peak_unrolled log_work root_of_loop_constants".split()
@@ -99,7 +99,8 @@ class Forest:
 
     @staticmethod
     def grown(rows: Table, names: list[str], truth: Column, count: int, **options: Any) -> "Forest":
-        data = lightgbm.Dataset(rows[names].to_numpy(), truth, weight=rows.weight)
+        start = options.pop("start", None)
+        data = lightgbm.Dataset(rows[names].to_numpy(), truth, weight=rows.weight, init_score=start)
         return Forest(names, lightgbm.train({"objective": "l1", **TREES, **options}, data, count))
 
     def of(self, rows: Table) -> Column:
@@ -154,6 +155,10 @@ def plain_spill(rows: Table) -> Column:
     return 4 * (np.maximum(rows.excess, 0) + 2)
 
 
+def plain_log_odds(rows: Table) -> Column:
+    return SPILL_POWER * np.log(np.clip(rows.load_least, 0.5, 2))
+
+
 class Model:
     def __init__(self, rows: Table, features: list[str]) -> None:
         self.features = features
@@ -172,7 +177,7 @@ class Model:
         names, rows = [it for it in names if it not in ("cap", "settled")], rows[rows.is_debug == 0]
         rising = {"monotone_constraints": [int(name in RISING) for name in names]}
         spills = rows.spill_store_bytes > 0
-        self.spill_odds = Forest.grown(rows, names, spills, 100, objective="binary", **rising)
+        self.spill_odds = Forest.grown(rows, names, spills, 100, objective="binary", start=plain_log_odds(rows), **rising)
         rows = rows[spills]
         stores, error = rows.spill_store_bytes, np.log(rows.spill_store_bytes / plain_spill(rows))
         self.spill_stores = Forest.grown(rows, names, error, 80, objective="huber", **rising)
@@ -208,7 +213,7 @@ class Model:
         sizes = self.instructions.of(rows.plain_size.to_numpy(), rows)
         sizes = [np.maximum((it / 8).round(), 2) * 8 for it in sizes]
 
-        chance = (1 - rows.is_debug) / (1 + np.exp(-self.spill_odds.of(rows)))
+        chance = (1 - rows.is_debug) / (1 + np.exp(-plain_log_odds(rows) - self.spill_odds.of(rows)))
         stores = plain_spill(rows) * np.exp(self.spill_stores.of(rows))
         (possible, guessed, sure), (low, high) = SPILL_CHANCES, self.spill_margins
         ends = [(guessed, 1), (sure, low), (possible, high)]

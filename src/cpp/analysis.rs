@@ -7,21 +7,19 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::checks::{Checks, Findings, Retry, key_of};
-use super::effort::{Effort, FunctionKey, IsAbandoned, Spent};
-use super::eval::{Context, Evaluator, Int, STACK_BYTES, Sizes, Start};
+use super::checks::{Checks, Findings, Retry};
+use super::effort::{Effort, FunctionKey, Spent};
+use super::eval::{Context, Evaluator, STACK_BYTES, Start};
 use super::outcome::Analysis;
 use super::schedule::{Candidate, Schedule, callers_first};
 use super::sema::ir::{Local, Node};
 use super::sema::{Arenas, Declaration, Index, Instance, Sema, ViewId};
-use super::summary::{Effects, Summaries};
+use super::summary::Summaries;
 use super::survey::Surveys;
 use super::syntax::ast::{Flags, Item};
-use super::{Unit, models};
+use super::{Request, Unit, models, unlaunched};
 use crate::host::Machine;
-use crate::model::{Gravity, InputRanges, ThreadChecks, Unchecked};
-use crate::symbolic::{Range, Source};
-use crate::target::limits::{MAX_BLOCK, MAX_GRID};
+use crate::model::{Gravity, Unchecked};
 
 /// After so many rounds of callers, all that is left is run in one more.
 const MAX_ROUNDS: usize = 3;
@@ -29,17 +27,11 @@ const MAX_ROUNDS: usize = 3;
 /// has this many, and each further one twice as many as the last.
 const FIRST_WAVE: usize = 4;
 
-/// `checks` are those of the block machine that some rule needs.
-pub fn analyse(
-    units: &[&Unit],
-    checks: ThreadChecks,
-    stated: &InputRanges,
-    is_abandoned: IsAbandoned,
-) -> Analysis {
+pub fn analyse(units: &[&Unit], request: Request) -> Analysis {
     // The stages recurse as deep as the code that they work on, so they have threads of their own.
     let threads = rayon::current_num_threads().min(units.len()).clamp(1, 16);
     match rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build() {
-        Ok(pool) => pool.install(|| analyse_all(units, checks, stated, is_abandoned)),
+        Ok(pool) => pool.install(|| analyse_all(units, request)),
         Err(error) => {
             let refused = |unit: &&Unit| {
                 Unchecked::new(
@@ -64,15 +56,10 @@ struct Program<'u> {
     /// The position of each view's unit, and the host's view of each unit.
     owners: FxHashMap<ViewId, usize>,
     hosts: Vec<ViewId>,
-    is_abandoned: IsAbandoned<'u>,
+    request: Request<'u>,
 }
 
-fn analyse_all(
-    units: &[&Unit],
-    checks: ThreadChecks,
-    stated: &InputRanges,
-    is_abandoned: IsAbandoned,
-) -> Analysis {
+fn analyse_all(units: &[&Unit], request: Request) -> Analysis {
     let mut index = Index::default();
     let hosts: Vec<ViewId> =
         units.iter().map(|unit| index.add_view(&unit.name, &unit.host)).collect();
@@ -82,11 +69,12 @@ fn analyse_all(
             (index.add_device_view(hosts[position], &pass.archs, &pass.parts), position)
         }));
     }
-    let program = Program { schedule: Schedule::new(&index), index, owners, hosts, is_abandoned };
+    let program = Program { schedule: Schedule::new(&index), index, owners, hosts, request };
 
     let mut all: Vec<Findings> = units.iter().map(|_| Findings::default()).collect();
-    all.iter_mut()
-        .for_each(|findings| (findings.threads.checks, findings.stated) = (checks, stated.clone()));
+    all.iter_mut().for_each(|findings| {
+        (findings.threads.checks, findings.stated) = (request.checks, request.inputs.clone())
+    });
     let (mut failed, mut spent) = (FxHashSet::default(), Spent::default());
     let visited = |all: &[Findings]| -> FxHashSet<FunctionKey> {
         all.iter().flat_map(|it| &it.visited).copied().collect()
@@ -175,7 +163,7 @@ impl<'u> Program<'u> {
                 .into_par_iter()
                 .with_max_len(1)
                 .map(|(unit, findings, tasks)| {
-                    let effort = Effort::after(spent, self.is_abandoned);
+                    let effort = Effort::after(spent, self.request.is_abandoned);
                     let work = || self.perform_in_unit(unit, &tasks, findings, &effort);
                     catch_unwind(AssertUnwindSafe(work)).map(|()| effort.finish()).map_err(|_| unit)
                 })
@@ -215,13 +203,13 @@ impl<'u> Program<'u> {
         };
 
         let mut retries = Vec::new();
-        for task in tasks.iter().take_while(|_| !(self.is_abandoned)()) {
+        for task in tasks.iter().take_while(|_| !(self.request.is_abandoned)()) {
             match task {
                 Task::Instantiate(declaration) => {
                     for instance in sema.instantiated_by(declaration, self.index.home(declaration))
                     {
                         if instance.has(Flags::GLOBAL) {
-                            run_kernel(context, instance, findings);
+                            unlaunched::run(context, instance, self.request, findings);
                         } else if may_reach_cuda(instance) {
                             retries.extend(run_host(
                                 context,
@@ -240,7 +228,7 @@ impl<'u> Program<'u> {
                         continue;
                     };
                     if candidate.is_kernel() {
-                        run_kernel(context, instance, findings);
+                        unlaunched::run(context, instance, self.request, findings);
                     } else if candidate.is_main() {
                         retries.extend(self.run_main(context, instance, unit, findings));
                     } else {
@@ -313,52 +301,6 @@ fn run_again<'p>(context: Context<'_, 'p>, retries: Vec<Retry<'p>>, findings: &m
             run_host(context, function, Start::Function, &[], &mut apart);
             findings.adopt_thresholds(apart);
         }
-    }
-}
-
-/// A kernel with no launch in view.
-fn run_kernel<'p>(context: Context<'_, 'p>, kernel: &'p Instance<'p>, findings: &mut Findings) {
-    let sema = context.sema;
-    if sema.definition(kernel).is_none() {
-        return;
-    }
-    findings.visit(sema, kernel);
-    context
-        .surveys
-        .for_each_pass(sema, kernel)
-        .iter()
-        .for_each(|(survey, archs)| findings.add_kernel(survey, archs));
-    let mut evaluator = Evaluator::new(context, Machine::running(), None, sema.loc_of(kernel));
-    let (arguments, sizes) = (evaluator.inputs_for(kernel), any_sizes(&mut evaluator));
-    let faults = findings.run_threads(&mut evaluator, kernel, &arguments, &sizes);
-    findings.hazards.entry(key_of(sema, kernel)).or_default().thread_faults = faults;
-
-    let effects = context.summaries.of(sema, sema.on_device(kernel, None), None).effects;
-    if !effects.intersects(Effects::USES_HEAP | Effects::LAUNCHES) {
-        return;
-    }
-    let mut checks = Checks::new(findings, Start::Function);
-    let mut evaluator =
-        Evaluator::new(context, Machine::running(), Some(&mut checks), sema.loc_of(kernel));
-    let (arguments, sizes) = (evaluator.inputs_for(kernel), any_sizes(&mut evaluator));
-    let is_complete = evaluator.run_kernel(kernel, &arguments, &sizes, None).is_some();
-    drop(evaluator);
-    checks.finish();
-    if !is_complete {
-        findings.give_up(sema, kernel);
-    }
-}
-
-fn any_sizes<'p>(evaluator: &mut Evaluator<'_, 'p>) -> Sizes<'p> {
-    let mut any = |least: i128, most: u64| Int {
-        term: evaluator.terms.symbol(Source::Unknown, Range::between(least, most.into())),
-        set_at: None,
-        made_at: None,
-    };
-    Sizes {
-        grid: MAX_GRID.map(|most| any(1, most)),
-        block: MAX_BLOCK.map(|most| any(1, most)),
-        shared: any(0, u32::MAX.into()),
     }
 }
 

@@ -26,6 +26,10 @@ mod checks;
 
 mod outcome;
 
+mod request;
+
+mod unlaunched;
+
 mod analysis;
 
 #[cfg(test)]
@@ -34,5 +38,6 @@ mod fixture;
 pub use analysis::analyse;
 pub use library::api_name;
 pub use outcome::Analysis;
+pub use request::{Request, StatedArgument, StatedLaunch};
 pub use syntax::StringLiteral;
 pub use unit::Unit;

@@ -56,8 +56,9 @@ pub fn read(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
     let script = Script::new(file).map_err(Unread::Broken)?;
     let settings = reader.settings;
     let analysis = script.analyse(reader.sources, settings.rules.thread_checks());
-    let Analysis { kernels, launches, faults, embedded, frontends, cells, unchecked, .. } =
-        analysis;
+    let Analysis {
+        kernels, launches, sized, faults, embedded, frontends, cells, unchecked, ..
+    } = analysis;
     let is_generated = launches.is_empty() && file.text().contains(GENERATED_MARK);
     if is_generated
         || (kernels.is_empty()
@@ -69,7 +70,7 @@ pub fn read(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
     }
 
     let definitions = kernels.iter().map(|it| (it.name.clone(), it.location.clone())).collect();
-    let mut host = HostFacts { faults, definitions, ..HostFacts::default() };
+    let mut host = HostFacts { faults, definitions, sized, ..HostFacts::default() };
     let mut facts = Facts {
         unchecked,
         suppressions: gate::script_suppressions(&script.code),
@@ -147,6 +148,7 @@ fn compile(reader: Reader, source: &Embedded, facts: &mut Facts, host: &mut Host
     let is_scripts = |site: &mut LaunchSite| {
         site.launch.location.as_ref().is_some_and(|it| source.launchers.contains(it))
     };
+    seen.sized.retain(|at, _| !source.launchers.contains(at));
     let runs = seen.launches.extract_if(.., is_scripts).collect();
     host.append(seen);
     facts.unchecked.extend(own.unchecked);

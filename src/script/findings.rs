@@ -1,5 +1,6 @@
 //! What the runs of one script have found.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -43,6 +44,8 @@ pub struct Findings {
     pub understood: FxHashSet<Location>,
     pub sources: Vec<Source>,
     pub launches: Vec<Launched>,
+    /// Each launch in the script, with whether its block and grid were ever known.
+    pub sized: BTreeMap<Location, bool>,
     pub faults: Vec<(Fault, Frontend)>,
     /// The kernels that each run opts in, by name; `None` for one that cannot be told.
     pub opted_in: FxHashSet<(Option<Rc<str>>, usize)>,

@@ -107,6 +107,9 @@ impl Evaluator<'_> {
             location: Some(self.locate(at)),
             ..Launch::default()
         };
+        let is_sized = ints[..6].iter().all(|it| !self.terms.depends_on(it.term, Source::Unknown));
+        let location = self.locate(at);
+        *self.findings.sized.entry(location).or_default() |= is_sized;
         // The rules remark on a z that is a formula, which is no news if the code caps it.
         if launch.block[2].value.is_none() && self.range(bz.term).most <= MAX_BLOCK[2].into() {
             launch.block[2].formula = None;

@@ -16,6 +16,7 @@ mod tiles;
 mod value;
 mod witness;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -49,6 +50,7 @@ pub struct Analysis {
     pub kernels: Vec<Kernel>,
     /// Each with the number of its kernel's source, if that is embedded.
     pub launches: Vec<(LaunchSite, Option<usize>)>,
+    pub sized: BTreeMap<Location, bool>,
     pub faults: Vec<Fault>,
     /// `None` for a source that is not known before the script runs.
     pub embedded: Vec<Option<Embedded>>,
@@ -124,6 +126,7 @@ impl Script {
         let findings = std::mem::take(&mut run.findings);
         let mut analysis = Analysis {
             cells: self.cells.clone(),
+            sized: findings.sized,
             strays_from_current_device: findings.names_other_device && !findings.selects_device,
             ..Analysis::default()
         };

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::eval::Evaluator;
 use super::library::arrays;
 use super::value::{Arguments, Home, Kernel, Place, Value};
-use super::{Language, tiles};
+use super::{Language, threads, tiles};
 use crate::figure::{Figure, Origin};
 use crate::model::host::{FaultKind, Limit};
 use crate::model::{
@@ -220,10 +220,22 @@ impl Evaluator<'_> {
                 kernel.closure().is_some_and(|it| self.state.scopes.contains_key(&it.scope));
             if is_entry && place.file == 0 && !self.findings.records.contains_key(&place) {
                 self.survey(&kernel, &unknown, Value::Unknown, place);
-                if kernel.frontend == Frontend::Triton && is_in_view {
-                    tiles::check(self, &kernel, None, &unknown);
+                match kernel.frontend {
+                    Frontend::Triton if is_in_view => {
+                        _ = tiles::check(self, &kernel, None, &unknown)
+                    }
+                    Frontend::Numba if is_in_view => self.run_unlaunched(&kernel, &unknown, place),
+                    _ => {}
                 }
             }
+        }
+    }
+
+    fn run_unlaunched(&mut self, kernel: &Kernel, arguments: &Arguments, place: Place) {
+        let outcome = threads::check(self, kernel, &Launch::default(), arguments);
+        if let Some((record, ..)) = self.findings.records.get_mut(&place) {
+            Arc::make_mut(&mut record.hazards).thread_faults = outcome.faults;
+            self.findings.understood.extend(outcome.is_understood.then(|| record.location.clone()));
         }
     }
 }

@@ -135,11 +135,11 @@ fn a_client_gets_only_what_it_has_offered_to_take() {
     assert_eq!(client.capabilities["codeActionProvider"], false);
     let place = with_code(&client.open("k.ptx", DEEP), RULE).unwrap()["range"].clone();
     let asked = json!({"range": place, "context": {"diagnostics": []}});
-    assert_eq!(client.ask("textDocument/codeAction", "k.ptx", asked), Value::Null);
+    assert_eq!(client.ask("codeAction", "k.ptx", asked), Value::Null);
     let name = range_of(DEEP, ".entry")["end"].clone();
     let position =
         json!({"line": name["line"], "character": name["character"].as_u64().unwrap() + 1});
-    let hover = client.ask("textDocument/hover", "k.ptx", json!({"position": position}));
+    let hover = client.ask("hover", "k.ptx", json!({"position": position}));
     assert_eq!(hover["contents"]["kind"], "plaintext");
     assert!(!hover["contents"]["value"].as_str().unwrap().contains(['|', '*']), "{hover}");
 }

@@ -30,7 +30,9 @@ fn json_has_the_promised_fields() {
         sass_instructions param_bytes constant_bytes largest_block";
     for name in figures.split(' ') {
         let keys: Vec<_> = kernel[name].as_object().unwrap().keys().collect();
-        assert_eq!(keys, ["value", "min", "max", "origin"], "{name}");
+        assert_eq!(keys[..4], ["value", "min", "max", "origin"], "{name}");
+        let is_estimate = kernel[name]["min"] != kernel[name]["max"];
+        assert_eq!(keys[4..] == ["likely"], is_estimate, "{name}");
     }
     assert_eq!(kernel["stack_bytes"]["value"], 4096);
     assert_eq!(kernel["instruction_mix"]["local_memory"], 2);

@@ -86,7 +86,9 @@ pub fn region_of(fault: &ThreadFault) -> Option<&Region> {
 pub fn is_same(one: &ThreadFault, other: &ThreadFault) -> bool {
     let branches = [one, other].map(|fault| fault.other.as_ref().map(|branch| &branch.trace.site));
     let is_same_branch = one.check != ThreadCheck::DivergentBarrier || branches[0] == branches[1];
-    one.check == other.check && region_of(one) == region_of(other) && is_same_branch
+    // One missing barrier is found in whichever array shows it first.
+    let is_same_place = one.check == ThreadCheck::SharedRace || region_of(one) == region_of(other);
+    one.check == other.check && is_same_place && is_same_branch
 }
 
 pub fn add_new(faults: &mut Vec<ThreadFault>, more: impl IntoIterator<Item = ThreadFault>) {

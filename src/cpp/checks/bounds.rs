@@ -360,10 +360,14 @@ fn implied_bytes(
     let bytes = values.value(terms, count)? * i128::from(access.bytes);
     // Any other input may be a pitch that leaves room.
     let inputs = terms.symbols(&[count]);
-    let is_unpadded = terms
-        .symbols(&[access.end])
-        .iter()
-        .all(|it| terms.source(*it) == Some(Source::Index) || inputs.contains(it));
+    let thread = evaluator.thread.as_ref()?;
+    // With rows, the element past the first row's end is the next row's.
+    let is_along_x = |it: &Term| {
+        [thread.thread_index[0], thread.block_index[0]].contains(it)
+            || evaluator.range(*it).exact().is_some()
+    };
+    let is_unpadded =
+        terms.symbols(&[access.end]).iter().all(|it| is_along_x(it) || inputs.contains(it));
     (is_unpadded && values.value(terms, access.pointer.offset)? == bytes)
         .then(|| bytes.try_into().ok())?
 }

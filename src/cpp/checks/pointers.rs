@@ -141,6 +141,12 @@ impl Pointers {
             return None;
         }
         if evaluator.thread.is_some() {
+            // An object of a class that is out of view may be empty, as a functor is.
+            if place.ty.is_unknown()
+                && evaluator.block(pointer.block).ty.is_some_and(|it| it.is_unknown())
+            {
+                return None;
+            }
             let kind = machine.kernel_access(
                 &evaluator.describe(pointer, watch.spelling(pointer.block, evaluator)),
             )?;

@@ -43,6 +43,8 @@ pub struct Blocks<'p> {
     /// Shared by the blocks that start unwritten.
     unset: Option<Rc<Contents<'p>>>,
     pub(super) escaped: Vec<BlockId>,
+    /// The objects that `make_unique` and the like have made.
+    pub(super) managed: Vec<BlockId>,
     /// What a symbol points to, once it has served as a pointer.
     pub(super) pointees: FxHashMap<Term, BlockId>,
     pub(super) globals: FxHashMap<Identity, BlockId>,
@@ -238,9 +240,12 @@ impl<'p> Evaluator<'_, 'p> {
             .collect()
     }
 
-    /// The blocks that a pointer which is not followed may lead to.
+    /// The blocks that a pointer which is not followed may lead to. A smart pointer does not lose its
+    /// object, so one that has not ended is among them.
     pub fn escaped(&self) -> Vec<Value<'p>> {
-        self.blocks.escaped.iter().copied().map(Value::from).collect()
+        let managed =
+            self.blocks.managed.iter().filter(|it| !self.state.machine.has_ended(it.number()));
+        self.blocks.escaped.iter().chain(managed).copied().map(Value::from).collect()
     }
 
     /// Whether the run's caller chose what it holds.

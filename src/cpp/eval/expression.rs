@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::contents::{Contents, Fill};
 use super::{BlockId, Evaluator, Event, Int, Real, Value};
-use crate::cpp::sema::ir::{ExprKind, LocalId, Node};
-use crate::cpp::sema::{Class, FieldKind, POINTER_BYTES, identity_of};
+use crate::cpp::sema::ir::{ExprKind, LocalId, Node, Stmt};
+use crate::cpp::sema::{Class, FieldKind, Loc, POINTER_BYTES, identity_of};
 use crate::cpp::syntax::ast::Name;
 use crate::model::host::Space;
 use crate::symbolic::{self, Op, Range, Source, Term};
@@ -234,12 +234,23 @@ impl<'p> Evaluator<'_, 'p> {
             }
             _ if self.terms.name(term).is_none()
                 && self.is_read_for_user(node)
-                && let Some(text) = self.users_code(node.at).quote() =>
+                && let Some(text) =
+                    self.call_of_getter(node).unwrap_or(self.users_code(node.at)).quote() =>
             {
                 self.terms.set_name(term, text)
             }
             _ => {}
         }
+    }
+
+    /// The call of the running function, if that only returns this member: `size_` names no object.
+    fn call_of_getter(&self, node: Node<'p>) -> Option<Loc<'p>> {
+        let [.., caller, callee] = &self.frames[..] else { return None };
+        let body = self.sema.body(
+            callee.function.filter(|it| it.overload.is_method() && it.parameters.is_empty())?,
+        )?;
+        let is_getter = matches!(body.statements[..], [Stmt::Return(Some(value), _)] if std::ptr::eq(value, node));
+        (is_getter && self.frames.len() > 2 && !caller.at.is_library()).then_some(caller.at)
     }
 
     /// Whether the user's expression in hand gives what is read here, as a getter's call does.

@@ -182,6 +182,9 @@ impl<'p> Evaluator<'_, 'p> {
                 self.allocate("new", bytes, node)
             }
         };
+        if node.at.is_library() && placement.is_none() {
+            self.blocks.managed.extend(self.existing_block(&address));
+        }
         if let Some(value) = value {
             self.evaluate_into(value, &address);
         }

@@ -8,7 +8,7 @@ use super::Run;
 use super::value::{Lanes, Number};
 use crate::block::{Access, Basis, RegionId, Value};
 use crate::cpp::sema::ir::Node;
-use crate::cpp::sema::{Extent, Global, Loc, Sema, Storage, Type, TypeKind};
+use crate::cpp::sema::{Extent, Global, Loc, POINTER_BYTES, Sema, Storage, Type, TypeKind};
 use crate::cpp::syntax::ast::{Flags, TokenRange};
 use crate::model::{Memory, Region, Shape, Size};
 
@@ -22,6 +22,8 @@ pub struct Regions {
     /// Whether each buffer that may be absent is there.
     pub optional: FxHashMap<RegionId, Value>,
     locals: FxHashMap<(usize, TokenRange), RegionId>,
+    /// What each variable that is a pointer leads to.
+    buffers: FxHashMap<RegionId, RegionId>,
     pub has_shared: bool,
 }
 
@@ -161,12 +163,41 @@ impl<'p> Run<'_, 'p> {
                 .charged(if ty.is_volatile { loaded.resting_on(Basis::Signal) } else { loaded })
                 .into();
         };
-        let step = self.step(at);
+        let (step, variable) = (self.step(at), access.region);
         let loaded = self.machine.load(&step, Access { is_volatile: ty.is_volatile, ..access });
+        if ty.pointee().is_some()
+            && let Some(buffer) = self.buffer_behind(&loaded, variable, ty)
+        {
+            return buffer.into();
+        }
         match ty.width() {
             Some(_) => loaded.within(super::value::int_of(ty).range()).into(),
             None => loaded.into(),
         }
+    }
+
+    /// A pointer that the host has left in a `__device__` variable leads to a buffer, as a parameter does.
+    fn buffer_behind(&mut self, loaded: &Value, variable: RegionId, ty: Type<'p>) -> Option<Value> {
+        let holder = self.machine.describe(variable);
+        let is_hosts = matches!(holder.memory, Memory::Global | Memory::Constant)
+            && holder.size == Size::Known(POINTER_BYTES)
+            && holder.parameter.is_none()
+            && loaded.basis() == Basis::Loaded
+            && loaded.is_uniform();
+        let name = holder.name.clone().filter(|_| is_hosts)?;
+        let element_bytes = self.sema.size_of(ty.pointee()?).exact()?;
+        let region = *self.regions.buffers.entry(variable).or_insert_with(|| {
+            self.machine.region(Region {
+                name: Some(name),
+                shape: Some(Shape { element_bytes, extents: vec![0] }),
+                ..Region::new(Memory::Global, Size::Unknown)
+            })
+        });
+        self.regions
+            .optional
+            .entry(region)
+            .or_insert_with(|| Value::unknown(self.machine.fresh(), Basis::Input));
+        Some(Value::known(0).pointing_into(region))
     }
 
     pub(super) fn store(

@@ -177,6 +177,8 @@ impl<'p> Subject<'_, 'p> {
         // A test that was assumed to pass may be what keeps to a buffer's size, or to the last block's.
         let is_grid_chosen = extents.iter().any(|it| it.basis() != Basis::Own);
         outcome.faults.retain(|fault| match fault.mistake {
+            // The checks on formulas say from which input on.
+            Mistake::Overflow { .. } if is_grid_chosen => false,
             _ if run.guards.assumed == 0 => true,
             Mistake::Overrun => {
                 !fault.grounds.inputs

@@ -18,7 +18,10 @@ const LONG_RUN: f32 = 300.0;
 /// ptxas ends on a step far more often than beside one, so a guess this near is moved there.
 const PULL: f32 = 0.06;
 /// The chances from which a spill is within the likely range, is guessed, and is all of that range.
-const SPILL_CHANCES: [f32; 3] = [0.1, 0.4, 0.9];
+const SPILL_CHANCES: [f32; 3] = [0.1, 0.4, 0.75];
+/// Before the fitted part, the odds of a spill go with this power of the pressure over the cap, up to
+/// twice the cap and down to half.
+const SPILL_POWER: f32 = 4.0;
 /// A code section is padded to a multiple of this.
 const SECTION_INSTRUCTIONS: f32 = 8.0;
 
@@ -75,7 +78,9 @@ fn registers(tree: &Tree, cap: Cap, fitted: Guess) -> Guess {
 }
 
 fn spill_stores(tree: &Tree, cap: Cap, features: &[f32]) -> Guess {
-    let chance = 1.0 / (1.0 + (-MODEL.spill_odds.of(features)).exp());
+    let odds = features::load(tree, cap).clamp(0.5, 2.0).powf(SPILL_POWER)
+        * MODEL.spill_odds.of(features).exp();
+    let chance = odds / (1.0 + odds);
     if chance < SPILL_CHANCES[0] {
         return Guess::default();
     }

@@ -9,6 +9,11 @@ fn room(tree: &Tree, cap: Cap) -> f32 {
     cap.registers.max(tree.requested_registers.unwrap_or(0).into()) as f32
 }
 
+/// The pressure of the thriftiest order, as a share of the registers that there are.
+pub fn load(tree: &Tree, cap: Cap) -> f32 {
+    tree.chain.own_peaks.least as f32 / 4.0 / room(tree, cap)
+}
+
 /// By how many registers even the thriftiest order misses; negative if it fits.
 pub fn excess(tree: &Tree, cap: Cap) -> f32 {
     tree.chain.own_peaks.least as f32 / 4.0 - room(tree, cap)
@@ -50,7 +55,7 @@ pub fn each(tree: &Tree, cap: Cap, mut add: impl FnMut(&dyn std::fmt::Display, f
         ("carried_share", words(peaks.carried + 4) / words(peaks.least + 4)),
         ("wide_share", kinds.wide as f32 / words(peaks.written + 4)),
         ("data_share", kinds.data as f32 / words(peaks.written + 4)),
-        ("load_least", words(own.least) / room),
+        ("load_least", load(tree, cap)),
         ("load_written", words(own.written) / room),
         ("load_carried", words(own.carried) / room),
         ("load_data", kinds.data as f32 / room),

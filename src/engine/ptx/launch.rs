@@ -37,13 +37,13 @@ pub fn of(settings: &Settings, function: &Function, file: &Location) -> Option<G
 }
 
 /// A block that cannot launch is another rule's.
-fn admits(bounds: &Bounds, block: [u32; 3]) -> bool {
+pub fn admits(bounds: &Bounds, block: [u32; 3]) -> bool {
     block.into_iter().zip(MAX_BLOCK).all(|(extent, most)| u64::from(extent) <= most)
         && bounds.thread_limit().is_none_or(|limit| volume(block) <= limit)
         && bounds.required_threads.is_none_or(|required| required == block)
 }
 
-fn extents(given: [u64; 3]) -> Option<[u32; 3]> {
+pub fn extents(given: [u64; 3]) -> Option<[u32; 3]> {
     let [x, y, z] = given.map(|extent| u32::try_from(extent).ok().filter(|&extent| extent > 0));
     Some([x?, y?, z?])
 }

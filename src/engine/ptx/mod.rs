@@ -1,6 +1,6 @@
 //! Reads PTX into images.
 
-mod launch;
+pub(super) mod launch;
 
 use std::sync::Arc;
 

@@ -3,6 +3,7 @@
 mod embedded;
 mod hidden;
 mod join;
+mod launch;
 
 use std::path::Path;
 
@@ -130,10 +131,13 @@ fn analyse_together(facts: &mut Facts, settings: &Settings, sources: &dyn Source
     let is_included =
         |unit: &Unit| included.contains(unit.name.strip_prefix("./").unwrap_or(&unit.name));
     let units: Vec<&Unit> = facts.units.iter().filter(|unit| !is_included(unit)).collect();
-    let mut analysis =
-        cpp::analyse(&units, settings.rules.thread_checks(), &settings.rules.inputs, &|| {
-            sources.is_abandoned()
-        });
+    let request = cpp::Request {
+        checks: settings.rules.thread_checks(),
+        inputs: &settings.rules.inputs,
+        launch_of: &|kernel| launch::of(settings, kernel),
+        is_abandoned: &|| sources.is_abandoned(),
+    };
+    let mut analysis = cpp::analyse(&units, request);
     facts.unchecked.extend(hidden::listed(&units));
     facts.unchecked.append(&mut analysis.unchecked);
     embedded::drop_repeats(&mut facts.images);

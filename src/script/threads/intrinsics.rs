@@ -25,7 +25,10 @@ impl Driver<'_, '_> {
             Lanes::Array(view) if let Some(property) = self.property(&view, name) => property,
             Lanes::Outer(outer) => Lanes::Number(
                 match (outer.path(), ["x", "y", "z"].iter().position(|it| *it == &**name)) {
-                    (Some("numba.cuda.threadIdx"), Some(axis)) => self.machine.thread_index(axis),
+                    (Some("numba.cuda.threadIdx"), Some(axis)) => {
+                        self.read_axes[axis] = true;
+                        self.machine.thread_index(axis)
+                    }
                     (Some("numba.cuda.blockIdx"), Some(axis)) => {
                         Value::known(self.index[axis].into())
                     }
@@ -99,6 +102,8 @@ impl Driver<'_, '_> {
         let name = path.strip_prefix("numba.cuda.").unwrap_or(path);
         Some(Lanes::Number(match (name, &operands[..]) {
             ("grid" | "gridsize", [_]) => {
+                let axes = usize::try_from(numbers[0].constant()?).ok()?;
+                self.read_axes.iter_mut().take(axes).for_each(|it| *it |= name == "grid");
                 let along = |axis: usize| {
                     let first =
                         Value::known(i64::from(self.index[axis]) * i64::from(self.block[axis]));
@@ -107,11 +112,11 @@ impl Driver<'_, '_> {
                         _ => self.grid_extent(axis).times(&self.block_extent(axis)),
                     }
                 };
-                match numbers[0].constant()? {
+                match axes {
                     1 => along(0),
-                    axes @ (2 | 3) => {
+                    2 | 3 => {
                         return Some(Lanes::Tuple(
-                            (0..axes as usize).map(along).map(Lanes::Number).collect(),
+                            (0..axes).map(along).map(Lanes::Number).collect(),
                         ));
                     }
                     _ => return None,

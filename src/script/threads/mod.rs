@@ -6,25 +6,24 @@
 mod flow;
 mod intrinsics;
 mod memory;
+mod subject;
 
 use rustc_hash::FxHashMap;
 
 use self::memory::View;
+pub use self::subject::check;
 use super::eval::Evaluator;
 use super::syntax::ast::{Expr, Kind, Name};
-use super::value::{self, Arguments, Closure, Kernel, Place};
+use super::value::{self, Closure, Place};
 use crate::block::{
-    self, Access, Assumptions, Basis, Binary, Comparison, Int, Machine, Mask, Path, RegionId,
-    Round, SiteId, Step, Test, Value, identity,
+    Access, Assumptions, Basis, Binary, Comparison, Int, Machine, RegionId, SiteId, Step, Test,
+    Value, identity,
 };
-use crate::model::{Launch, Site, ThreadFault, Trace, known_extents};
 use crate::source::Span;
 use crate::symbolic::{Source, Term};
 
 /// Of the machine's steps and the driver's together, for one launch.
 const MAX_WORK: u64 = 3_000_000;
-/// What that is worth in the script's own steps.
-const WORK_PER_STEP: u64 = 100;
 
 #[derive(Clone)]
 enum Lanes {
@@ -60,6 +59,8 @@ struct Driver<'r, 'a> {
     block: [u32; 3],
     grid: [Option<u32>; 3],
     index: [u32; 3],
+    /// Those along which it has asked for a thread's index.
+    read_axes: [bool; 3],
     /// `None` where no thread is left.
     flow: Option<Flow>,
     frames: Vec<Frame>,
@@ -73,81 +74,6 @@ struct Driver<'r, 'a> {
     /// Counts the jumps, to tell whether all threads came to the end of a branch.
     jumps: u64,
     work: u64,
-}
-
-#[derive(Default)]
-pub struct Outcome {
-    pub faults: Vec<ThreadFault>,
-    /// The end of the furthest access to dynamic shared memory that is certain.
-    pub dynamic_end: Option<(u64, Place)>,
-    pub is_understood: bool,
-}
-
-pub fn check(
-    run: &mut Evaluator,
-    kernel: &Kernel,
-    launch: &Launch,
-    arguments: &Arguments,
-) -> Outcome {
-    let narrow = |extent: u64| u32::try_from(extent).ok().filter(|extent| *extent > 0);
-    let block = known_extents(&launch.block).map(|block| block.map(|it| narrow(it).unwrap_or(0)));
-    let grid = launch.grid.each_ref().map(|extent| narrow(extent.value?));
-    let blocks =
-        known_extents(&launch.grid).map(|grid| grid.into_iter().fold(1, u64::saturating_mul));
-    let machine = block
-        .filter(|_| blocks != Some(0))
-        .and_then(|block| Machine::new(block, blocks, run.checks));
-    let (Some(closure), Some(block), Some(machine)) = (kernel.closure(), block, machine) else {
-        return Outcome::default();
-    };
-    let named = run.named_arguments(closure, arguments);
-    let (frames, sites, site_numbers, declared) = Default::default();
-    let mut driver = Driver {
-        run,
-        machine,
-        block,
-        grid,
-        index: [0; 3],
-        flow: None,
-        frames,
-        sites,
-        site_numbers,
-        declared,
-        dynamic: None,
-        dynamic_end: None,
-        last_load: None,
-        assumptions: Assumptions::default(),
-        jumps: 0,
-        work: 0,
-    };
-    let variables = driver.parameters(named);
-    for index in block::sampled_blocks(grid.map(|extent| extent.unwrap_or(1))) {
-        if driver.is_spent() {
-            break;
-        }
-        driver.index = index;
-        driver.machine.start_block(index);
-        let threads = Mask::first(driver.machine.threads());
-        let step = Step { site: SiteId(0), threads, path: Path::CERTAIN, round: Round::None };
-        driver.flow = Some(Flow { step, variables: variables.clone() });
-        driver.frames = vec![Frame {
-            closure: closure.clone(),
-            calls: Vec::new(),
-            returned: None,
-            loops: Vec::new(),
-        }];
-        driver.eval(&closure.function.body);
-        driver.machine.end_block(!driver.is_spent());
-    }
-    let outcome = driver.machine.finish(|site| {
-        let (function, place, calls) = &driver.sites[site.0 as usize];
-        let site = Site { function: (**function).into(), location: driver.run.locate(*place) };
-        Trace { site, calls: calls.iter().map(|call| driver.run.locate(*call)).collect() }
-    });
-    let work = driver.work + driver.machine.work();
-    let is_understood = outcome.is_understood && !driver.is_spent();
-    driver.run.spend_on_threads(work / WORK_PER_STEP);
-    Outcome { faults: outcome.faults, dynamic_end: driver.dynamic_end, is_understood }
 }
 
 impl Driver<'_, '_> {

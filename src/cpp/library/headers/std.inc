@@ -152,6 +152,7 @@ template <class C> auto size(const C &all) { return all.size(); }
 template <class C> auto begin(C &all) { return all.begin(); }
 template <class C> auto end(C &all) { return all.end(); }
 template <class T, class F> void for_each(T *first, T *last, F f) { for (; first != last; ++first) f(*first); }
+template <class T, class U> bool equal(T *first, T *last, U *other) { for (; first != last; ++first) if (*first != *other++) return false; return true; }
 template <class F, class... A> decltype(auto) invoke(F &&f, A &&...a) { return f(forward<A>(a)...); }
 
 template <class T> struct reference_wrapper {
