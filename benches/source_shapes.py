@@ -44,7 +44,9 @@ def overloads(count: int) -> Files:
 def kernel_sections(count: int) -> Files:
     return {
         "main.cu": [f"__global__ void kernel{i}() {{}}" for i in range(count)],
-        "ptxlint.toml": [f'[[kernel]]\nname = "kernel{i}"\nblock = 64' for i in range(count)],
+        "ptxlint.toml": [
+            f'[[kernel]]\nname = "kernel{i}"\nlaunch.block = 64' for i in range(count)
+        ],
     }
 
 

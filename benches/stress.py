@@ -290,6 +290,24 @@ def kernels_sharing_chain(count: int) -> bytes:
     return module(lines)
 
 
+def kernels_on_each_link(count: int) -> bytes:
+    """A chain `count` deep, each link of which a kernel calls."""
+    lines = list(chain(count))
+    for i in range(count):
+        lines += kernel(f"caller_{i}", [], call(f"link_{i}"))
+    return module(lines)
+
+
+def kernels_above_externs(count: int) -> bytes:
+    """`count` kernels call one function, which calls `count` that are only declared."""
+    names = [f"outside_{i}" for i in range(count)]
+    lines = [f".extern {signature(name)};" for name in names]
+    lines += function("all", call(*names))
+    for i in range(count):
+        lines += kernel(f"caller_{i}", [], call("all"))
+    return module(lines)
+
+
 def long_initializer(length: int) -> bytes:
     """A byte array whose initializer is one line of about `length` characters."""
     values = noise("initializer", max(1, length // 5))
@@ -323,6 +341,8 @@ SHAPES: list[tuple[Callable[[int], bytes], int]] = [
     (mutual_recursion, 5_000),
     (many_kernels, 20_000),
     (kernels_sharing_chain, 10_000),
+    (kernels_on_each_link, 1_000),
+    (kernels_above_externs, 500),
     (long_initializer, 20_000_000),
     (huge_register_range, LARGEST_REGISTER_RANGE),
 ]

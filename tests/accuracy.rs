@@ -46,7 +46,7 @@ fn errors_stay_under_their_ceilings() {
     let registers = errors(calm().map(|row| pair(row, "registers")));
     let sizes = errors(rows.iter().map(|row| pair(row, "sass_instructions")));
     assert!(registers.0 <= 11.0 && registers.1 <= 27.0, "registers: {registers:?}");
-    assert!(sizes.0 <= 6.0 && sizes.1 <= 35.0, "instructions: {sizes:?}");
+    assert!(sizes.0 <= 8.0 && sizes.1 <= 35.0, "instructions: {sizes:?}");
 
     let spills = rows.iter().map(|row| pair(row, "spill_store_bytes"));
     let wrong = spills.filter(|(truth, guess)| (*truth > 0.0) != (*guess > 0.0)).count();

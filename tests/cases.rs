@@ -1,4 +1,4 @@
-//! Each faulty program of `corpus/cases` gets its finding, and its corrected twin none.
+//! Each faulty program of `corpus/cases` and `corpus/reduced` gets its finding, and its corrected twin none.
 
 mod common;
 
@@ -47,6 +47,50 @@ fn misses(is_exact: bool, takes: impl Fn(&[&str]) -> bool) -> Vec<String> {
 #[test]
 fn source_alone_shows_every_fault_but_the_count_of_registers() {
     assert_eq!(misses(false, |row| row[1] != "registers-times-threads"), [""; 0]);
+}
+
+#[test]
+fn faults_at_run_time_sizes_are_found_and_gone_in_their_twins() {
+    let folder = common::repo("corpus/reduced");
+    for case in common::table("corpus/reduced/cases.tsv") {
+        let has_it = |side: &str| {
+            let report = common::json(
+                &folder,
+                &["check", "--isolated", &format!("{}.{side}.cu", case["name"])],
+            );
+            let is_at_fault = |d: &Value| {
+                case["lines"].split(',').any(|line| d["line"] == line.parse::<u64>().unwrap())
+            };
+            let mut of_kind = common::list(&report, "diagnostics")
+                .iter()
+                .filter(|d| case["rules"].split(',').any(|rule| d["rule"] == rule));
+            of_kind.any(|d| if side == "bad" { is_at_fault(d) } else { d["severity"] != "note" })
+        };
+        assert!(has_it("bad") && !has_it("good"), "{}", case["name"]);
+    }
+}
+
+/// On an H200, `corpus/thresholds/run.cu` runs at the last good size of each and fails at the next.
+#[test]
+fn thresholds_are_those_of_a_gpu() {
+    let ran = common::run(
+        &common::repo("corpus/thresholds"),
+        &["--isolated", "--format=json", "library.cu"],
+    );
+    for threshold in [
+        "`rows` passes 262,140",
+        "`images` passes 21,845",
+        "`channels` passes 1,024",
+        "`heads` passes 32:",
+        "`width` passes 3,971",
+        "`depth` is 65",
+        "`columns` passes 6,143",
+        "`tokens` passes 740",
+        "`edge` passes 110",
+        "`side` is 46,341",
+    ] {
+        assert!(ran.stdout.contains(threshold), "{threshold}");
+    }
 }
 
 #[test]

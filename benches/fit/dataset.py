@@ -57,7 +57,6 @@ MAX_VARIED_INSTRUCTIONS = 6000
 PTX_VERSION = (9, 0)
 
 
-
 def entries(text: str) -> tuple[list[str], list[tuple[str, str]]]:
     """The text between the kernels, and each kernel's name and text."""
     between, kernels, end = [], [], 0

@@ -17,7 +17,9 @@ load: Callable[[str], Any] = importlib.import_module
 def train_compiled(model: Any, inputs: Any, dtype: str) -> None:
     torch = load("torch")
     model = model.to("cuda", getattr(torch, dtype))
-    inputs = inputs.cuda().to(getattr(torch, dtype)) if inputs.is_floating_point() else inputs.cuda()
+    inputs = (
+        inputs.cuda().to(getattr(torch, dtype)) if inputs.is_floating_point() else inputs.cuda()
+    )
     output = torch.compile(model)(inputs)
     getattr(output, "logits", output).float().square().mean().backward()
 

@@ -15,12 +15,12 @@ Column = Any
 STEPS = np.array([32, 40, 48, 56, 64, 72, 80, 96, 128, 168, 255])
 LONG_RUN, PULL, SPILL_CHANCES, SPILL_POWER = 300, 0.06, (0.1, 0.4, 0.75), 4
 
-NEEDED = "peak_least peak_written wide_work log_straight_run root_of_loop_constants".split()
-WANTED = "peak_latency_hiding peak_unrolled log_work root_of_loop_constants".split()
+NEEDED = ["peak_least", "peak_written", "wide_work", "log_straight_run", "root_of_loop_constants"]
+WANTED = ["peak_latency_hiding", "peak_unrolled", "log_work", "root_of_loop_constants"]
 NEEDED += ["is_before_hopper", "is_blackwell"]
 WANTED += ["loop_depth_to_two", "is_before_hopper", "is_blackwell"]
 DEBUG_REGISTERS = ["peak_written", "uses_convention"]
-DEBUG_SIZE = "work size_Generic size_Wide size_Bank size_Special size_Call".split()
+DEBUG_SIZE = ["work", "size_Generic", "size_Wide", "size_Bank", "size_Special", "size_Call"]
 DERIVED = ["needed", "wanted", "settled", "appetite", "above_step"]
 # More pressure never makes a spill less likely, or smaller.
 RISING = {"excess", "size_excess", "load_least", "load_written", "load_carried", "load_data"}
@@ -79,14 +79,16 @@ def register_formulas(rows: Table) -> tuple[Linear, Linear]:
     """Both start as their first peak plus four."""
 
     def formulas(weights: Column) -> tuple[Linear, Linear]:
-        return Linear(NEEDED, weights[: len(NEEDED) + 1]), Linear(WANTED, weights[len(NEEDED) + 1 :])
+        return Linear(NEEDED, weights[: len(NEEDED) + 1]), Linear(
+            WANTED, weights[len(NEEDED) + 1 :]
+        )
 
     def errors(weights: Column) -> Column:
         guess = np.clip(settle(rows, *formulas(weights))[2], 4, rows.cap)
         return np.sqrt(rows.weight) * np.log(guess / rows.registers)
 
     start = [it for names in (NEEDED, WANTED) for it in [1, *[0] * (len(names) - 1), 4]]
-    rows = rows[[*{*NEEDED, *WANTED}, *"free_registers straight_run is_cap_chosen".split()]].join(
+    rows = rows[[*{*NEEDED, *WANTED}, *["free_registers", "straight_run", "is_cap_chosen"]]].join(
         rows[["cap", "weight", "registers"]]
     )
     return formulas(least_squares(errors, start, loss="soft_l1", f_scale=0.05, max_nfev=40).x)
@@ -135,7 +137,9 @@ class Correction:
             left[is_out] = error[is_out] - partial.of(rows[is_out])
         spread = Forest.grown(rows, names, abs(left) + 0.005, 24, objective="gamma", num_leaves=12)
         in_spreads = left / np.exp(spread.of(rows))
-        margins = np.quantile(in_spreads, [0.055, 0.945], weights=rows.weight, method="inverted_cdf")
+        margins = np.quantile(
+            in_spreads, [0.055, 0.945], weights=rows.weight, method="inverted_cdf"
+        )
         return Correction(Forest.grown(rows, names, error, count), spread, margins)
 
     def of(self, plain: Column, rows: Table) -> list[Column]:
@@ -177,7 +181,9 @@ class Model:
         names, rows = [it for it in names if it not in ("cap", "settled")], rows[rows.is_debug == 0]
         rising = {"monotone_constraints": [int(name in RISING) for name in names]}
         spills = rows.spill_store_bytes > 0
-        self.spill_odds = Forest.grown(rows, names, spills, 100, objective="binary", start=plain_log_odds(rows), **rising)
+        self.spill_odds = Forest.grown(
+            rows, names, spills, 100, objective="binary", start=plain_log_odds(rows), **rising
+        )
         rows = rows[spills]
         stores, error = rows.spill_store_bytes, np.log(rows.spill_store_bytes / plain_spill(rows))
         self.spill_stores = Forest.grown(rows, names, error, 80, objective="huber", **rising)
@@ -209,11 +215,15 @@ class Model:
         for step in [rows.cap, *STEPS[::-1]]:
             registers[0] = np.where(abs(step / fitted - 1) < PULL, step, registers[0])
         least = np.where(rows.uses_convention, 24, 4)
-        registers = [np.where(rows.work <= 2, 4, np.clip(it.round(), least, rows.cap)) for it in registers]
+        registers = [
+            np.where(rows.work <= 2, 4, np.clip(it.round(), least, rows.cap)) for it in registers
+        ]
         sizes = self.instructions.of(rows.plain_size.to_numpy(), rows)
         sizes = [np.maximum((it / 8).round(), 2) * 8 for it in sizes]
 
-        chance = (1 - rows.is_debug) / (1 + np.exp(-plain_log_odds(rows) - self.spill_odds.of(rows)))
+        chance = (1 - rows.is_debug) / (
+            1 + np.exp(-plain_log_odds(rows) - self.spill_odds.of(rows))
+        )
         stores = plain_spill(rows) * np.exp(self.spill_stores.of(rows))
         (possible, guessed, sure), (low, high) = SPILL_CHANCES, self.spill_margins
         ends = [(guessed, 1), (sure, low), (possible, high)]

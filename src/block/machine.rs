@@ -344,7 +344,6 @@ impl Machine {
 
     /// A library's collective of the whole block, or of each warp, which writes its storage, waits
     /// for the others and reads the storage. It needs a barrier before the storage is used again.
-
     pub fn collective(&mut self, step: &Step, storage: Access, is_of_block: bool) {
         let (mut firsts, mut lasts) = (Mask::EMPTY, Mask::EMPTY);
         for (warp, lanes) in step.threads.warps() {

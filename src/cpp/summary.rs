@@ -27,6 +27,8 @@ const HAS_BARRIER = 1 << 6;
 const THREAD_X = 1 << 7;
 const THREAD_Y = 1 << 8;
 const THREAD_Z = 1 << 9;
+/// It synchronizes in code that is in view.
+const WAITS = 1 << 10;
     }
 }
 
@@ -118,7 +120,7 @@ impl Summaries {
                     summary.effects |= Effects::HAS_BARRIER;
                 }
                 if !instruction.only_computes() && !instruction.is_plain_global_access() {
-                    summary.effects |= Effects::SYNCHRONIZES;
+                    summary.effects |= Effects::SYNCHRONIZES | Effects::WAITS;
                 }
             }
             summary.effects |= Effects::WRITES;
@@ -190,9 +192,11 @@ fn effects_without_body(instance: &Instance) -> Effects {
         | "__syncthreads_or"
         | "__barrier_sync"
         | "__synchronize_grid"
-        | "__collective" => Effects::SYNCHRONIZES | Effects::HAS_BARRIER,
+        | "__collective" => Effects::SYNCHRONIZES | Effects::HAS_BARRIER | Effects::WAITS,
         name if SYNCHRONIZING.contains(&name) => {
-            Effects::SYNCHRONIZES | if writes { Effects::WRITES } else { Effects::empty() }
+            Effects::SYNCHRONIZES
+                | Effects::WAITS
+                | if writes { Effects::WRITES } else { Effects::empty() }
         }
         _ if writes => Effects::WRITES,
         _ => Effects::empty(),

@@ -22,7 +22,7 @@ pub fn run<'p>(
     }
     findings.visit(sema, kernel);
     for (survey, archs) in context.surveys.for_each_pass(sema, kernel) {
-        findings.add_kernel(&survey, &archs);
+        findings.add_kernel(&survey, archs);
     }
     let stated = (request.launch_of)(&context.surveys.of(sema, kernel, None).kernel);
     let mut evaluator = Evaluator::new(context, Machine::running(), None, sema.loc_of(kernel));

@@ -1,6 +1,5 @@
 //! From a PTX module to the records of its kernels.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -15,7 +14,7 @@ use super::summary::Summary;
 use super::{heap, kernel_lines, reach};
 use crate::figure::{Figure, Origin};
 use crate::model::{
-    Bounds, Hazards, Input, Kernel, LineScope, Param, PtxCounts, ThreadChecks, name,
+    Bounds, Hazards, Input, Kernel, LineScope, Param, PtxCounts, ThreadChecks, name, united,
 };
 use crate::ptx::{Fault, Function, Module, Op, Space};
 use crate::target::Arch;
@@ -57,9 +56,10 @@ pub struct Analysis {
 
 /// What adds up over the functions that a kernel reaches.
 #[derive(Default)]
-struct Totals<'a> {
+struct Totals {
     instructions: u64,
-    unseen: Vec<&'a str>,
+    /// Sorted lists, which kernels share.
+    unseen: Vec<Arc<[Arc<str>]>>,
     uses_dynamic_shared: bool,
     barriers: u64,
     computes_barrier: bool,
@@ -84,7 +84,10 @@ pub fn analyse(module: &Module, request: Request) -> Analysis {
     let ((reaches, totals), estimator) = rayon::join(
         || {
             let reaches = reach::of_components(module, &summaries, &calls);
-            (reaches, calls.graph.totals(&roots, own, Totals::add).collect::<Vec<_>>())
+            (
+                reaches,
+                calls.graph.totals(&roots, own, Totals::add, Totals::seal).collect::<Vec<_>>(),
+            )
         },
         || (request.depth != Depth::Hazards).then(estimate),
     );
@@ -176,8 +179,8 @@ pub(super) fn summarise<'a>(
     (summary, faults)
 }
 
-impl<'a> Totals<'a> {
-    fn of(module: &Module<'a>, summaries: &[Summary<'a>], node: u32) -> Self {
+impl Totals {
+    fn of(module: &Module, summaries: &[Summary], node: u32) -> Self {
         let Some(summary) = summaries.get(node as usize) else { return Self::default() };
         let function = &module.functions[node as usize];
         let called = summary.calls.iter().filter_map(|call| call.callee.unseen_name(module));
@@ -185,7 +188,10 @@ impl<'a> Totals<'a> {
         let mut globals = summary.globals.iter().map(|&global| &module.globals[global as usize]);
         Self {
             instructions: summary.instructions,
-            unseen: unseen.filter(|name| !Runtime::is_driver_call(name)).collect(),
+            unseen: unseen
+                .filter(|name| !Runtime::is_driver_call(name))
+                .map(|name| [Arc::from(name)].into())
+                .collect(),
             uses_dynamic_shared: globals
                 .any(|variable| variable.space == Space::Shared && variable.bytes == 0),
             barriers: summary.barriers.unwrap_or(1),
@@ -195,16 +201,21 @@ impl<'a> Totals<'a> {
 
     fn add(&mut self, other: &Self) {
         self.instructions += other.instructions;
-        self.unseen.extend(&other.unseen);
+        self.unseen.extend_from_slice(&other.unseen);
         self.uses_dynamic_shared |= other.uses_dynamic_shared;
         self.barriers = self.barriers.max(other.barriers);
         self.computes_barrier |= other.computes_barrier;
     }
 
+    fn seal(&mut self) {
+        if self.unseen.len() > 1 {
+            self.unseen = vec![united(&self.unseen)];
+        }
+    }
+
     fn describe(&self, summary: &Summary, kernel: &mut Kernel) {
         const NAMED_BARRIERS: u64 = 16;
-        let unseen: BTreeSet<&str> = self.unseen.iter().copied().collect();
-        kernel.calls.unseen = unseen.into_iter().map(Arc::from).collect();
+        kernel.calls.unseen = united(&self.unseen);
         kernel.uses_dynamic_shared = self.uses_dynamic_shared;
         kernel.ptx = Some(PtxCounts {
             instructions: summary.instructions,
@@ -239,8 +250,7 @@ fn gaps(
 ) -> Vec<String> {
     const NAMED: usize = 3;
     let mut gaps = Vec::new();
-    let unseen: BTreeSet<&str> =
-        totals.iter().flat_map(|total| total.unseen.iter().copied()).collect();
+    let unseen = united(totals.iter().flat_map(|total| &total.unseen));
     if !unseen.is_empty() {
         let names = unseen.iter().take(NAMED).map(|callee| format!("`{}`", name::short(callee)));
         let more = (unseen.len() > NAMED).then(|| format!("{} more", unseen.len() - NAMED));

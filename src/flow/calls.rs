@@ -78,12 +78,13 @@ impl CallGraph {
     /// For each root, the sum of `own` over the functions that it reaches, each counted once.
     ///
     /// A function with one caller is first added into that caller, so that many roots above one long
-    /// chain do not each walk it.
+    /// chain do not each walk it. `seal` is applied to each such sum.
     pub fn totals<T: Default + Send + Sync>(
         &self,
         roots: &[u32],
         own: impl Fn(u32) -> T + Sync,
         add: impl Fn(&mut T, &T) + Send + Sync,
+        seal: impl Fn(&mut T) + Sync,
     ) -> impl IndexedParallelIterator<Item = T> {
         let owners = self.owners(roots);
         let owner = |function: u32| owners[self.component_of(function)];
@@ -97,6 +98,7 @@ impl CallGraph {
         let sum_up = |(index, group): (usize, &&[u32])| {
             let mut sum = T::default();
             group.iter().for_each(|&function| add(&mut sum, &own(function)));
+            seal(&mut sum);
             let callees = group.iter().flat_map(|&function| self.callees(function));
             let mut below: Vec<usize> =
                 callees.map(|it| group_of[it as usize]).filter(|&other| other != index).collect();
@@ -105,10 +107,35 @@ impl CallGraph {
             (sum, below)
         };
         let sums: Vec<_> = groups.par_iter().with_min_len(BATCH).enumerate().map(sum_up).collect();
+        // Where all below a group is one plain chain, that chain's total is made once. Callees come first.
+        let mut is_whole: Vec<bool> = sums.iter().map(|(_, below)| below.is_empty()).collect();
+        let mut is_called = vec![false; sums.len()];
+        sums.iter().flat_map(|(_, below)| below).for_each(|&group| is_called[group] = true);
+        let mut wholes: Vec<Option<T>> = Vec::new();
+        for (index, (sum, below)) in sums.iter().enumerate() {
+            let whole = match below[..] {
+                [only] if is_called[index] && is_whole[only] => {
+                    let mut whole = T::default();
+                    [sum, wholes[only].as_ref().unwrap_or(&sums[only].0)]
+                        .into_iter()
+                        .for_each(|part| add(&mut whole, part));
+                    is_whole[index] = true;
+                    Some(whole)
+                }
+                _ => None,
+            };
+            wholes.push(whole);
+        }
         let count = sums.len();
         let total = move |counted_for: &mut Vec<usize>, (turn, &root): (usize, &u32)| {
             let mut total = T::default();
             let mut pending = vec![group_of[root as usize]];
+            if let [only] = sums[pending[0]].1[..]
+                && let Some(whole) = &wholes[only]
+            {
+                [&sums[pending[0]].0, whole].into_iter().for_each(|part| add(&mut total, part));
+                return total;
+            }
             while let Some(part) = pending.pop() {
                 if std::mem::replace(&mut counted_for[part], turn + 1) != turn + 1 {
                     add(&mut total, &sums[part].0);
@@ -153,9 +180,25 @@ mod tests {
         // Two roots share a diamond that ends in a cycle.
         let calls = vec![(0, 2), (1, 2), (1, 3), (2, 3), (2, 4), (3, 5), (4, 5), (5, 6), (6, 5)];
         let graph = CallGraph::new(8, calls);
-        let totals =
-            graph.totals(&[0, 1, 4], |function| 1_u32 << function, |sum, part| *sum += part);
+        let totals = graph.totals(
+            &[0, 1, 4],
+            |function| 1_u32 << function,
+            |sum, part| *sum += part,
+            |_| (),
+        );
         assert_eq!(totals.collect::<Vec<_>>(), [0b111_1101, 0b111_1110, 0b111_0000]);
         assert!(graph.closes_cycle(6, 5) && !graph.closes_cycle(4, 5));
+    }
+
+    #[test]
+    fn totals_along_a_chain_with_a_root_on_each_link() {
+        let graph = CallGraph::new(6, vec![(1, 0), (2, 1), (3, 0), (4, 1), (5, 2)]);
+        let totals = graph.totals(
+            &[3, 4, 5],
+            |function| 1_u32 << function,
+            |sum, part| *sum += part,
+            |_| (),
+        );
+        assert_eq!(totals.collect::<Vec<_>>(), [0b1001, 0b1_0011, 0b10_0111]);
     }
 }

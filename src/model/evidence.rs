@@ -1,5 +1,6 @@
 //! What the analyses find in a kernel and all that it calls.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{AccessCosts, Spills, Spot, ThreadFault};
@@ -24,6 +25,20 @@ pub struct Calls {
     pub unseen: Arc<[Arc<str>]>,
     /// It calls through a function pointer.
     pub indirect: bool,
+}
+
+/// The names of several sorted lists as one. Thousands of kernels may share a list, so it is not copied.
+pub fn united<'l>(lists: impl IntoIterator<Item = &'l Arc<[Arc<str>]>>) -> Arc<[Arc<str>]> {
+    let mut lists = Vec::from_iter(lists);
+    lists.sort_by_key(|list| list.as_ptr());
+    lists.dedup_by_key(|list| list.as_ptr());
+    match lists[..] {
+        [only] => only.clone(),
+        _ => BTreeSet::from_iter(lists.into_iter().flat_map(|list| list.iter()))
+            .into_iter()
+            .cloned()
+            .collect(),
+    }
 }
 
 #[derive(Clone, Debug)]

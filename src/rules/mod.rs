@@ -90,6 +90,7 @@ mod tests {
     fn each_folder_is_a_rule_with_a_whole_page() {
         let folders = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/rules")).unwrap();
         let mut folders: Vec<_> = folders.map(|entry| entry.unwrap().file_name()).collect();
+        folders.retain(|name| name != "README.md");
         let mut names: Vec<_> = Rule::all().map(|rule| rule.name).collect();
         folders.sort();
         names.sort_unstable();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Rule;
 use super::compatibility::support_lost::Requirement;
-use super::policy::{GivenLaunch, Names, OptIn, Section};
+use super::policy::{GivenLaunch, OptIn, PatternIndex, Section};
 use crate::model::{InputRanges, Kernel, Severity};
 use crate::target::Targets;
 
@@ -22,6 +22,7 @@ pub struct Options {
     /// What becomes of every warning.
     pub warnings: Level,
     pub sections: Vec<Section>,
+    pub section_index: PatternIndex,
     /// `support-lost`: what libraries must run on.
     pub libraries: Vec<Requirement>,
     pub inputs: InputRanges,
@@ -47,6 +48,7 @@ impl Default for Options {
             levels: BTreeMap::new(),
             warnings: Level::Warn,
             sections: Vec::new(),
+            section_index: PatternIndex::default(),
             libraries: Vec::new(),
             inputs: InputRanges::new(),
             launch: GivenLaunch::default(),
@@ -90,8 +92,7 @@ impl Options {
 
     /// The sections that match a kernel's symbol, in the file's order.
     pub fn sections_of<'a>(&'a self, symbol: &'a str) -> impl Iterator<Item = &'a Section> {
-        let names = Names::of(symbol);
-        self.sections.iter().filter(move |section| section.pattern.matches(&names))
+        self.section_index.matching(symbol).into_iter().map(|position| &self.sections[position])
     }
 
     pub fn launch_of(&self, kernel: &Kernel) -> GivenLaunch {

@@ -130,10 +130,14 @@ impl Settings {
             }
         }
         layer.thresholds.into_iter().for_each(|(set, value)| set(&mut self.rules, value));
+        layer.sections.iter().for_each(|section| self.rules.section_index.push(&section.pattern));
         self.rules.sections.extend(layer.sections);
         self.rules.libraries.extend(layer.libraries);
         self.rules.inputs.extend(layer.inputs);
-        self.trials.extend(layer.trials);
+        for (pattern, trial) in layer.trials {
+            self.trial_index.push(&pattern);
+            self.trials.push(trial);
+        }
         if !layer.exclude.is_empty() {
             self.excluded.push(Excludes::new(root, &layer.exclude).map_err(Invalid::new)?);
         }

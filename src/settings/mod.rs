@@ -20,7 +20,7 @@ pub use layer::{ConfigChoice, Layer, Overrides, Selector};
 
 use crate::model::{Compilation, Kernel, Launch, LineScope, MacroOption};
 use crate::rules;
-use crate::rules::policy::{Names, Pattern};
+use crate::rules::policy::{Names, Pattern, PatternIndex};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -52,7 +52,8 @@ pub struct Settings {
     /// The run takes in the configuration's whole folder, so what it names must be in view.
     pub covers_project: bool,
     excluded: Vec<paths::Excludes>,
-    trials: Vec<(Pattern, Trial)>,
+    trials: Vec<Trial>,
+    trial_index: PatternIndex,
 }
 
 /// How to compile for exact figures. It comes from flags only: a configuration names no program.
@@ -110,9 +111,9 @@ impl Settings {
 
     /// What the configuration says for a real launch of a kernel, beyond its sizes.
     pub fn trial_of(&self, kernel: &Kernel) -> Trial {
-        let names = Names::of(&kernel.name);
-        let matching = self.trials.iter().filter(|(pattern, _)| pattern.matches(&names));
-        matching.fold(Trial::default(), |earlier, (_, later)| Trial {
+        let matching =
+            self.trial_index.matching(&kernel.name).into_iter().map(|it| &self.trials[it]);
+        matching.fold(Trial::default(), |earlier, later| Trial {
             args: later.args.clone().or(earlier.args),
             heap_limit: later.heap_limit.or(earlier.heap_limit),
         })

@@ -36,7 +36,7 @@ pub struct Host {
 /// What an address led to when a kernel was launched.
 pub enum Target {
     Live(Pointer),
-    Ended(Pointer, FaultKind),
+    Ended(Pointer, Box<FaultKind>),
     Unknown,
 }
 
@@ -106,7 +106,7 @@ impl Host {
             .count();
         match (self.machine.stale(&pointer), changes) {
             (None, 0) | (Some(FaultKind::UseAfterFree { .. }), 1) => Target::Live(pointer),
-            (Some(fault), 0) => Target::Ended(pointer, fault),
+            (Some(fault), 0) => Target::Ended(pointer, fault.into()),
             _ => Target::Unknown,
         }
     }

@@ -4,8 +4,8 @@ import numpy as np
 
 # Numba still uses this name, which NumPy has dropped.
 vars(np).setdefault("row_stack", np.vstack)
-from numba import cuda  # noqa: E402
-from numba.cuda.cudadrv.devicearray import DeviceNDArray  # noqa: E402
+from numba import cuda
+from numba.cuda.cudadrv.devicearray import DeviceNDArray
 
 
 @cuda.jit(lineinfo=True)  # type: ignore[untyped-decorator]

@@ -263,7 +263,14 @@ impl Cells<'_> {
 
     fn enter(&mut self, index: u32, extent: Interval, is_checked: bool) {
         let record = &self.records[index as usize];
-        self.history.refine_for(record.bytes);
+        // A copy of bytes need not be aligned to its size.
+        let starts = record.threads.iter().filter_map(|thread| record.offset.get(thread));
+        let is_wide = record.bytes > 4;
+        self.history.refine_for(if is_wide {
+            starts.fold(record.bytes, |all, start| all | start as u32)
+        } else {
+            record.bytes
+        });
         let hull = if record.writes() { &mut self.history.written } else { &mut self.history.read };
         *hull = hull.hull(extent);
         let (bits, judge) =

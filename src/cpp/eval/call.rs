@@ -1,7 +1,6 @@
 //! Calls of functions whose bodies are in view, and the choice of what runs for those that are not.
 
-use std::rc::Rc;
-
+use super::slots::Slots;
 use super::state::State;
 use super::{Evaluator, Event, Frame, Invocation, Value};
 use crate::cpp::sema::ir::{Body, Call, ExprKind, Node};
@@ -321,7 +320,7 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// Runs `work` in a frame of its own, joins the paths that return, and gives their result.
     pub(super) fn within(&mut self, frame: Frame<'p>, work: impl FnOnce(&mut Self)) -> Value<'p> {
-        let slots = Rc::new(vec![Value::Unset; frame.locals.len() + 1]);
+        let (slots, result) = (Slots::new(frame.locals.len() + 1), frame.result_slot());
         self.steps += frame.locals.len() as u64 / 16;
         self.frame_mut().slots = std::mem::replace(&mut self.state.slots, slots);
         self.frames.push(frame);
@@ -331,7 +330,7 @@ impl<'p> Evaluator<'_, 'p> {
             let returns: Vec<State> = std::mem::take(&mut it.frame_mut().returns);
             it.arrive(returns);
         });
-        let result = self.state.slots.last().cloned().unwrap_or_default();
+        let result = self.state.slots[result.index()].clone();
         self.frames.pop();
         self.state.slots = std::mem::take(&mut self.frame_mut().slots);
         result

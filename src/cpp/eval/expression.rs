@@ -176,7 +176,7 @@ impl<'p> Evaluator<'_, 'p> {
     }
 
     pub(super) fn set_slot(&mut self, id: LocalId, value: Value<'p>) {
-        Rc::make_mut(&mut self.state.slots)[id.index()] = value;
+        self.state.slots.set(id.index(), value);
     }
 
     fn assign(&mut self, node: Node<'p>, place: Node<'p>, value: Node<'p>) -> Value<'p> {

@@ -16,6 +16,7 @@ mod expression;
 mod loops;
 mod memory;
 mod objects;
+mod slots;
 mod start;
 mod state;
 mod statement;
@@ -24,8 +25,6 @@ mod tests;
 mod thread;
 mod unseen;
 mod value;
-
-use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -46,6 +45,7 @@ use super::syntax::ast::Name;
 use crate::model::Site;
 use crate::model::host::Call;
 use crate::symbolic::{Conditions, Term, Terms};
+use slots::Slots;
 use state::State;
 
 /// Expressions and statements that may be open at once, which bounds the stack.
@@ -92,7 +92,7 @@ pub struct Frame<'p> {
     is_initializer: bool,
     is_result_discarded: bool,
     /// Its slots, while it waits for a call.
-    slots: Rc<Vec<Value<'p>>>,
+    slots: Slots<'p>,
     live: Vec<objects::Live>,
     targets: Vec<statement::Target<'p>>,
     gotos: Vec<(Name, State<'p>)>,
@@ -112,7 +112,7 @@ impl<'p> Frame<'p> {
             destination: None,
             is_initializer: false,
             is_result_discarded: false,
-            slots: Rc::default(),
+            slots: Slots::default(),
             live: Vec::new(),
             targets: Vec::new(),
             gotos: Vec::new(),

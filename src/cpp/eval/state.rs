@@ -6,6 +6,7 @@
 use std::rc::Rc;
 
 use super::contents::{Cell, Contents, Fill, Held};
+use super::slots::Slots;
 use super::value::Choice;
 use super::{BlockId, Evaluator, Event, Int, Pointer, Real, Value};
 use crate::host::Machine;
@@ -29,7 +30,7 @@ pub struct State<'p> {
     pub(super) swept: usize,
     pub(super) written_since: Rc<Vec<BlockId>>,
     /// The running function's locals, then its result. One that is in memory holds its address.
-    pub(super) slots: Rc<Vec<Value<'p>>>,
+    pub(super) slots: Slots<'p>,
 }
 
 impl State<'_> {
@@ -41,7 +42,7 @@ impl State<'_> {
             memory: Memory::default(),
             swept: 0,
             written_since: Rc::default(),
-            slots: Rc::default(),
+            slots: Slots::default(),
         }
     }
 }
@@ -145,16 +146,12 @@ impl<'p> Evaluator<'_, 'p> {
         let parted = self.state.conditions.join(&other.conditions, &mut self.terms);
         let condition =
             parted.unwrap_or_else(|| self.terms.symbol(Source::Unknown, Range::BOOLEAN));
-        if !Rc::ptr_eq(&self.state.slots, &other.slots) {
-            let ours = self.state.slots.clone();
-            self.steps += ours.len() as u64 / 32;
-            for (position, (ours, theirs)) in
-                ours.iter().zip(other.slots.iter()).enumerate().filter(|(_, (a, b))| a != b)
-            {
-                Rc::make_mut(&mut self.state.slots)[position] =
-                    self.choose(condition, ours, theirs);
-            }
+        for position in self.state.slots.differences(&other.slots) {
+            let ours = self.state.slots[position].clone();
+            let chosen = self.choose(condition, &ours, &other.slots[position]);
+            self.state.slots.set(position, chosen);
         }
+        self.steps += self.frame().locals.len() as u64 / 256;
         for id in changed_blocks(&self.state.memory, &other.memory) {
             let ours = self.contents(id).clone();
             let theirs = other.memory.get(&id).unwrap_or(&self.block(id).initial).clone();

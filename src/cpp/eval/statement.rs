@@ -5,6 +5,9 @@ use super::{Evaluator, Event, Value};
 use crate::cpp::sema::ir::{ExprKind, LocalId, Node, Stmt};
 use crate::symbolic::{Op, Term};
 
+/// A later case of a `switch` knows its own label, and not that the value missed all before it.
+const CHAINED_CASES: usize = 64;
+
 /// A loop or `switch` that is open, with the paths that have jumped out of it or on in it.
 pub struct Target<'p> {
     pub is_loop: bool,
@@ -180,14 +183,23 @@ impl<'p> Evaluator<'_, 'p> {
         let value = self.full_expression(|it| it.evaluate(value));
         let value = self.number(&value);
         let mut entries: Vec<Option<State>> = Vec::new();
+        let mut past_first_cases = None;
         for statement in body {
-            if let Stmt::Case(label) = statement {
-                entries.push(
-                    label
-                        .filter(|_| !self.state.is_dead)
-                        .and_then(|label| self.enter_case(value, label)),
-                );
+            let Stmt::Case(label) = statement else { continue };
+            if entries.len() == CHAINED_CASES {
+                past_first_cases = Some(self.state.conditions.clone());
             }
+            let mut entry = label
+                .filter(|_| !self.state.is_dead)
+                .and_then(|label| self.enter_case(value, label));
+            if let (Some(state), Some(shorter)) = (&mut entry, &past_first_cases)
+                && state.conditions.len() > shorter.len() + 1
+                && let Some(is_label) = { state.conditions.iter().next() }
+            {
+                state.conditions = shorter.clone();
+                state.conditions.assume(&mut self.terms, is_label);
+            }
+            entries.push(entry);
         }
         let mut unmatched = Some(self.leave());
         let live = self.frame().live.len();

@@ -27,6 +27,7 @@ pub static PRELUDES: LazyLock<Vec<Arc<Outline>>> = LazyLock::new(|| {
         "device",
         "cooperative_groups",
         "cub",
+        "curand",
         "thrust",
         "torch"
     );

@@ -88,11 +88,11 @@ impl<'p> Run<'_, 'p> {
                 .any(|it| it.function.is_some_and(|it| it.identity == callee.identity));
         let is_skipped = is_open || self.frames.len() > MAX_DEPTH;
         if is_skipped || summary.size > SMALL_FUNCTION && self.frames.len() > 1 {
-            let matters = summary.effects.intersects(Effects::SYNCHRONIZES | Effects::NAMES_SHARED)
+            let matters = summary.effects.intersects(Effects::WAITS | Effects::NAMES_SHARED)
                 || self.leads_to_shared(&given);
-            if !matters {
+            if !matters && !summary.effects.contains(Effects::SYNCHRONIZES) {
                 return self.call_unfollowed(callee, summary.effects, &site);
-            } else if is_skipped {
+            } else if !matters || is_skipped {
                 return self.call_unseen(&site);
             }
         }
@@ -203,7 +203,16 @@ impl<'p> Run<'_, 'p> {
             values.extend(address.into_iter().chain([value]));
         }
         let site = Site { object: None, values, arguments, destination, node };
-        let only_computes = matches!(node.kind, ExprKind::UnknownCall { name: Some(name), .. } if crate::cpp::library::only_computes(&name));
+        let only_computes = match node.kind {
+            ExprKind::UnknownCall { name: Some(name), .. } => {
+                crate::cpp::library::only_computes(&name)
+            }
+            // An operator on vectors, from a header that is out of view.
+            _ => arguments
+                .iter()
+                .chain([&node])
+                .any(|it| it.ty.class().is_some_and(|class| class.outer.part.is_library)),
+        };
         if is_conversion {
             return self.unknown_result(&site);
         }

@@ -185,7 +185,7 @@ impl<'p> Run<'_, 'p> {
         else {
             return value;
         };
-        let is_guessed = |ty| !self.sema.size_of(ty).is_exact;
+        let is_guessed = |ty: Type<'p>| !ty.is_void() && !self.sema.size_of(ty).is_exact;
         if from.unqualified() != to.unqualified() && (is_guessed(from) || is_guessed(to)) {
             return Lanes::derived(number.value.clone().resting_on(Basis::Guess), &[&value]);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Run;
 use super::value::{Lanes, Number};
@@ -25,6 +25,8 @@ pub struct Regions {
     /// What each variable that is a pointer leads to.
     buffers: FxHashMap<RegionId, RegionId>,
     pub has_shared: bool,
+    /// Those in global memory through which threads may be passing data to each other.
+    written: FxHashSet<RegionId>,
 }
 
 impl Regions {
@@ -142,8 +144,13 @@ impl<'p> Run<'_, 'p> {
         if self.machine.describe(region).memory.is_shared() {
             *(if is_write { &mut self.shared_writes } else { &mut self.shared_reads }) += 1;
             self.leads.has_worked = true;
-        } else if is_write && !address.is_of_grid() {
-            self.leads.shared_stores = [true; 3];
+        } else if is_write {
+            if !address.is_of_grid() {
+                self.leads.shared_stores = [true; 3];
+            }
+            self.regions.written.insert(region);
+        } else {
+            self.shared_reads += u32::from(self.regions.written.contains(&region));
         }
         Some(Access::new(region, value.clone(), bytes.try_into().ok()?))
     }
@@ -337,12 +344,17 @@ impl<'p> Run<'_, 'p> {
         bytes: u64,
         at: [Loc<'p>; 2],
     ) {
+        let mut data = self.guess();
         if let Some(access) = self.access(from, bytes, false).filter(|_| self.is_alive()) {
+            // What comes from different addresses may differ.
+            if self.machine.describe(access.region).memory == Memory::Global {
+                data = Value::opaque(access.region.index() as i64, &[&access.offset])
+                    .resting_on(Basis::Loaded);
+            }
             let step = self.step(at[1]);
             self.machine.read(&step, access);
         }
-        let unknown = self.guess().into();
-        self.fill(to, bytes, unknown, at[0]);
+        self.fill(to, bytes, data.into(), at[0]);
     }
 
     /// Sets every byte, to zero or to something that is not known.

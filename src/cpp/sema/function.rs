@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::body::Builder;
 use super::class::Lazy;
 use super::deduce::Match;
-use super::ir::Body;
+use super::ir::{Body, Node};
 use super::lookup::Declared;
 use super::template::Binding;
 use super::types::{Identity, identity_of, with_arguments};
@@ -24,6 +24,8 @@ pub struct OverloadSet<'p> {
     /// Brought in by `using`.
     used: Vec<&'p OverloadSet<'p>>,
     overloads: Lazy<Vec<&'p Overload<'p>>>,
+    /// Those of a large set by their parameters' plain types; under `None` the templates.
+    by_types: OnceCell<FxHashMap<Option<Identity>, Vec<&'p Overload<'p>>>>,
 }
 
 /// One function or function template.
@@ -155,7 +157,13 @@ impl<'p> Sema<'p> {
         declared: Vec<Site<'p>>,
         used: Vec<&'p OverloadSet<'p>>,
     ) -> &'p OverloadSet<'p> {
-        self.arenas.sets.alloc(OverloadSet { name, declared, used, overloads: Lazy::default() })
+        self.arenas.sets.alloc(OverloadSet {
+            name,
+            declared,
+            used,
+            overloads: Lazy::default(),
+            by_types: OnceCell::new(),
+        })
     }
 
     pub fn overloads(&self, set: &'p OverloadSet<'p>) -> &'p [&'p Overload<'p>] {
@@ -175,6 +183,34 @@ impl<'p> Sema<'p> {
             all
         };
         set.overloads.get_or_make(group).map_or(&[], Vec::as_slice)
+    }
+
+    /// Of a large set, the overloads that no other could beat, if they take these arguments at all.
+    pub fn closest_overloads(
+        &self,
+        set: &'p OverloadSet<'p>,
+        arguments: &[Node<'p>],
+    ) -> Option<Vec<&'p Overload<'p>>> {
+        const LARGE_SET: usize = 32;
+        let all = Some(self.overloads(set)).filter(|all| all.len() > LARGE_SET)?;
+        let key = |types: &mut dyn Iterator<Item = Type<'p>>| {
+            identity_of(
+                types
+                    .map(|ty| self.decayed(ty.without_reference()).unqualified())
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let by_types = set.by_types.get_or_init(|| {
+            let mut groups = FxHashMap::<_, Vec<_>>::default();
+            for overload in all {
+                let types = (overload.arity == 0)
+                    .then(|| key(&mut overload.pattern.iter().filter_map(|it| it.ty())));
+                groups.entry(types).or_default().push(*overload);
+            }
+            groups
+        });
+        let exact = by_types.get(&Some(key(&mut arguments.iter().map(|it| it.ty))))?;
+        Some(exact.iter().chain(by_types.get(&None).into_iter().flatten()).copied().collect())
     }
 
     /// Puts each definition together with the declarations that have its parameters.

@@ -2,17 +2,19 @@
 //! typed bodies of the kernel and of all that it may call, and nothing is run.
 
 mod precision;
+mod reach;
 mod stack;
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+
 use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::reach::Reach;
 use super::sema::ir::{Body, ExprKind, Node, Stmt};
-use super::sema::{Identity, Instance, Loc, Sema, Storage};
+use super::sema::{Identity, Instance, Loc, Sema, Storage, identity_of};
 use super::summary::destructors;
 use super::syntax::ast::Name;
 use crate::figure::{Figure, Origin};
@@ -33,7 +35,11 @@ type Key = (Identity, Option<Arch>);
 
 /// The surveys of one file's kernels.
 #[derive(Default)]
-pub struct Surveys(RefCell<FxHashMap<Key, Rc<Survey>>>);
+pub struct Surveys {
+    kernels: RefCell<FxHashMap<Key, Rc<Survey>>>,
+    /// What each of the user's functions reaches, unless that depends on the way to it.
+    functions: RefCell<FxHashMap<Key, Rc<Reach>>>,
+}
 
 impl Surveys {
     /// One for each way in which the architectures that are asked for see the kernel, with those
@@ -59,27 +65,33 @@ impl Surveys {
         kernel: &'p Instance<'p>,
         arch: Option<Arch>,
     ) -> Rc<Survey> {
-        if let Some(known) = self.0.borrow().get(&(kernel.identity, arch)) {
+        if let Some(known) = self.kernels.borrow().get(&(kernel.identity, arch)) {
             return known.clone();
         }
-        let survey = Rc::new(survey(sema, kernel, arch));
-        self.0.borrow_mut().insert((kernel.identity, arch), survey.clone());
+        let survey = Rc::new(survey(self, sema, kernel, arch));
+        self.kernels.borrow_mut().insert((kernel.identity, arch), survey.clone());
         survey
     }
 }
 
 /// A compiler may drop any variable, so sizes from source are estimates.
-fn survey<'p>(sema: &Sema<'p>, named: &'p Instance<'p>, arch: Option<Arch>) -> Survey {
+fn survey<'p>(
+    surveys: &Surveys,
+    sema: &Sema<'p>,
+    named: &'p Instance<'p>,
+    arch: Option<Arch>,
+) -> Survey {
     let kernel = sema.on_device(named, arch);
     let mut walk = Walk {
         sema,
         arch,
+        surveys,
         open: Vec::new(),
-        stacks: FxHashMap::default(),
-        found: Found::default(),
+        unsettled: FxHashMap::default(),
+        found: Reach::default(),
     };
-    let stack = walk.function(kernel, sema.loc_of(kernel));
-    let Found { calls, unseen, shared, has_dynamic_shared, precision, unparsed } = walk.found;
+    let Reach { calls, shared, has_dynamic_shared, precision, unparsed, stack, .. } =
+        Rc::unwrap_or_clone(walk.function(kernel, sema.loc_of(kernel)));
     let mut record = Kernel::new(
         named.qualified_name().into(),
         sema.loc_of(kernel).location(),
@@ -96,62 +108,72 @@ fn survey<'p>(sema: &Sema<'p>, named: &'p Instance<'p>, arch: Option<Arch>) -> S
         record.resources.stack_bytes = Figure::estimate(stack.bytes, Origin::Source);
     }
     record.stack = stack.into_record();
-    record.calls = Calls { unseen: unseen.into_iter().collect(), ..calls };
+    record.calls = calls;
     record.hazards =
         Arc::new(Hazards { promotions: precision.into_promotions(), ..Hazards::default() });
     Survey { kernel: record, unparsed }
 }
 
-#[derive(Default)]
-struct Found {
-    calls: Calls,
-    unseen: BTreeSet<Arc<str>>,
-    shared: FxHashMap<Identity, u64>,
-    has_dynamic_shared: bool,
-    precision: precision::Precision,
-    unparsed: Vec<(Name, Location)>,
-}
-
 struct Walk<'s, 'p> {
     sema: &'s Sema<'p>,
     arch: Option<Arch>,
+    surveys: &'s Surveys,
     /// The functions on the way here, each with the user's call that led to it.
     open: Vec<(&'p Instance<'p>, Loc<'p>)>,
-    /// For each function that has been seen, the calls from it that need the most stack.
-    stacks: FxHashMap<Identity, stack::Chain>,
-    found: Found,
+    /// What holds for this walk alone. A library's function is kept apart for each call of the user's.
+    unsettled: FxHashMap<Identity, Rc<Reach>>,
+    /// Of the innermost open function, so far.
+    found: Reach,
 }
 
 impl<'p> Walk<'_, 'p> {
-    fn function(&mut self, function: &'p Instance<'p>, called_at: Loc<'p>) -> stack::Chain {
-        if let Some(known) = self.stacks.get(&function.identity) {
+    fn function(&mut self, function: &'p Instance<'p>, called_at: Loc<'p>) -> Rc<Reach> {
+        let key = (function.identity, self.arch);
+        let own_key =
+            identity_of((function.identity, function.is_library().then(|| called_at.key())));
+        if let Some(known) =
+            self.surveys.functions.borrow().get(&key).or(self.unsettled.get(&own_key))
+        {
             return known.clone();
         }
-        let Some(body) = self.sema.body(function).filter(|_| self.open.len() < MAX_CALL_DEPTH)
-        else {
-            return stack::Chain::default();
-        };
-        self.stacks.insert(function.identity, stack::Chain::default());
+        let Some(body) = self.sema.body(function) else { return Rc::default() };
+        let cut_short = Rc::new(Reach { is_partial: true, ..Reach::default() });
+        if self.open.len() >= MAX_CALL_DEPTH {
+            return cut_short;
+        }
+        self.unsettled.insert(own_key, cut_short);
         self.open.push((function, called_at));
+        let outer = std::mem::take(&mut self.found);
+        self.look_into(function, body);
+        self.open.pop();
+        let own = std::mem::replace(&mut self.found, outer);
+        let reach = Rc::new(own.finish(stack::frame(self.sema, function, body)));
+        if reach.is_partial || function.is_library() {
+            self.unsettled.insert(own_key, reach.clone());
+        } else {
+            self.surveys.functions.borrow_mut().insert(key, reach.clone());
+        }
+        reach
+    }
+
+    fn look_into(&mut self, function: &'p Instance<'p>, body: &'p Body<'p>) {
         self.found.unparsed.extend(body.unparsed.map(|at| (function.name(), at.location())));
         if !function.is_library() {
             self.found.precision.look_at(self.sema, function, body);
         }
-        let (mut deepest, tails) = (stack::Chain::default(), tail_calls(body));
+        let tails = tail_calls(body);
         for statement in &body.statements {
-            statement.walk_exprs(&mut |node| deepest.keep_larger(self.node(node, body, &tails)));
+            statement.walk_exprs(&mut |node| self.node(node, body, &tails));
         }
         for local in &body.locals {
             for destructor in destructors(self.sema, local.ty) {
-                deepest.keep_larger(
-                    self.function(self.sema.on_device(destructor, self.arch), local.at),
+                let reach = self.function(
+                    self.sema.on_device(destructor, self.arch),
+                    self.users_code(local.at),
                 );
+                self.found.add(&reach);
             }
         }
-        self.open.pop();
-        let chain = deepest.below(stack::frame(self.sema, function, body));
-        self.stacks.insert(function.identity, chain.clone());
-        chain
     }
 
     fn users_code(&self, at: Loc<'p>) -> Loc<'p> {
@@ -166,12 +188,7 @@ impl<'p> Walk<'_, 'p> {
         }
     }
 
-    fn node(
-        &mut self,
-        node: Node<'p>,
-        body: &'p Body<'p>,
-        tails: &FxHashSet<usize>,
-    ) -> stack::Chain {
+    fn node(&mut self, node: Node<'p>, body: &'p Body<'p>, tails: &FxHashSet<usize>) {
         let mut note = |slot: fn(&mut Calls) -> &mut Option<Arc<Site>>| {
             let site = self.site(node.at);
             slot(&mut self.found.calls).get_or_insert_with(|| Arc::new(site));
@@ -191,17 +208,19 @@ impl<'p> Walk<'_, 'p> {
             ExprKind::Call(call) if !call.is_virtual => {
                 let callee = self.sema.on_device(call.callee, self.arch);
                 if self.sema.definition(callee).is_none() && !callee.is_library() {
-                    self.found.unseen.insert(callee.name().as_str().into());
+                    self.found.unseen.push(Arc::new([callee.name().as_str().into()]));
                 }
                 // Compilers turn a tail call into a jump.
                 let is_tail = tails.contains(&(std::ptr::from_ref(node) as usize));
-                if call.is_certain
+                let reach = self.function(callee, self.users_code(node.at));
+                if reach.is_partial
+                    && call.is_certain
                     && !is_tail
                     && self.open.iter().any(|open| open.0.identity == callee.identity)
                 {
                     self.note_recursion(node, callee, body);
                 }
-                return self.function(callee, self.users_code(node.at));
+                self.found.add(&reach);
             }
             ExprKind::Call(_) | ExprKind::IndirectCall { .. } | ExprKind::Launch(_) => {
                 self.found.calls.indirect = true
@@ -218,7 +237,6 @@ impl<'p> Walk<'_, 'p> {
             }
             _ => {}
         }
-        stack::Chain::default()
     }
 
     fn note_recursion(&mut self, call: Node<'p>, callee: &'p Instance<'p>, body: &'p Body<'p>) {

@@ -8,7 +8,7 @@ use crate::cpp::sema::ir::{Body, ExprKind, LocalId, Node, Stmt};
 use crate::cpp::sema::{Instance, Sema, Type};
 use crate::model::{Hazards, Promotion, Site};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Precision {
     promotions: Vec<Promotion>,
     /// A kernel that declares a `double` has chosen its precision.
@@ -100,6 +100,11 @@ impl Precision {
                 }
             });
         }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        Hazards::extend(&mut self.promotions, &other.promotions);
+        self.has_double |= other.has_double;
     }
 
     pub fn into_promotions(self) -> Vec<Promotion> {

@@ -21,9 +21,9 @@ pub struct Chain {
 }
 
 impl Chain {
-    pub fn keep_larger(&mut self, other: Self) {
+    pub fn keep_larger(&mut self, other: &Self) {
         if other.bytes > self.bytes {
-            *self = other;
+            self.clone_from(other);
         }
     }
 

@@ -95,7 +95,7 @@ pub fn trees(module: &Module, summaries: &[Summary], calls: &Calls, kernels: &[u
         all_pointed.merge(&summary.profile.work);
     }
     let (chains, alignment) = (functions.chains(), dynamic_alignment(module));
-    let totals = calls.graph.totals(kernels, |node| functions.totals(node), Totals::add);
+    let totals = calls.graph.totals(kernels, |node| functions.totals(node), Totals::add, |_| ());
     let trees = kernels.par_iter().zip(totals).map(|(&kernel, mut totals)| {
         let alignment = if module.is_debug && !totals.has_dynamic_shared { 1 } else { alignment };
         totals.work.merge(if totals.has_pointers { &all_pointed } else { &totals.pointed_work });

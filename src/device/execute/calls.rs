@@ -41,6 +41,7 @@ impl<'r> Run<'r> {
             && passed.len() == function.results.len() + function.params.len()
             && !self.stack.iter().any(|running| std::ptr::eq(running.function, function))
             && let Some(routine) = (self.callees)(index)
+            && !routine.outline.is_opaque
         {
             return self.run_callee(frame, step, routine, &passed);
         }

@@ -12,6 +12,7 @@ use crate::ptx::{Base, Instruction, Op, Space, Special, Type, call};
 
 /// A function with loops nested deeper than this is not run.
 const MAX_LOOP_DEPTH: u32 = 32;
+const MAX_UNSEEN_CALLEES: usize = 64;
 
 /// What instructions may do, of all that the machine watches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,6 +68,8 @@ pub struct Outline {
     /// The callees that do.
     pub guarded_callees: Vec<u32>,
     pub callees: Vec<u32>,
+    /// It calls so many functions that are out of view, and none in view, that it counts as one of them.
+    pub is_opaque: bool,
     plans: [OnceLock<Plan>; 4],
 }
 
@@ -86,6 +89,7 @@ impl Outline {
             may_skip_barrier: false,
             guarded_callees: Vec::new(),
             callees: Vec::new(),
+            is_opaque: false,
             plans: Default::default(),
         };
         let order = &form.structure.order;
@@ -138,6 +142,8 @@ impl Outline {
             callees.dedup();
         }
         outline.thread_axes[0] |= outline.all_effects.has(Effects::WARP);
+        outline.is_opaque = outline.callees.len() > MAX_UNSEEN_CALLEES
+            && outline.callees.iter().all(|&it| code.module.functions[it as usize].body.is_none());
         Some(outline)
     }
 

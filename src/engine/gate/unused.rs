@@ -12,7 +12,7 @@ use crate::engine::Outcome;
 use crate::model::{Code, Diagnostic, Gravity, Input, Kernel, Unchecked};
 use crate::rules::Rule;
 use crate::rules::policy::unused_suppression::{self, Evidence};
-use crate::rules::policy::{Names, Section, unmatched_kernel};
+use crate::rules::policy::{Section, unmatched_kernel};
 use crate::settings::{Settings, values};
 
 /// Rules whose verdict rests on what ptxas makes of the code.
@@ -166,9 +166,8 @@ impl<'a> Run<'a> {
         let mut matched = vec![Vec::new(); sections.len()];
         let launched = self.outcome.host.launches.iter().map(|site| -> &Kernel { &site.kernel });
         for kernel in self.outcome.kernels().chain(launched) {
-            let names = Names::of(&kernel.name);
-            for (section, kernels) in sections.iter().zip(&mut matched) {
-                kernels.extend(section.pattern.matches(&names).then_some(kernel));
+            for position in self.settings.rules.section_index.matching(&kernel.name) {
+                matched[position].push(kernel);
             }
         }
         sections.iter().zip(matched).collect()

@@ -1,7 +1,9 @@
 //! What the user has set for particular kernels.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 
+use rustc_hash::FxHashMap;
 use wildmatch::WildMatch;
 
 use crate::model::{Extent, Launch, Setting, name};
@@ -49,6 +51,40 @@ impl Pattern {
     /// and parameters.
     pub fn matches(&self, names: &Names) -> bool {
         self.glob.matches(names.symbol) || names.spellings().iter().any(|n| self.glob.matches(n))
+    }
+}
+
+/// Finds the patterns that match a kernel without trying them all.
+#[derive(Clone, Debug, Default)]
+pub struct PatternIndex {
+    patterns: Vec<Pattern>,
+    /// Their positions, by what stands before the first wildcard.
+    by_prefix: FxHashMap<String, Vec<usize>>,
+    prefix_lengths: BTreeSet<usize>,
+}
+
+impl PatternIndex {
+    pub fn push(&mut self, pattern: &Pattern) {
+        let prefix = unspaced(pattern.text.split(['*', '?']).next().unwrap_or_default());
+        self.prefix_lengths.insert(prefix.len());
+        self.by_prefix.entry(prefix).or_default().push(self.patterns.len());
+        self.patterns.push(pattern.clone());
+    }
+
+    /// The positions of those that match the symbol.
+    pub fn matching(&self, symbol: &str) -> BTreeSet<usize> {
+        if self.patterns.is_empty() {
+            return BTreeSet::new();
+        }
+        let names = Names::of(symbol);
+        let spellings = names.spellings().iter().map(String::as_str).chain([symbol]);
+        let prefixes = spellings.flat_map(|name| {
+            self.prefix_lengths.range(..=name.len()).filter_map(|length| name.get(..*length))
+        });
+        let mut found: BTreeSet<usize> =
+            prefixes.filter_map(|it| self.by_prefix.get(it)).flatten().copied().collect();
+        found.retain(|position| self.patterns[*position].matches(&names));
+        found
     }
 }
 

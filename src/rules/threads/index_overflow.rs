@@ -1,5 +1,5 @@
 use super::thread_rule;
-use super::wording::{Witness, region, signed, verb};
+use super::wording::{Witness, region, signed};
 use crate::model::{Diagnostic, Mistake};
 use crate::rules::Rule;
 
@@ -24,8 +24,5 @@ fn describe(witness: &Witness) -> Option<Diagnostic> {
                 keep the result in 64 bits.";
     let found =
         witness.finding(message, help).label("computed in 32 bits").onset(exact.unsigned_abs());
-    Some(witness.with_other(
-        found,
-        format!("it {} at that offset here", verb(fault.other.as_ref()?.action)[0]),
-    ))
+    Some(witness.with_other(found, "that offset is used here".to_owned()))
 }

@@ -194,7 +194,7 @@ mod tests {
 
     #[test]
     fn a_line_gives_its_guard_registers_and_offset() {
-        let line = "        /*0a30*/               @!P0 FADD R17, R3, R12 ;";
+        let line = "/*0a30*/               @!P0 FADD R17, R3, R12 ;";
         assert_eq!(offset(line).unwrap().1, 0xa30);
         let instruction = parse(line).unwrap();
         assert!(instruction.is_conditional() && !instruction.is_nop());

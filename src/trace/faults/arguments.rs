@@ -102,7 +102,7 @@ fn buffer(
             (pointer.clone(), Some(FaultKind::HostPointerInKernel(pointer)))
         }
         // A mapping that is not traced may have taken them too, so only a fault shows it.
-        Target::Ended(pointer, fault) if queued.is_suspect => (pointer, Some(fault)),
+        Target::Ended(pointer, fault) if queued.is_suspect => (pointer, Some(*fault)),
         _ => return None,
     };
     Some(Buffer { parameter, address, pointer, fault })

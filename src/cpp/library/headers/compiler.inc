@@ -27,6 +27,9 @@
 #define offsetof(type, member) ((size_t)__any())
 #define va_arg(list, ...) (*(__VA_ARGS__ *)__va_arg(list))
 #define __builtin_expect(value, expected) (value)
+#define __builtin_memcpy memcpy
+#define __builtin_memmove memmove
+#define __builtin_memset memset
 
 #define CHAR_BIT 8
 #define SCHAR_MAX 127

@@ -197,6 +197,17 @@ impl<'p> Builder<'_, 'p> {
         at: TokenRange,
     ) -> Node<'p> {
         let sema = self.sema;
+        if let ([set, same @ ..], None, None) = (sets, explicit, object)
+            && same.iter().all(|it| std::ptr::eq(*it, *set))
+            && let Some(overloads) = sema.closest_overloads(set, &arguments)
+            && let Resolution::Chosen { instance, is_certain: true } = sema.resolve_call(
+                &Candidates { overloads, explicit, object: None, reach: Reach::User },
+                &arguments,
+            )
+            && instance.overload.arity == 0
+        {
+            return self.call_instance(instance, None, &arguments, true, self.loc(at));
+        }
         let mut overloads: Vec<&Overload> = Vec::new();
         for (position, set) in sets.iter().enumerate() {
             if !sets[..position].iter().any(|earlier| std::ptr::eq(*earlier, *set)) {

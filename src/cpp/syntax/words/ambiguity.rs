@@ -169,6 +169,36 @@ impl Writer<'_> {
         }
     }
 
+    /// The first comma of `(a = 1, b)`, if those parentheses are an operand.
+    pub(super) fn comma_after_assignment(&self, open: usize) -> Option<usize> {
+        let tokens = self.tokens;
+        let is_operand = matches!(
+            self.last,
+            "=" | "(" | "," | "return" | "?" | ":" | "&&" | "||" | ";" | "{" | "}"
+        );
+        let close =
+            tokens.partner(open).filter(|_| is_operand && self.context != Context::Declaration)?;
+        let mut marks = tokens
+            .outermost(open + 1, close)
+            .filter(|at| matches!(tokens.text(*at), "=" | "+=" | "-=" | "," | "<" | "?"));
+        marks.next().filter(|at| tokens.text(*at).ends_with('='))?;
+        marks.next().filter(|at| tokens.text(*at) == ",")
+    }
+
+    /// Where `Base<T>::name` or `Base::operator=` ends, if one starts here and is then called.
+    pub(super) fn end_of_qualified_member(&self, at: usize) -> Option<usize> {
+        let tokens = self.tokens;
+        if self.context == Context::Declaration || !matches!(tokens.text(at + 1), "<" | "::") {
+            return None;
+        }
+        let end = tokens.after_path(at)?;
+        if (tokens.text(end), tokens.text(end + 1)) == ("::", "operator") {
+            return (end + 3..end + 6).find(|open| tokens.text(*open) == "(");
+        }
+        let is_of_template = tokens.text(at + 1) == "<" && tokens.closing_angle(at + 1)? + 1 < end;
+        (is_of_template && tokens.text(end) == "(").then_some(end)
+    }
+
     /// `T (*rows)[32] = ...` calls nothing, which a qualifier before it makes plain.
     pub(super) fn opens_declarator(&self, open: usize) -> bool {
         let tokens = self.tokens;

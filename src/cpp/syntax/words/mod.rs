@@ -242,6 +242,13 @@ impl<'a> Writer<'a> {
                 return at + 2;
             }
             "(" if let Some(next) = self.parenthesized_name(at) => return next,
+            // The grammar takes `(a = 1, b)` for the start of a fold.
+            "(" if let Some(comma) = self.comma_after_assignment(at) => {
+                self.put("(", at);
+                self.open.push(at);
+                self.make("(", at + 1);
+                self.insert(comma, ")");
+            }
             // Only a macro takes a bare operator as an argument.
             "<" | ">" | "<=" | ">=" | "==" | "!="
                 if matches!(self.last, "(" | ",") && matches!(tokens.text(at + 1), "," | ")") =>
@@ -323,6 +330,13 @@ impl<'a> Writer<'a> {
         if let Some(next) = self.unknown_macro(at) {
             return next;
         }
+        // On another object, it counts as a method out of view.
+        if matches!(self.last, "." | "->")
+            && let Some(end) = self.end_of_qualified_member(at)
+        {
+            self.put("x", at);
+            return end;
+        }
         // A pointer to a member is read as a plain one.
         if tokens.text(at + 1) == "::" && tokens.text(at + 2) == "*" {
             return at + 2;
@@ -396,6 +410,10 @@ impl<'a> Writer<'a> {
             {
                 self.put("x", at);
                 return end;
+            }
+            // The grammar misreads a qualified member, which means the same without `this->`.
+            "this" if next == "->" && self.end_of_qualified_member(at + 2).is_some() => {
+                return at + 2;
             }
             "new" if self.last != "operator" => return self.new_expression(at),
             "switch" => self.switch(at),
