@@ -199,6 +199,6 @@ mod tests {
         let instruction = parse(line).unwrap();
         assert!(instruction.is_conditional() && !instruction.is_nop());
         assert_eq!(instruction.highest_register(), Some(17));
-        assert!(parse("        /*0a40*/                    NOP;").unwrap().is_nop());
+        assert!(parse("/*0a40*/                    NOP;").unwrap().is_nop());
     }
 }
