@@ -34,6 +34,7 @@ mod device;
 mod host;
 
 mod cpp;
+
 mod script;
 
 mod rules;
@@ -42,17 +43,17 @@ mod settings;
 
 mod engine;
 
-mod report;
-
 mod toolchain;
 
 mod workspace;
 
-mod api;
-
 mod gpu;
 
 mod trace;
+
+mod report;
+
+mod api;
 
 mod lsp;
 

@@ -106,7 +106,8 @@ fn a_module_imports_only_from_those_before_it() {
 
 #[test]
 fn the_core_does_no_input_or_output() {
-    for layer in layers().iter().take_while(|layer| *layer != "toolchain") {
+    let before = layers().into_iter().take_while(|layer| layer != "toolchain");
+    for layer in &before.chain(["report".into()]).collect::<Vec<_>>() {
         for (path, code) in code_of(layer) {
             for forbidden in ["std::fs", "std::process", "std::env", "println!"] {
                 assert!(!code.contains(forbidden), "{} uses `{forbidden}`", path.display());

@@ -6,6 +6,7 @@ use zip::ZipArchive;
 
 use super::budget::{self, Budget, MAX_MEMBER_BYTES};
 use super::{Fault, Format, is_lfs_pointer};
+use crate::source::extension;
 
 pub fn open<R: Read + Seek>(reader: R) -> Result<ZipArchive<R>, Fault> {
     ZipArchive::new(reader).map_err(|error| format!("the zip file is cut off or damaged ({error})"))
@@ -16,9 +17,7 @@ pub fn name<R: Read + Seek>(zip: &ZipArchive<R>, index: usize) -> String {
 }
 
 fn has_extension(name: &str, extensions: &[&str]) -> bool {
-    let is_listed = |part: &str| extensions.iter().any(|listed| part.eq_ignore_ascii_case(listed));
-    let last = name.rsplit('.').find(|part| part.parse::<u32>().is_err());
-    name.contains('.') && last.is_some_and(is_listed)
+    extension::is_among(extension::without_version(name), extensions)
 }
 
 pub fn is_ptx(name: &str) -> bool {
@@ -28,13 +27,11 @@ pub fn is_ptx(name: &str) -> bool {
 pub fn is_device_code(name: &str) -> bool {
     // macOS keeps each file's attributes in a member that is named after it.
     let is_attributes = name.rsplit('/').next().is_some_and(|name| name.starts_with("._"));
-    has_extension(name, &["cubin", "fatbin"]) && !is_attributes
+    has_extension(name, &extension::DEVICE_BINARIES) && !is_attributes
 }
 
 /// Whether a member is PTX, a binary or another zip file, by its name and first bytes.
 pub fn is_wanted<R: Read + Seek>(zip: &mut ZipArchive<R>, index: usize) -> bool {
-    const BINARIES: [&str; 10] =
-        ["cubin", "fatbin", "so", "o", "a", "dll", "pyd", "exe", "obj", "lib"];
     let name = name(zip, index);
     let mut head = Vec::with_capacity(Format::HEAD_BYTES);
     let read = zip
@@ -46,7 +43,7 @@ pub fn is_wanted<R: Read + Seek>(zip: &mut ZipArchive<R>, index: usize) -> bool 
         || match read {
             Some(_) if !is_lfs_pointer(&head) => Format::of(&head).is_some(),
             // An encrypted archive of documents is no reason for a warning.
-            _ => has_extension(&name, &BINARIES),
+            _ => extension::is_host_binary(&name),
         }
 }
 

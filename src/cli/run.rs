@@ -1,8 +1,5 @@
 //! `ptxlint run`.
 
-mod human;
-mod json;
-
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -13,6 +10,7 @@ use super::output::Output;
 use super::{COULD_NOT_CHECK, Exit, destination, terminal};
 use crate::engine::Reader;
 use crate::model::{Diagnostic, Severity};
+use crate::report::run::{human, json};
 use crate::report::{self, View};
 use crate::trace::recording::{self, Recorder};
 use crate::trace::{self, Command, Ending, Report, Session, Unstarted};

@@ -1,15 +1,11 @@
 //! `ptxlint verify`.
 
-mod human;
-mod json;
 mod replay;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
-
-pub(super) use human::launch_shape;
 
 use super::options::{Options, report_failures, seconds};
 use super::output::Output;
@@ -19,6 +15,7 @@ use crate::engine::Outcome;
 use crate::gpu::protocol::Card;
 use crate::gpu::{self, Gpu, Supervisor, TimeLimits, Verdict, Verification};
 use crate::model::{Diagnostic, Severity};
+use crate::report::verify::{human, json};
 use crate::settings::values;
 use crate::text::grouped;
 

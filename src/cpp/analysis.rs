@@ -11,7 +11,7 @@ use super::checks::{Checks, Findings, Retry};
 use super::effort::{Effort, FunctionKey, Spent};
 use super::eval::{Context, Evaluator, STACK_BYTES, Start};
 use super::outcome::Analysis;
-use super::schedule::{Candidate, Schedule, callers_first};
+use super::schedule::{Candidate, Nearness, Schedule, callers_first};
 use super::sema::ir::{Local, Node};
 use super::sema::{Arenas, Declaration, Index, Instance, Sema, ViewId};
 use super::summary::Summaries;
@@ -24,8 +24,9 @@ use crate::model::{Gravity, Unchecked};
 /// After so many rounds of callers, all that is left is run in one more.
 const MAX_ROUNDS: usize = 3;
 /// Files run side by side in waves, each of which knows what the earlier ones have spent. The first
-/// has this many, and each further one twice as many as the last.
+/// has this many, and each further one twice as many as the last, up to a limit.
 const FIRST_WAVE: usize = 4;
+const LARGEST_WAVE: usize = 64;
 
 pub fn analyse(units: &[&Unit], request: Request) -> Analysis {
     // The stages recurse as deep as the code that they work on, so they have threads of their own.
@@ -174,7 +175,7 @@ impl<'u> Program<'u> {
                     Err(unit) => failed.push(unit),
                 }
             }
-            size *= 2;
+            size = LARGEST_WAVE.min(size * 2);
         }
         failed
     }
@@ -189,9 +190,10 @@ impl<'u> Program<'u> {
         let arenas = Arenas::default();
         let sema = Sema::new(&self.index, &arenas, constant_value);
         let (summaries, surveys) = (Summaries::default(), Surveys::default());
-        let may_reach_cuda = |function| {
-            FunctionKey::of_instance(&sema, function)
-                .is_some_and(|key| self.schedule.reaches_cuda(key))
+        let nearness = |function| {
+            effort
+                .key_of(&sema, function)
+                .map_or(Nearness::Apart, |key| self.schedule.nearness(key))
         };
         let context = Context {
             sema: &sema,
@@ -199,9 +201,8 @@ impl<'u> Program<'u> {
             surveys: &surveys,
             effort,
             models: models::call,
-            may_reach_cuda: &may_reach_cuda,
+            nearness: &nearness,
         };
-
         let mut retries = Vec::new();
         for task in tasks.iter().take_while(|_| !(self.request.is_abandoned)()) {
             match task {
@@ -210,7 +211,7 @@ impl<'u> Program<'u> {
                     {
                         if instance.has(Flags::GLOBAL) {
                             unlaunched::run(context, instance, self.request, findings);
-                        } else if may_reach_cuda(instance) {
+                        } else if nearness(instance) != Nearness::Apart {
                             retries.extend(run_host(
                                 context,
                                 instance,
@@ -310,7 +311,6 @@ pub(super) fn constant_value<'p>(
     locals: &[Local<'p>],
 ) -> Option<i128> {
     let (summaries, surveys) = (Summaries::default(), Surveys::default());
-
     let nothing = Spent::default();
     let effort = Effort::after(&nothing, &|| false);
     let context = Context {
@@ -319,7 +319,7 @@ pub(super) fn constant_value<'p>(
         surveys: &surveys,
         effort: &effort,
         models: models::call,
-        may_reach_cuda: &|_| true,
+        nearness: &|_| Nearness::Direct,
     };
     Evaluator::constant_value(context, node, locals)
 }

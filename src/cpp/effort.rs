@@ -1,14 +1,15 @@
-//! What each kernel's definition has cost, over all its instances and launches.
+//! What each definition has cost, over all its instances and calls.
 //!
 //! A library may make thousands of instances of one template, which mostly repeat each other. Once
-//! a definition has had its share of the steps, its further instances are surveyed and their launches
-//! judged, but their bodies are not run.
+//! a kernel has had its share of the steps, its further instances are surveyed and their launches
+//! judged, but their bodies are not run. A host function that has had its share gets fewer steps
+//! in each further call.
 
 use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use super::sema::{Instance, Sema, identity_of};
+use super::sema::{Identity, Instance, Sema, identity_of};
 use super::syntax::{Part, ast};
 
 /// A definition, the same in each file that includes it and under any macros.
@@ -29,13 +30,19 @@ impl FunctionKey {
     }
 }
 
-/// A way to run a kernel. Each counts its own kind of step.
+/// What steps were spent on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Work {
-    /// One thread whose indices are symbols.
+    /// One thread of a kernel, whose indices are symbols.
     Formulas,
     /// A block, on the block machine.
     Threads,
+    /// Long calls of a host function that led to CUDA.
+    Busy,
+    /// Calls that did not.
+    Idle,
+    /// Those of them that were given up.
+    Wasted,
 }
 
 impl Work {
@@ -43,6 +50,9 @@ impl Work {
         match self {
             Self::Formulas => 400_000,
             Self::Threads => 24_000_000,
+            Self::Busy => 3_000_000,
+            Self::Idle => 200_000,
+            Self::Wasted => 30_000,
         }
     }
 }
@@ -70,22 +80,32 @@ pub type IsAbandoned<'a> = &'a (dyn Fn() -> bool + Sync);
 pub struct Effort<'e> {
     earlier: &'e Spent,
     own: RefCell<Spent>,
+    keys: RefCell<FxHashMap<Identity, Option<FunctionKey>>>,
     pub is_abandoned: IsAbandoned<'e>,
 }
 
 impl<'e> Effort<'e> {
     pub fn after(earlier: &'e Spent, is_abandoned: IsAbandoned<'e>) -> Self {
-        Self { earlier, own: RefCell::default(), is_abandoned }
+        Self { earlier, own: RefCell::default(), keys: RefCell::default(), is_abandoned }
     }
 
-    pub fn allows<'p>(&self, sema: &Sema<'p>, kernel: &'p Instance<'p>, work: Work) -> bool {
-        FunctionKey::of_instance(sema, kernel).is_some_and(|key| {
+    pub fn key_of<'p>(&self, sema: &Sema<'p>, function: &'p Instance<'p>) -> Option<FunctionKey> {
+        let known = self.keys.borrow().get(&function.identity).copied();
+        known.unwrap_or_else(|| {
+            let key = FunctionKey::of_instance(sema, function);
+            self.keys.borrow_mut().insert(function.identity, key);
+            key
+        })
+    }
+
+    pub fn allows<'p>(&self, sema: &Sema<'p>, function: &'p Instance<'p>, work: Work) -> bool {
+        self.key_of(sema, function).is_some_and(|key| {
             self.earlier.on(key, work) + self.own.borrow().on(key, work) < work.share()
         })
     }
 
-    pub fn charge<'p>(&self, sema: &Sema<'p>, kernel: &'p Instance<'p>, work: Work, steps: u64) {
-        if let Some(key) = FunctionKey::of_instance(sema, kernel) {
+    pub fn charge<'p>(&self, sema: &Sema<'p>, function: &'p Instance<'p>, work: Work, steps: u64) {
+        if let Some(key) = self.key_of(sema, function) {
             *self.own.borrow_mut().0.entry((key, work)).or_default() += steps;
         }
     }

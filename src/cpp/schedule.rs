@@ -41,10 +41,21 @@ impl Candidate<'_> {
     }
 }
 
+/// How near a function is to CUDA, by the names that it mentions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nearness {
+    /// It is certain not to lead there.
+    Apart,
+    /// It names a function that may.
+    Indirect,
+    /// It names the API, or has a launch.
+    Direct,
+}
+
 pub struct Schedule<'u> {
     pub candidates: Vec<Candidate<'u>>,
     /// The functions that may lead to CUDA, and their names.
-    reaching: FxHashSet<FunctionKey>,
+    reaching: FxHashMap<FunctionKey, Nearness>,
     reaching_names: UstrSet,
 }
 
@@ -89,22 +100,29 @@ impl<'u> Schedule<'u> {
                 pending.push(position);
             }
         }
-        let mut reaching: FxHashSet<FunctionKey> =
-            pending.iter().map(|position| candidates[*position].key).collect();
+        let mut reaching: FxHashMap<FunctionKey, Nearness> =
+            pending.iter().map(|position| (candidates[*position].key, Nearness::Direct)).collect();
         let mut reaching_names = UstrSet::default();
         while let Some(position) = pending.pop() {
             let name = candidates[position].name;
             if reaching_names.insert(name) {
-                let its_callers = callers.get(&name).into_iter().flatten();
-                pending
-                    .extend(its_callers.filter(|caller| reaching.insert(candidates[**caller].key)));
+                for caller in callers.get(&name).into_iter().flatten() {
+                    reaching.entry(candidates[*caller].key).or_insert_with(|| {
+                        pending.push(*caller);
+                        Nearness::Indirect
+                    });
+                }
             }
         }
         Self { candidates, reaching, reaching_names }
     }
 
     pub fn reaches_cuda(&self, key: FunctionKey) -> bool {
-        self.reaching.contains(&key)
+        self.reaching.contains_key(&key)
+    }
+
+    pub fn nearness(&self, key: FunctionKey) -> Nearness {
+        self.reaching.get(&key).copied().unwrap_or(Nearness::Apart)
     }
 
     /// Whether the code names something that may lead to CUDA.

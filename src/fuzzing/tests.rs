@@ -98,6 +98,13 @@ fn source_survives() {
 }
 
 #[test]
+fn scripts_survive() {
+    for ending in [".py", ".jl", ".ipynb"] {
+        survives(&[ending], |bytes| super::lint(&format!("input{ending}"), bytes));
+    }
+}
+
+#[test]
 fn stored_files_survive() {
     survives(&[".json", ".toml"], super::load_stored);
 }

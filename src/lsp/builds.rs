@@ -13,7 +13,7 @@ use super::document::canonical;
 use super::stamp::Stamp;
 use crate::api::STACK_BYTES;
 use crate::settings::Settings;
-use crate::source::{self, Location};
+use crate::source::{self, Location, extension};
 use crate::text::MIB;
 use crate::workspace::{self, Entry, Files};
 use crate::{engine, ptx};
@@ -27,9 +27,6 @@ const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const REST_FACTOR: u32 = 30;
 
 const DEVICE_EXTENSIONS: [&str; 3] = ["ptx", "cubin", "fatbin"];
-/// Most of these hold no device code, so they are matched by name and not read ahead.
-const OBJECT_EXTENSIONS: [&str; 2] = ["o", "obj"];
-const SKIPPED_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Build {
@@ -76,7 +73,7 @@ impl Build {
 
     /// CMake builds `src/k.cu` into `CMakeFiles/TARGET.dir/src/k.cu.o`.
     fn cmake_source(&self) -> Option<PathBuf> {
-        let target = self.path.ancestors().find(|above| has_extension(above, &["dir"]))?;
+        let target = self.path.ancestors().find(|above| extension::is_among(above, &["dir"]))?;
         Some(self.path.strip_prefix(target).ok()?.with_extension(""))
     }
 }
@@ -110,24 +107,17 @@ pub fn watch() -> (Sender<Roots>, Receiver<Index>) {
     (requests, reports)
 }
 
-fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|own| extensions.iter().any(|e| own.eq_ignore_ascii_case(e)))
-}
-
 fn search(roots: &Roots) -> Vec<(PathBuf, Stamp)> {
-    let is_wanted = |found: &DirEntry| {
-        let name = found.file_name().to_string_lossy();
-        found.depth() == 0 || !(name.starts_with('.') || SKIPPED_FOLDERS.contains(&&*name))
-    };
     let walk = |(root, depth): (&PathBuf, &usize)| {
-        let walk = WalkDir::new(root).max_depth(*depth).follow_links(true).into_iter();
-        walk.filter_entry(is_wanted).take(MAX_ENTRIES).flatten()
+        workspace::files_under(WalkDir::new(root).max_depth(*depth).follow_links(true))
+            .take(MAX_ENTRIES)
     };
     (roots.iter().flat_map(walk))
         .filter(|found| found.file_type().is_file())
         .map(DirEntry::into_path)
         .filter(|path| {
-            has_extension(path, &DEVICE_EXTENSIONS) || has_extension(path, &OBJECT_EXTENSIONS)
+            extension::is_among(path, &DEVICE_EXTENSIONS)
+                || extension::is_among(path, &extension::OBJECTS)
         })
         .filter_map(|path| Stamp::of(&path).map(|stamp| (path, stamp)))
         .filter(|(_, stamp)| stamp.bytes <= MAX_BUILD_BYTES)
@@ -148,11 +138,12 @@ fn updated(index: &Index, found: Vec<(PathBuf, Stamp)>) -> Index {
 
 fn sources_of(path: &Path) -> BTreeSet<PathBuf> {
     let (entry, files) = (Entry::new(path, false), Files::default());
-    let mut places = if has_extension(path, &["ptx"]) {
+    let mut places = if extension::is_among(path, &["ptx"]) {
         places_in_ptx(&entry, &files)
-    } else if has_extension(path, &DEVICE_EXTENSIONS) {
+    } else if extension::is_among(path, &DEVICE_EXTENSIONS) {
         places_in_binary(&entry, &files)
     } else {
+        // Most objects hold no device code, so they are matched by name and not read ahead.
         Vec::new()
     };
     engine::origins::resolve(places.iter_mut(), &files);

@@ -20,12 +20,14 @@ pub mod markdown;
 mod names;
 mod place;
 mod ranking;
+pub mod run;
 pub mod sizes;
 pub mod steps;
 pub mod style;
 mod summary;
 pub mod support;
 pub mod table;
+pub mod verify;
 pub mod wire;
 
 use std::io::{self, Write};

@@ -17,14 +17,13 @@ mod value;
 mod witness;
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use self::eval::Evaluator;
 use self::findings::Launched;
 use crate::model::host::{Fault, LaunchSite};
 use crate::model::{Frontend, Gravity, Kernel, Setting, ThreadChecks, Unchecked};
-use crate::source::{Location, SourceFile, Sources};
+use crate::source::{Location, SourceFile, Sources, extension};
 
 pub const NO_GPU_CODE: &str = "it neither defines nor launches a kernel";
 /// Larger files are generated data. A notebook's outputs do not count.
@@ -63,12 +62,8 @@ pub struct Analysis {
     pub strays_from_current_device: bool,
 }
 
-fn extension(name: &str) -> String {
-    Path::new(name).extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
-}
-
 pub fn has_script_extension(name: &str) -> bool {
-    matches!(&*extension(name), "py" | "ipynb" | "jl")
+    extension::is_among(name, &["py", "ipynb", "jl"])
 }
 
 /// Whether it is worth parsing. The parser then decides by what is really imported and called.
@@ -82,7 +77,7 @@ pub fn may_use_gpu(name: &str, text: &str) -> bool {
                 .any(has)
     };
     let is_julia = || has("@cuda") || has("@kernel") || has("KernelAbstractions");
-    match &*extension(name) {
+    match &*extension::of(name) {
         "py" => is_python(),
         "jl" => is_julia(),
         _ => is_python() || is_julia(),
@@ -99,7 +94,7 @@ pub struct Script {
 impl Script {
     pub fn new(file: &SourceFile) -> Result<Self, String> {
         let file = Arc::new(file.rewritten(file.text().to_owned()));
-        let script = match &*extension(file.name()) {
+        let script = match &*extension::of(&**file.name()) {
             "ipynb" => {
                 let notebook = syntax::notebook::read(&file)?;
                 Self {

@@ -2,6 +2,7 @@
 
 mod assembly;
 mod decode;
+pub mod extension;
 mod file;
 mod include;
 mod location;

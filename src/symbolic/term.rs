@@ -11,6 +11,8 @@ use super::{Op, Range, Width};
 
 /// A larger formula becomes an unknown value, which bounds every walk over one.
 const MAX_SIZE: u32 = 400;
+/// Most constants are offsets and counts below this, which are found without hashing.
+const SMALL_CONSTANTS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Term(u32);
@@ -63,6 +65,7 @@ struct Entry {
 pub struct Terms {
     entries: Vec<Entry>,
     known: FxHashMap<Node, Term>,
+    small: Vec<Option<Term>>,
     names: FxHashMap<Term, Arc<str>>,
     work: Cell<u64>,
 }
@@ -72,6 +75,7 @@ impl Default for Terms {
         let mut terms = Self {
             entries: Vec::new(),
             known: FxHashMap::default(),
+            small: vec![None; SMALL_CONSTANTS],
             names: FxHashMap::default(),
             work: 0.into(),
         };
@@ -176,7 +180,14 @@ impl Terms {
     }
 
     pub fn constant(&mut self, value: impl Into<i128>) -> Term {
-        self.add(Node::Constant(value.into()))
+        let value = value.into();
+        let Some(position) = usize::try_from(value).ok().filter(|it| *it < SMALL_CONSTANTS) else {
+            return self.add(Node::Constant(value));
+        };
+        let term = self.small[position]
+            .unwrap_or_else(|| self.push(Node::Constant(value), Range::of(value), 1));
+        self.small[position] = Some(term);
+        term
     }
 
     /// A new value, equal to no other.

@@ -9,6 +9,9 @@ use std::time::Duration;
 
 use super::Failure;
 use super::cache::Cache;
+use super::installations::{
+    folders_in, named_toolkits, python_environments, site_packages, usual_toolkits,
+};
 use super::process::{self, Finished};
 use crate::settings::Exact;
 use crate::toolchain::RealPath;
@@ -120,34 +123,15 @@ fn version(name: &'static str, path: &Path) -> Result<String, Failure> {
     Ok(finished.output)
 }
 
-/// Relative entries are left out, so that the folder being checked cannot supply a program.
-fn folders_in(variable: &str) -> Vec<PathBuf> {
-    let list = env::var_os(variable).unwrap_or_default();
-    env::split_paths(&list).filter(|folder| folder.is_absolute()).collect()
-}
-
 fn toolkit_folders() -> impl Iterator<Item = PathBuf> {
-    let roots = ["CUDA_HOME", "CUDA_PATH"].into_iter().flat_map(folders_in);
-    folders_in("PATH").into_iter().chain(roots.map(|root| root.join("bin")))
+    folders_in("PATH").into_iter().chain(named_toolkits().map(|root| root.join("bin")))
 }
 
-/// Those of the Python installations in use, found without running any.
+/// Those of the Python installations in use, then of toolkits in the usual places.
 fn package_folders() -> Vec<PathBuf> {
-    let mut prefixes = [folders_in("VIRTUAL_ENV"), folders_in("CONDA_PREFIX")].concat();
-    prefixes.extend(folders_in("HOME").iter().map(|home| home.join(".local")));
-    prefixes.extend(folders_in("PATH").iter().filter_map(|bin| bin.parent().map(Path::to_owned)));
+    let on_path = folders_in("PATH").into_iter().filter_map(|bin| bin.parent().map(Path::to_owned));
     let mut sites = folders_in("PYTHONPATH");
-    for prefix in prefixes {
-        let libraries = std::fs::read_dir(prefix.join("lib")).into_iter().flatten().flatten();
-        let mut pythons: Vec<PathBuf> = libraries
-            .filter(|found| found.file_name().to_string_lossy().starts_with("python3"))
-            .map(|found| found.path())
-            .collect();
-        pythons.sort();
-        pythons.push(prefix.join("Lib"));
-        let kinds = ["site-packages", "dist-packages"];
-        sites.extend(pythons.iter().flat_map(|python| kinds.map(|kind| python.join(kind))));
-    }
+    sites.extend(python_environments().chain(on_path).flat_map(|prefix| site_packages(&prefix)));
     let packages = sites.iter().flat_map(|site| PACKAGE_FOLDERS.map(|folder| site.join(folder)));
-    packages.chain([PathBuf::from("/usr/local/cuda/bin")]).collect()
+    packages.chain(usual_toolkits().map(|root| root.join("bin"))).collect()
 }

@@ -8,6 +8,7 @@ mod family;
 mod find;
 mod flags;
 mod headers;
+pub mod installations;
 mod nvcc;
 mod process;
 mod ptxas;

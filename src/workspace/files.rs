@@ -12,7 +12,7 @@ use super::load::load;
 use super::quotable::Quotable;
 use super::{Entry, STDIN_NAME};
 use crate::engine::{Unread, sources};
-use crate::source::{Include, SourceFile, Sources, decode};
+use crate::source::{Include, SourceFile, Sources, decode, extension};
 use crate::toolchain::RealPath;
 
 /// Beside those of CUDA and C++, the extensions of files that are made to be included.
@@ -146,9 +146,8 @@ fn on_disk(name: &str) -> PathBuf {
 }
 
 fn is_code(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default();
     sources::has_source_extension(&path.to_string_lossy())
-        || INCLUDED_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+        || extension::is_among(path, &INCLUDED_EXTENSIONS)
 }
 
 impl Sources for Files {

@@ -11,6 +11,7 @@ use super::load::describe;
 use crate::engine::{caches, sources};
 use crate::model::{Gravity, Unchecked};
 use crate::settings::Settings;
+use crate::source::extension;
 use crate::toolchain::RealPath;
 
 /// The name that standard input has, as an argument and in results.
@@ -22,10 +23,7 @@ const SKIPPED_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 const ENVIRONMENT_MARKS: [&str; 2] = ["pyvenv.cfg", "conda-meta"];
 /// Files so named are reported when they turn out to be something else.
 const DEVICE_EXTENSIONS: [&str; 6] = ["ptx", "cubin", "fatbin", "sass", "cu", "cuh"];
-/// Files so named may hold device code, so they are reported when their content is not there.
-const BINARY_EXTENSIONS: [&str; 10] =
-    ["so", "o", "a", "dll", "pyd", "exe", "obj", "lib", "whl", "zip"];
-/// The same, but for names that other files have too.
+/// Binaries may have these names, and so may other files.
 const VAGUE_EXTENSIONS: [&str; 6] = ["", "bin", "out", "elf", "node", "log"];
 
 #[derive(Clone, Debug)]
@@ -43,18 +41,17 @@ impl Entry {
     }
 
     pub fn extension(&self) -> String {
-        self.path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+        extension::of(&self.path)
     }
 
     pub(super) fn promises_device_code(&self) -> bool {
         DEVICE_EXTENSIONS.contains(&self.extension().as_str())
     }
 
-    /// As `libfoo.so.1` does too.
+    /// Such a file may hold device code, so it is reported when its content is not there.
     pub(super) fn promises_a_binary(&self) -> bool {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-        let parts = name.split('.').skip(1).filter(|part| part.parse::<u32>().is_err());
-        parts.last().is_some_and(|extension| BINARY_EXTENSIONS.contains(&extension))
+        extension::is_host_binary(&self.name)
+            || extension::is_among(&self.path, &extension::ZIP_FILES)
     }
 
     pub(super) fn may_be_a_binary(&self) -> bool {
@@ -183,7 +180,13 @@ pub(super) fn drop_repeats(mut lists: Vec<&mut Vec<Found>>) {
     }
 }
 
-pub(super) fn is_skipped(found: &DirEntry) -> bool {
+/// The files under `root`, without the folders that no check enters.
+pub fn files_under(root: WalkDir) -> impl Iterator<Item = DirEntry> {
+    let found = root.into_iter().filter_entry(|it| it.depth() == 0 || !is_skipped(it));
+    found.flatten().filter(|it| !it.file_type().is_dir())
+}
+
+fn is_skipped(found: &DirEntry) -> bool {
     let name = found.file_name().to_string_lossy();
     let is_environment = || ENVIRONMENT_MARKS.iter().any(|mark| found.path().join(mark).exists());
     found.file_type().is_dir()

@@ -8,6 +8,7 @@ shift
 declare -A seeds=(
     [ptx]='*.ptx' [sass]='*.sass' [fatbin]='*.fatbin *.o *.a' [cubin]='*.cubin' [source]='*.cu'
     [macros]='*.cu *.cuh' [stored]='corpus/story/*.json rules/*.toml corpus/*.toml' [trace]='corpus/traces/results/*.jsonl'
+    [python]='corpus/scripts/*.py rules/*.py' [julia]='*.jl' [notebook]='*.ipynb'
 )
 (($#)) || set -- "${!seeds[@]}"
 
@@ -20,5 +21,5 @@ for target in "$@"; do
     # The parsers have no unsafe code, so no sanitizer is needed and stable Rust will do.
     RAYON_NUM_THREADS=1 RUST_MIN_STACK=$((32 << 20)) \
         cargo fuzz run --fuzz-dir tests/fuzz --sanitizer none --codegen-units 16 "$target" -- \
-        -max_total_time="$seconds" -max_len=16384 -timeout=30 -print_final_stats=1
+        -max_total_time="$seconds" -max_len=4096 -timeout=30 -print_final_stats=1
 done

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::json::Launch;
 use crate::gpu::Gpu;
 use crate::gpu::protocol::{Attempt, Card, Observation};
 use crate::model::Kernel;
+use crate::report::verify::json::Launch;
 use crate::report::wire::SCHEMA;
 use crate::source::decode;
 

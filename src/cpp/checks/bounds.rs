@@ -361,13 +361,20 @@ fn implied_bytes(
     // Any other input may be a pitch that leaves room.
     let inputs = terms.symbols(&[count]);
     let thread = evaluator.thread.as_ref()?;
-    // With rows, the element past the first row's end is the next row's.
     let is_along_x = |it: &Term| {
         [thread.thread_index[0], thread.block_index[0]].contains(it)
             || evaluator.range(*it).exact().is_some()
     };
-    let is_unpadded =
-        terms.symbols(&[access.end]).iter().all(|it| is_along_x(it) || inputs.contains(it));
+    // Rows that are as long as the count leave no room either. Longer ones may.
+    let counts_rows = |index: &Term| {
+        let next = |symbol| Some(values.get(symbol)? + i128::from(symbol == *index));
+        terms.source(*index) == Some(Source::Index)
+            && terms.evaluate(access.pointer.offset, &next) == Some(2 * bytes)
+    };
+    let is_unpadded = terms
+        .symbols(&[access.end])
+        .iter()
+        .all(|it| is_along_x(it) || inputs.contains(it) || counts_rows(it));
     (is_unpadded && values.value(terms, access.pointer.offset)? == bytes)
         .then(|| bytes.try_into().ok())?
 }

@@ -3,6 +3,8 @@
 use super::slots::Slots;
 use super::state::State;
 use super::{Evaluator, Event, Frame, Invocation, Value};
+use crate::cpp::effort::Work;
+use crate::cpp::schedule::Nearness;
 use crate::cpp::sema::ir::{Body, Call, ExprKind, Node};
 use crate::cpp::sema::{Class, Instance, Loc};
 use crate::cpp::summary::Effects;
@@ -12,6 +14,9 @@ use crate::symbolic::Op;
 /// Steps in one call: of a function that cannot lead to CUDA, and of any.
 const QUIET_STEPS: u64 = 3_000;
 const CALL_STEPS: u64 = 400_000;
+/// The same, for a function whose earlier calls have used up its share.
+const FEWER_QUIET_STEPS: u64 = 300;
+const FEWER_CALL_STEPS: u64 = 20_000;
 /// Levels of recursion that are followed, while each is certain to happen.
 const MAX_RECURSION: usize = 2_500;
 /// In one run of a kernel, a function larger than this is followed only so often.
@@ -209,28 +214,51 @@ impl<'p> Evaluator<'_, 'p> {
         if is_open {
             return self.run_function(callee, body, site);
         }
+        self.run_within_steps(callee, body, site)
+    }
+
+    /// A call that takes too many steps is undone, and counts as out of view.
+    fn run_within_steps(
+        &mut self,
+        callee: &'p Instance<'p>,
+        body: &'p Body<'p>,
+        site: Site<'p>,
+    ) -> Value<'p> {
         self.state.is_dead |= (self.effort.is_abandoned)();
-        let is_quiet = !(self.may_reach_cuda)(callee);
-        let (before, activity, departures) = (self.state.clone(), self.activity, self.departures);
-        let outer = self.deadlines;
-        self.deadlines.hard = outer.hard.min(self.steps + CALL_STEPS);
-        self.deadlines.quiet =
-            if is_quiet { outer.quiet.min(self.steps + QUIET_STEPS) } else { outer.quiet };
-        let result = self.run_function(callee, body, site.again());
-        let is_cut_short = self.is_out_of_steps();
-        self.deadlines = super::Deadlines {
-            quiet: if activity == self.activity { outer.quiet } else { u64::MAX },
-            ..outer
+        let (sema, effort) = (self.sema, self.effort);
+        let allows = |work| effort.allows(sema, callee, work);
+        let is_quiet = match (self.nearness)(callee) {
+            Nearness::Apart => true,
+            Nearness::Indirect => !allows(Work::Idle),
+            Nearness::Direct => false,
         };
+        let (before, activity, departures) = (self.state.clone(), self.activity, self.departures);
+        let (outer, start) = (self.deadlines, self.steps);
+        let most = if allows(Work::Busy) { CALL_STEPS } else { FEWER_CALL_STEPS };
+        self.deadlines.hard = outer.hard.min(start + most);
+        if is_quiet {
+            let most = if allows(Work::Wasted) { QUIET_STEPS } else { FEWER_QUIET_STEPS };
+            self.deadlines.quiet = outer.quiet.min(start + most);
+        }
+        let result = self.run_function(callee, body, site.again());
+        let (is_cut_short, steps) = (self.is_out_of_steps(), self.steps - start);
+        let is_idle = activity == self.activity;
+        if is_idle && steps > QUIET_STEPS {
+            effort.charge(sema, callee, if is_quiet { Work::Wasted } else { Work::Idle }, steps);
+        } else if steps > FEWER_CALL_STEPS {
+            effort.charge(sema, callee, Work::Busy, steps);
+        }
+        self.deadlines =
+            super::Deadlines { quiet: if is_idle { outer.quiet } else { u64::MAX }, ..outer };
         if !is_cut_short {
             return result;
         }
-        if !is_quiet && !self.is_out_of_steps() {
+        if !(is_quiet && is_idle) && !self.is_out_of_steps() {
             self.emit(Event::OutOfSteps { function: callee });
         }
         (self.state, self.departures) = (before, departures);
         self.state.is_dead |= self.is_out_of_steps();
-        if activity != self.activity {
+        if !is_idle {
             self.state.machine.doubt_everything();
         }
         self.unseen_call(Some(callee), site)

@@ -37,6 +37,7 @@ pub use thread::Footprint;
 pub use value::{BlockId, Int, Pointer, Real, Value};
 
 use super::effort::Effort;
+use super::schedule::Nearness;
 use super::sema::ir::{Local, LocalId, Node};
 use super::sema::{Identity, Instance, Loc, Sema};
 use super::summary::Summaries;
@@ -72,8 +73,7 @@ pub struct Context<'s, 'p> {
     pub surveys: &'s Surveys,
     pub effort: &'s Effort<'s>,
     pub models: Models,
-    /// False only if it is certain that the function cannot lead to CUDA.
-    pub may_reach_cuda: &'s dyn Fn(&'p Instance<'p>) -> bool,
+    pub nearness: &'s dyn Fn(&'p Instance<'p>) -> Nearness,
 }
 
 /// A function that is running.
@@ -152,7 +152,7 @@ pub struct Evaluator<'s, 'p> {
     /// The program is run without arguments or environment.
     pub has_no_arguments: bool,
     models: Models,
-    may_reach_cuda: &'s dyn Fn(&'p Instance<'p>) -> bool,
+    nearness: &'s dyn Fn(&'p Instance<'p>) -> Nearness,
     observer: Option<&'s mut dyn Observer<'p>>,
 
     blocks: block::Blocks<'p>,
@@ -189,7 +189,7 @@ impl<'p> Evaluator<'_, 'p> {
     }
 
     pub fn may_reach_cuda(&self, function: &'p Instance<'p>) -> bool {
-        (self.may_reach_cuda)(function)
+        (self.nearness)(function) != Nearness::Apart
     }
 
     pub fn is_out_of_steps(&self) -> bool {

@@ -50,7 +50,7 @@ impl<'s, 'p> Evaluator<'s, 'p> {
             footprints: FxHashMap::default(),
             has_no_arguments: false,
             models: context.models,
-            may_reach_cuda: context.may_reach_cuda,
+            nearness: context.nearness,
             observer,
             blocks: super::block::Blocks::default(),
             variables: Vec::new(),

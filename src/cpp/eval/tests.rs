@@ -34,7 +34,7 @@ fn size_after(declarations: &str, statements: &str) -> (i128, i128) {
             surveys: &surveys,
             effort: &effort,
             models: models::call,
-            may_reach_cuda: &|_| true,
+            nearness: &|_| super::Nearness::Direct,
         };
         let mut allocated = Allocated::default();
         let mut evaluator = Evaluator::new(

@@ -221,15 +221,25 @@ pub struct Values<'g, 'p> {
     given: &'g Given<'p>,
     terms: &'g Terms,
     chosen: FxHashMap<Term, i128>,
+    made: FxHashMap<Term, Value>,
 }
 
 impl<'g, 'p> Values<'g, 'p> {
     pub fn new(given: &'g Given<'p>, terms: &'g Terms, chosen: FxHashMap<Term, i128>) -> Self {
-        Self { given, terms, chosen }
+        Self { given, terms, chosen, made: FxHashMap::default() }
+    }
+
+    pub fn of(&mut self, term: Term) -> Value {
+        if let Some(value) = self.made.get(&term) {
+            return value.clone();
+        }
+        let value = self.make(term);
+        self.made.insert(term, value.clone());
+        value
     }
 
     /// Arithmetic on unknowns is taken not to overflow.
-    pub fn of(&mut self, term: Term) -> Value {
+    fn make(&mut self, term: Term) -> Value {
         let range = self.given.conditions.range(self.terms, term);
         if let Some(exact) = range.exact() {
             return Value::known(exact as i64);

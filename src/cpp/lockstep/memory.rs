@@ -349,7 +349,7 @@ impl<'p> Run<'_, 'p> {
             // What comes from different addresses may differ.
             if self.machine.describe(access.region).memory == Memory::Global {
                 data = Value::opaque(access.region.index() as i64, &[&access.offset])
-                    .resting_on(Basis::Loaded);
+                    .with_basis(access.offset.basis().max(Basis::Loaded));
             }
             let step = self.step(at[1]);
             self.machine.read(&step, access);

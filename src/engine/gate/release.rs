@@ -1,7 +1,7 @@
 //! What stays the same about the name of a wheel or shared library from one release to the next.
 
 const WHEEL: &str = ".whl";
-const LIBRARY_EXTENSIONS: [&str; 3] = ["so", "pyd", "dll"];
+use crate::source::extension::SHARED_LIBRARIES;
 /// auditwheel puts this many digits of a hash into the names of the libraries that it bundles.
 const HASH_DIGITS: usize = 8;
 
@@ -39,7 +39,7 @@ impl Release {
         let parts: Vec<&str> = name.split('.').collect();
         let at = parts.iter().rposition(|part| !part.starts_with(|c: char| c.is_ascii_digit()))?;
         let extension = parts[at].to_lowercase();
-        if at == 0 || !LIBRARY_EXTENSIONS.contains(&&*extension) {
+        if at == 0 || !SHARED_LIBRARIES.contains(&&*extension) {
             return None;
         }
         let (stem, tags) = match &parts[..at] {

@@ -1,7 +1,6 @@
 //! Finds the suppressions that did nothing, in a run that could have needed them.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -14,11 +13,11 @@ use crate::rules::Rule;
 use crate::rules::policy::unused_suppression::{self, Evidence};
 use crate::rules::policy::{Section, unmatched_kernel};
 use crate::settings::{Settings, values};
+use crate::source::extension;
 
 /// Rules whose verdict rests on what ptxas makes of the code.
 const NEED_EXACT_FIGURES: [&str; 4] =
     ["register-spill", "low-occupancy", "registers-times-threads", "budget-exceeded"];
-const TRANSLATION_UNITS: [&str; 5] = ["cu", "c", "cc", "cpp", "cxx"];
 
 #[derive(Default)]
 pub struct Unused {
@@ -156,9 +155,9 @@ impl<'a> Run<'a> {
 
     /// What a header's lines do depends on the files that include it.
     fn has_all_users_of(&self, file: &str) -> bool {
-        let extension = Path::new(file).extension().unwrap_or_default();
-        let is_unit = TRANSLATION_UNITS.iter().any(|unit| extension.eq_ignore_ascii_case(unit));
-        is_unit || file == "-" || self.settings.covers_project
+        extension::is_among(file, &extension::TRANSLATION_UNITS)
+            || file == "-"
+            || self.settings.covers_project
     }
 
     fn kernels_by_section(&self) -> Vec<(&'a Section, Vec<&'a Kernel>)> {

@@ -4,7 +4,6 @@ mod losses;
 mod parse;
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
@@ -14,7 +13,7 @@ pub use parse::{Report, reports};
 use super::{Facts, Unread};
 use crate::figure::{Figure, Origin};
 use crate::model::{Code, Gravity, Image, Input, Kernel, Unchecked};
-use crate::source::{Location, SourceFile};
+use crate::source::{Location, SourceFile, extension};
 use crate::target::Arch;
 use crate::text::counted;
 
@@ -23,12 +22,11 @@ const QUOTING_EXTENSIONS: [&str; 7] = ["md", "rst", "html", "ipynb", "py", "rs",
 const PTX_HEADER_LINES: usize = 40;
 
 pub fn is_log(file: &SourceFile) -> bool {
-    let extension = Path::new(&**file.name()).extension().unwrap_or_default();
     let text = file.text();
     let is_ptx = || text.lines().take(PTX_HEADER_LINES).any(|line| line.starts_with(".version"));
     let holds = |words: &str| memchr::memmem::find(text.as_bytes(), words.as_bytes()).is_some();
     let lines = || text.split(['\n', '\r']);
-    !QUOTING_EXTENSIONS.iter().any(|quoting| extension.eq_ignore_ascii_case(quoting))
+    !extension::is_among(&**file.name(), &QUOTING_EXTENSIONS)
         && !is_ptx()
         && ((holds(" registers") && lines().any(parse::starts_report))
             || (holds(losses::MARK) && lines().any(losses::is_loss)))

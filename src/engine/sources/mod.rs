@@ -5,8 +5,6 @@ mod hidden;
 mod join;
 mod launch;
 
-use std::path::Path;
-
 use rustc_hash::FxHashSet;
 
 use super::{Facts, Reader, Unread};
@@ -14,35 +12,25 @@ use crate::model::host::HostFacts;
 use crate::model::{Gravity, Unchecked};
 use crate::preprocess::{lexemes, limit_reached};
 use crate::settings::Settings;
-use crate::source::SourceFile;
 use crate::source::Sources;
+use crate::source::{SourceFile, extension};
 use crate::{cpp, text};
 
 pub use crate::cpp::Unit;
 
 /// Larger files are generated data.
 const MAX_SOURCE_BYTES: usize = 16 << 20;
-const CUDA_EXTENSIONS: [&str; 2] = ["cu", "cuh"];
-const C_EXTENSIONS: [&str; 17] = [
-    "c", "cc", "cpp", "cxx", "c++", "cppm", "ixx", "h", "hh", "hpp", "hxx", "h++", "inl", "ipp",
-    "tcc", "tpp", "txx",
-];
-
-fn has_extension(name: &str, extensions: &[&str]) -> bool {
-    let extension = Path::new(name).extension().unwrap_or_default();
-    extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
-}
 
 pub fn has_cuda_extension(name: &str) -> bool {
-    has_extension(name, &CUDA_EXTENSIONS)
+    extension::is_among(name, &extension::CUDA)
 }
 
 pub fn has_source_extension(name: &str) -> bool {
-    has_cuda_extension(name) || has_extension(name, &C_EXTENSIONS)
+    has_cuda_extension(name) || extension::is_among(name, &extension::C_AND_CPP)
 }
 
 pub fn is_header(name: &str) -> bool {
-    !has_extension(name, &["cu", "c", "cc", "cpp", "cxx", "c++"])
+    !extension::is_among(name, &extension::TRANSLATION_UNITS)
 }
 
 /// By its extension, or in a stream by what only CUDA C++ has.
@@ -82,7 +70,7 @@ fn has_launch(text: &str) -> bool {
 
 pub fn read(reader: Reader, file: &SourceFile) -> Result<Facts, Unread> {
     let (name, compilation) = (file.name(), reader.settings.compilation());
-    if has_extension(name, &C_EXTENSIONS)
+    if extension::is_among(&**name, &extension::C_AND_CPP)
         && compilation.is_cuda != Some(true)
         && !uses_cuda(file.text())
     {

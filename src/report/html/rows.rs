@@ -65,7 +65,7 @@ impl<'a> Rows<'a> {
         let places: Vec<&Location> = std::iter::once(&found.location).chain(related).collect();
         let launched: Vec<&Location> =
             places.iter().filter_map(|it| self.launched.get(it)).flatten().copied().collect();
-        let tests: [&dyn Fn(&Location) -> bool; 4] = [
+        let tests: [&dyn Fn(&Location) -> bool; 5] = [
             &|defined| launched.contains(&defined),
             &|defined| defined.file == found.location.file,
             &|defined| places.iter().any(|place| place.shown().file == defined.shown().file),
@@ -73,6 +73,11 @@ impl<'a> Rows<'a> {
             &|defined| {
                 found.image.is_none()
                     && named.iter().all(|&row| self.kernels[row].location.file == defined.file)
+            },
+            // Its definition has no row, as its builds stand for it.
+            &|_| {
+                found.image.is_none()
+                    && named.iter().all(|&row| self.kernels[row].input != Input::Source)
             },
         ];
         let passing = tests.into_iter().map(|test| -> Vec<usize> {

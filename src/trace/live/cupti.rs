@@ -5,10 +5,11 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::toolchain::installations::{
+    children, named_toolkits, python_environments, site_packages, usual_toolkits,
+};
 use crate::trace::{Command, Unstarted};
 
-const TOOLKIT_VARIABLES: [&str; 5] =
-    ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CONDA_PREFIX", "VIRTUAL_ENV"];
 const TOOLKIT_FOLDERS: [&str; 4] = ["extras/CUPTI/lib64", "lib64", "lib", ""];
 const WHEEL_FOLDERS: [&str; 2] = ["nvidia/cu13/lib", "nvidia/cuda_cupti/lib"];
 
@@ -37,17 +38,13 @@ fn prefixes(program: &Path) -> impl Iterator<Item = PathBuf> {
     let above = |program: PathBuf| Some(program.parent()?.parent()?.to_owned());
     let programs = [program, Path::new("nvcc"), Path::new("python3")].map(located);
     let nvcc = programs[1].as_ref().and_then(|nvcc| nvcc.canonicalize().ok());
-    let named = TOOLKIT_VARIABLES.into_iter().filter_map(env::var_os).map(PathBuf::from);
-    let user = env::home_dir().map(|home| home.join(".local"));
-    let usual = ["/usr/local/cuda", "/opt/cuda", "/usr/local", "/usr"].map(PathBuf::from);
-    programs
-        .into_iter()
-        .chain([nvcc])
-        .flatten()
-        .filter_map(above)
-        .chain(named)
-        .chain(user)
-        .chain(usual)
+    let nearest = programs.into_iter().chain([nvcc]).flatten().filter_map(above);
+    let system = ["/usr/local", "/usr"].map(PathBuf::from);
+    nearest
+        .chain(named_toolkits())
+        .chain(python_environments())
+        .chain(usual_toolkits())
+        .chain(system)
 }
 
 fn located(program: &Path) -> Option<PathBuf> {
@@ -60,21 +57,10 @@ fn located(program: &Path) -> Option<PathBuf> {
 }
 
 fn under(prefix: &Path) -> Vec<PathBuf> {
-    let pythons = children(&prefix.join("lib"), "python3");
-    let packages = pythons
-        .iter()
-        .flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.join(name)));
+    let packages = site_packages(prefix).into_iter();
     let wheels = packages.flat_map(|packages| WHEEL_FOLDERS.map(|folder| packages.join(folder)));
     let folders = wheels.chain(TOOLKIT_FOLDERS.map(|folder| prefix.join(folder)));
     folders.filter_map(|folder| children(&folder, "libcupti.so").into_iter().next()).collect()
-}
-
-fn children(folder: &Path, prefix: &str) -> Vec<PathBuf> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let matching = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
-    let mut paths: Vec<PathBuf> = matching.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
 }
 
 #[cfg(test)]

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use crate::cli::verify::launch_shape;
 use crate::model::{Severity, name};
 use crate::report::style::{Tone, printable, sentence};
 use crate::report::table::{Column, Table};
+use crate::report::verify::human::launch_shape;
 use crate::report::{self, View};
 use crate::text::{counted, grouped, listed};
 use crate::trace::{Candidate, Launched, Refusal, Report};

@@ -1,0 +1,4 @@
+//! What `ptxlint run` found.
+
+pub mod human;
+pub mod json;

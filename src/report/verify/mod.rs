@@ -1,0 +1,4 @@
+//! What `ptxlint verify` found.
+
+pub mod human;
+pub mod json;
