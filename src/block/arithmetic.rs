@@ -588,7 +588,8 @@ fn equal(left: &Value, right: &Value, is_negated: bool) -> Value {
 
 fn less(ty: Int, left: &Value, right: &Value, is_negated: bool) -> Value {
     let (a, b) = (left.range, right.range);
-    if (ty.is_signed || a.low.min(b.low) >= 0) && (a.high < b.low || a.low >= b.high) {
+    let are_ordered = ty.is_signed || a.low.min(b.low) >= 0;
+    if are_ordered && (a.high < b.low || a.low >= b.high) {
         return Value::known(((a.high < b.low) != is_negated).into());
     }
     if left.is_known && right.is_known {
@@ -599,6 +600,10 @@ fn less(ty: Int, left: &Value, right: &Value, is_negated: bool) -> Value {
         let gap = x.wrapping_sub(y);
         let truth = if (left.is_known || is_small(x)) && (right.is_known || is_small(y)) {
             i64::from(ty.is_less(x, y))
+        } else if are_ordered && left.is_known && !(b.low..b.high).contains(&x) {
+            (x < b.low).into()
+        } else if are_ordered && right.is_known && (y <= a.low || y > a.high) {
+            (y > a.high).into()
         } else if y == 0 && !ty.is_signed {
             0
         } else if is_small(gap) {

@@ -122,6 +122,26 @@ impl Assumptions {
             Comparison::GreaterOrEqual => NATURAL,
             Comparison::Equal | Comparison::NotEqual => return false,
         };
+        // A bound that is capped, as by `min`, leaves no room for the threads past its cap.
+        let room = |low: &Value, high: &Value| {
+            let least =
+                if let Spread::Known(all) = low.spread(threads) { all.high } else { low.range.low };
+            let most = if let Spread::Known(all) = high.spread(threads) {
+                all.low
+            } else {
+                high.range.high
+            };
+            most.saturating_sub(least)
+        };
+        let has_room = match test.comparison {
+            Comparison::Less => room(&left, &right) > 0,
+            Comparison::LessOrEqual => room(&left, &right) >= 0,
+            Comparison::Greater => room(&right, &left) > 0,
+            _ => room(&right, &left) >= 0,
+        };
+        if !has_room {
+            return false;
+        }
         let mut changes = SmallVec::new();
         let mut require = |value: &Value, range| self.require(value, range, threads, &mut changes);
         let is_possible = require(&left.minus(&right), wanted)

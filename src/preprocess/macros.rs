@@ -42,6 +42,11 @@ impl Macro {
             names.extend(each.zip(0..));
             body = &body[close + 1..];
         }
+        // nvcc takes `#define UNROLL #pragma unroll`, and such a pragma changes no meaning.
+        if matches!(body, [hash, word, ..] if hash.is("#") && word.is("pragma") && !names.contains_key(&word.text))
+        {
+            body = &[];
+        }
         let body: Vec<_> = body.iter().map(|it| (*it, names.get(&it.text).copied())).collect();
         let mut hasher = Xxh3::new();
         (parameters, is_variadic).hash(&mut hasher);

@@ -206,8 +206,15 @@ impl Terms {
     pub fn withdraw_inputs(&mut self, term: Term) {
         for symbol in self.symbols(&[term]) {
             if self.source(symbol) == Some(Source::Input) {
-                self.entries[symbol.0 as usize].node = Node::Symbol(Source::Unknown);
+                self.withdraw(symbol);
             }
+        }
+    }
+
+    /// No witness may choose this symbol.
+    pub fn withdraw(&mut self, symbol: Term) {
+        if self.source(symbol).is_some() {
+            self.entries[symbol.0 as usize].node = Node::Symbol(Source::Unknown);
         }
     }
 

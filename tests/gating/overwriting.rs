@@ -1,6 +1,6 @@
 //! `--output` replaces an earlier result with a later one, and nothing else.
 
-use crate::common::{self, folder_with};
+use crate::common::folder_with;
 use crate::*;
 
 #[track_caller]

@@ -190,8 +190,9 @@ impl Search<'_> {
                 return self.confirm(trial, block, &others.copied().collect::<Vec<_>>(), usual);
             }
         }
-        match (small.iter().max_by_key(|&&block| volume(block)), idle, refused.first()) {
-            (Some(&block), ..) => self.only(block, Mistake::Unwritten),
+        small.sort_by_key(|&block| volume(block));
+        match (small.split_last(), idle, refused.first()) {
+            (Some((&block, smaller)), ..) => self.unwritten_by_all(block, smaller),
             (_, Some(is_checked), _) => Verdict { faults: Vec::new(), is_checked },
             // It may be meant for less than a warp, so an overrun stands only if one thread makes it.
             (.., Some(&block)) if !self.only([1; 3], Mistake::Overrun).faults.is_empty() => {
@@ -199,6 +200,23 @@ impl Search<'_> {
             }
             _ => Verdict::default(),
         }
+    }
+
+    /// What the largest block leaves unwritten. A block with rows may have a shape that was not
+    /// tried, so the next largest must leave the same cells.
+    fn unwritten_by_all(&mut self, largest: [u32; 3], smaller: &[[u32; 3]]) -> Verdict {
+        const ALSO_TRIED: usize = 3;
+        let mut verdict = self.only(largest, Mistake::Unwritten);
+        let has_rows =
+            self.outline.usual.iter().any(|block| block.iter().filter(|it| **it > 1).count() > 1);
+        let offset = |fault: &ThreadFault| fault.place.as_ref().map(|it| it.offset);
+        for &block in smaller.iter().rev().take(if has_rows { ALSO_TRIED } else { 0 }) {
+            let others = self.only(block, Mistake::Unwritten).faults;
+            verdict.faults.retain(|fault| {
+                others.iter().any(|other| is_same(other, fault) && offset(other) == offset(fault))
+            });
+        }
+        verdict
     }
 
     /// The faults of one kind that a block shows.

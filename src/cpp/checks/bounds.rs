@@ -314,8 +314,13 @@ fn surplus_thread<'p>(
         && on_whole_blocks(grid)
             .zip(on_whole_blocks(count))
             .is_some_and(|(grid, count)| grid * block > count && count % block == 0);
-    if may_be_one_more {
-        problem.clone().with_fixed(|symbol| wanted(symbol, elements + 1)).near(|_| 0)?;
+    let reaches =
+        |thread| problem.clone().with_fixed(|symbol| wanted(symbol, thread)).near(|_| 0).is_some();
+    let first = elements + i128::from(may_be_one_more);
+    // A guard that is not just off by one is for some other size than the count.
+    let is_guarded = guards.iter().any(|it| terms.symbols_of(*it).contains(&indices[0]));
+    if !reaches(first) || size == Term::ZERO && is_guarded && reaches(first + 1) {
+        return None;
     }
     Some((problem.with_fixed(|symbol| wanted(symbol, elements)).near(|_| 0)?, count))
 }
@@ -365,10 +370,16 @@ fn implied_bytes(
         [thread.thread_index[0], thread.block_index[0]].contains(it)
             || evaluator.range(*it).exact().is_some()
     };
-    // Rows that are as long as the count leave no room either. Longer ones may.
+    // Rows that are as long as the count leave no room either, unless a guard knows of them.
     let counts_rows = |index: &Term| {
         let next = |symbol| Some(values.get(symbol)? + i128::from(symbol == *index));
-        terms.source(*index) == Some(Source::Index)
+        let is_guarded = evaluator.state.conditions.iter().any(|condition| {
+            [*index, thread.block_index[0]]
+                .iter()
+                .all(|it| terms.symbols_of(condition).contains(it))
+        });
+        !is_guarded
+            && terms.source(*index) == Some(Source::Index)
             && terms.evaluate(access.pointer.offset, &next) == Some(2 * bytes)
     };
     let is_unpadded = terms

@@ -15,6 +15,8 @@ use crate::source::Location;
 
 /// Other places that a note lists.
 const MAX_LISTED: usize = 40;
+/// More warnings of one kind in a file are a habit, which one warning tells of.
+const MAX_APART: usize = 3;
 
 /// Whether one entry point takes a precaution.
 pub struct Conduct {
@@ -130,6 +132,7 @@ pub fn judge(all: &[Conduct]) -> Vec<Fault> {
         all.iter().filter(|it| it.is_taken).map(|it| (it.precaution, &it.call.location)).collect();
     let (mut faults, mut common) =
         (Vec::new(), BTreeMap::<Precaution, BTreeMap<&Location, &Conduct>>::new());
+    let mut shown = BTreeMap::<_, BTreeMap<&Location, (&Conduct, Location)>>::new();
     for ((precaution, _), siblings) in by_file {
         let entries = |is_taken| {
             siblings
@@ -146,7 +149,14 @@ pub fn judge(all: &[Conduct]) -> Vec<Fault> {
             siblings.into_iter().filter(|it| !taken.contains(&(precaution, &it.call.location)))
         {
             match conduct.example.clone().or(sibling.clone()) {
-                Some(sibling) => faults.push(fault(conduct, Some(sibling), Vec::new())),
+                Some(sibling) => {
+                    let place = &conduct.call.location;
+                    shown
+                        .entry((precaution, &place.file))
+                        .or_default()
+                        .entry(place)
+                        .or_insert((conduct, sibling));
+                }
                 None => {
                     _ = common
                         .entry(precaution)
@@ -154,6 +164,14 @@ pub fn judge(all: &[Conduct]) -> Vec<Fault> {
                         .insert(&conduct.call.location, conduct)
                 }
             }
+        }
+    }
+    for places in shown.into_values() {
+        let (apart, listed) =
+            if places.len() > MAX_APART { (1, MAX_LISTED) } else { (MAX_APART, 0) };
+        for (conduct, sibling) in places.values().take(apart) {
+            let others = places.keys().skip(1).take(listed).map(|it| (*it).clone()).collect();
+            faults.push(fault(conduct, Some(sibling.clone()), others));
         }
     }
     for places in common.into_values() {

@@ -1,5 +1,6 @@
 //! Records each launch for the rules, with the inputs for which the code's own caps refuse it.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -200,12 +201,10 @@ impl Launches {
 
     /// Where the program launches otherwise if the GPU refuses, the refusal is no fault.
     pub fn finish(self, watch: &mut Watch) {
+        let taken: LazyCell<FxHashSet<Term>, _> =
+            LazyCell::new(|| self.paths.iter().flat_map(|path| path.iter()).collect());
         for (mut site, refusals) in self.agreed {
-            if self
-                .paths
-                .iter()
-                .any(|path| path.iter().any(|condition| refusals.contains(&condition)))
-            {
+            if refusals.iter().any(|condition| taken.contains(condition)) {
                 (
                     site.launch.shared_opt_in,
                     site.launch.dynamic_shared.value,

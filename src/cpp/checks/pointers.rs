@@ -140,6 +140,9 @@ impl Pointers {
         {
             return None;
         }
+        if place.ty.class().is_some_and(|class| evaluator.sema.layout(class).is_empty) {
+            return None;
+        }
         if evaluator.thread.is_some() {
             // An object of a class that is out of view may be empty, as a functor is.
             if place.ty.is_unknown()

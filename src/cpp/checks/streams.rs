@@ -90,13 +90,15 @@ impl Streams {
                 } else {
                     place.ty.pointee().unwrap_or(place.ty)
                 };
+                // An object of a class that is out of view may be an atomic, which is meant to be shared.
+                if ty.is_volatile || ty.is_unknown() {
+                    return;
+                }
                 let (bytes, is_write) = (evaluator.sema.size_of(ty).bytes, stored.is_some());
                 let touch = Touch { pointer: evaluator.describe(pointer, None), bytes, is_write };
                 let call =
                     || evaluator.call_named(if is_write { "write" } else { "read" }, place.at);
-                if let Some(fault) =
-                    evaluator.state.machine.host_touches(&touch, call).filter(|_| !ty.is_volatile)
-                {
+                if let Some(fault) = evaluator.state.machine.host_touches(&touch, call) {
                     watch.report(fault, evaluator);
                 }
             }

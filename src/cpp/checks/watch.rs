@@ -5,7 +5,7 @@ use crate::cpp::eval::{BlockId, Evaluator, Launched, Pointer, Sizes, Start, Valu
 use crate::cpp::sema::Instance;
 use crate::cpp::sema::ir::Node;
 use crate::cpp::syntax::ast::FunctionKind;
-use crate::model::host::{Call, Fault, Space};
+use crate::model::host::{Call, Fault, FaultKind, Space};
 use crate::model::{
     Action, Actor, Grounds, Memory, Mistake, Place, Region, Shape, ThreadCheck, ThreadFault, Trace,
 };
@@ -57,6 +57,14 @@ pub enum Reach {
 impl<'p> Watch<'_, 'p> {
     pub fn report(&mut self, mut fault: Fault, evaluator: &Evaluator<'_, 'p>) {
         fault.is_certain &= !evaluator.repetition.is_speculative;
+        // A program may do its captures only once this path is no longer taken, as after tuning.
+        if matches!(fault.kind, FaultKind::InCapture { .. }) {
+            fault.is_certain &= !evaluator
+                .state
+                .conditions
+                .iter()
+                .any(|it| evaluator.terms.depends_on(it, Source::Unknown));
+        }
         if self.start == Start::MainWithoutArguments {
             fault.witness.get_or_insert(findings::WITHOUT_ARGUMENTS.into());
         }

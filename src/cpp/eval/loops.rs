@@ -279,6 +279,15 @@ impl<'p> Evaluator<'_, 'p> {
         self.skip(&inductions, round);
         if !repeated.tests_last || self.thread.is_none() {
             let condition = self.loop_condition(repeated);
+            // `i != end` holds again in the rounds past the last.
+            if trips.is_none()
+                && matches!(
+                    self.terms.node(condition),
+                    crate::symbolic::Node::Apply(Op::NotEqual, ..)
+                )
+            {
+                self.terms.withdraw(round);
+            }
             self.assume(condition);
         }
         self.run_round(repeated, exits);

@@ -30,6 +30,7 @@ pub struct Global<'p> {
     /// For a constant that took long to compute: its integers, by the bytes that they fill.
     pub table: std::cell::OnceCell<Vec<(std::ops::Range<i64>, i128)>>,
     contents: Lazy<(Type<'p>, Option<Body<'p>>)>,
+    written_type: Lazy<Type<'p>>,
     constant: Lazy<Option<i128>>,
 }
 
@@ -122,6 +123,7 @@ impl<'p> Sema<'p> {
             is_local,
             contents: Lazy::default(),
             table: Default::default(),
+            written_type: Lazy::default(),
             constant: Lazy::default(),
         })
     }
@@ -137,7 +139,11 @@ impl<'p> Sema<'p> {
     pub fn type_of_global(&self, global: &'p Global<'p>) -> Type<'p> {
         let declaration = global.declaration;
         if !declaration.ty.is_deduced() {
-            let ty = self.resolve_type(&declaration.ty, global.scope);
+            // Its type may name the variable itself.
+            let written = global
+                .written_type
+                .get_or_make(|| self.resolve_type(&declaration.ty, global.scope));
+            let Some(&ty) = written else { return self.basic.unknown };
             let is_open =
                 matches!(ty.kind(), TypeKind::Array(_, Extent::Unknown)) || ty.is_unknown();
             if !is_open || matches!(declaration.initializer, ast::Initializer::None) {

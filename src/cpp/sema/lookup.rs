@@ -5,7 +5,7 @@
 use super::index::{NamespaceId, ViewId};
 use super::scope::ScopeKind;
 use super::{Argument, Class, Entity, Scope, Sema, Type, TypeKind};
-use crate::cpp::syntax::ast::{Flags, Item, Name, Path, Root, Segment};
+use crate::cpp::syntax::ast::{self, Flags, Item, Name, Path, Root, Segment};
 use crate::cpp::syntax::{NameKind, Names};
 
 /// A declaration, with the scope in which it stands.
@@ -313,7 +313,13 @@ impl<'p> Sema<'p> {
         });
         // A project's own declaration replaces a model's, except that functions overload each other.
         let is_function = |item: &Item| matches!(item, Item::Function(_) | Item::Using(_));
-        if declared.iter().any(|it| !it.1.part.is_library && !matches!(it.0, Item::Using(_))) {
+        let only_renames = |item: &Item| match item {
+            Item::Alias(it) => {
+                matches!(&it.ty, ast::Type::Named(path) if path.last.name == name && path.last.arguments.is_none())
+            }
+            _ => matches!(item, Item::Using(_)),
+        };
+        if declared.iter().any(|it| !it.1.part.is_library && !only_renames(it.0)) {
             let has_function = declared.iter().any(|it| !it.1.part.is_library && is_function(it.0));
             let is_whole = |item: &Item| !matches!(item, Item::Record(it) if it.members.is_none());
             if declared.iter().any(|it| !it.1.part.is_library && is_whole(it.0)) {

@@ -40,7 +40,7 @@ pub use index::{Declaration, Index, ViewId};
 pub use layout::{FieldKind, POINTER_BYTES, Size};
 pub use scope::{Entity, Loc, Scope};
 pub use template::Template;
-pub use types::{Argument, Extent, Identity, Type, TypeKind, identity_of};
+pub use types::{Argument, Extent, Identity, Type, TypeKind, flattened, identity_of};
 
 use crate::cpp::syntax::ast::{Name, special};
 use index::NamespaceId;

@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::reach::Reach;
 use super::sema::ir::{Body, ExprKind, Node, Stmt};
-use super::sema::{Identity, Instance, Loc, Sema, Storage, identity_of};
+use super::sema::{Argument, Identity, Instance, Loc, Sema, Storage, Type, flattened, identity_of};
 use super::summary::destructors;
 use super::syntax::ast::Name;
 use crate::figure::{Figure, Origin};
@@ -240,6 +240,15 @@ impl<'p> Walk<'_, 'p> {
     }
 
     fn note_recursion(&mut self, call: Node<'p>, callee: &'p Instance<'p>, body: &'p Body<'p>) {
+        // Instances whose arguments are not known may be different functions.
+        let mut cycle =
+            self.open.iter().map(|open| open.0).skip_while(|it| it.identity != callee.identity);
+        let is_unknown = |it: &Argument| {
+            matches!(it, Argument::Unknown) || it.ty().is_some_and(Type::is_unknown)
+        };
+        if cycle.any(|it| flattened(it.arguments).any(is_unknown)) {
+            return;
+        }
         let is_direct = self.open.last().is_some_and(|open| open.0.identity == callee.identity);
         let bytes = if is_direct { stack::bytes_per_level(self.sema, body) } else { 0 };
         let recursion =

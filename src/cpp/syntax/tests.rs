@@ -17,6 +17,8 @@ fn declarations_that_the_grammar_lacks_are_read() {
         "API_EXPORT int f(int) NO_THROW;",
         "struct ALIGNED(16) A final : B { A() noexcept : B{1} {} explicit operator bool() const; };",
         "template __global__ void k<float, 4>(float *);",
+        "__device__ void f(int) = delete;",
+        "TEST(Gemm, 64x64) { f(); }",
     ] {
         assert_eq!(unparsed_declarations(text), 0, "{text}");
     }
@@ -34,6 +36,7 @@ fn statements_that_the_grammar_lacks_are_read() {
         "printf(\"%\" PRId64, unsigned(a));",
         "switch (0) case 0: default: if (a) ; else b++;",
         "k << <1, 2 >> > (a);",
+        "operator++(); return operator[](a - 1);",
     ] {
         assert!(is_whole(statements), "{statements}");
     }

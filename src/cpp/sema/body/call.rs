@@ -468,7 +468,7 @@ impl<'p> Builder<'_, 'p> {
             self.scope.view,
             Wanted::Types,
         ) {
-            Some(Entity::Type(ty)) if sizes.len() >= 2 => ty,
+            Some(Entity::Type(ty)) if sizes.len() >= 2 && ty.class().is_some() => ty,
             _ => return self.unknown_call(None, given, sema.basic.void, at),
         };
         let (kernel, arguments) = match self.kernel_named(named, &given) {

@@ -42,6 +42,7 @@ pub fn declaration(
         return Declared::Items(Vec::new());
     }
     let inner = TokenRange { start: range.start + u32::from(is_instantiation), ..range };
+    let pieces = if class.is_some() { vec![inner] } else { readable_pieces(tokens, inner) };
     let is_ended = matches!(tokens.before(range.end as usize), ";" | "}");
     let (before, after) = match (class, is_ended) {
         (Some(_), true) => ("struct x {", "} ;"),
@@ -49,7 +50,7 @@ pub fn declaration(
         (None, true) => ("", ""),
         (None, false) => ("", ";"),
     };
-    let words = Writer::new(tokens, Context::Declaration, &NoNames).write(before, &[inner], after);
+    let words = Writer::new(tokens, Context::Declaration, &NoNames).write(before, &pieces, after);
     let Some(tree) = grammar::parse(&words.text) else { return Declared::Unparsed };
     let mut lower = Lower { tokens, words, names: &NoNames, depth, class };
     let root = tree.root_node();
@@ -86,6 +87,21 @@ pub fn declaration(
         items = each.collect();
     }
     Declared::Items(items)
+}
+
+/// A declaration outside any class, without what the grammar cannot take and nothing needs.
+fn readable_pieces(tokens: &Tokens, range: TokenRange) -> Vec<TokenRange> {
+    let (start, end) = (range.start as usize, range.end as usize);
+    let around = |from, to| vec![TokenRange::new(start, from), TokenRange::new(to, end)];
+    let after_call = tokens.after_parentheses(start + 1);
+    if tokens.is_identifier(start) && after_call > start + 1 && tokens.text(after_call) == "{" {
+        // `TEST(suite, 64x64) {`: a macro's arguments may be anything.
+        around(start + 2, after_call - 1)
+    } else if end > start + 3 && [3, 2].map(|back| tokens.text(end - back)) == ["=", "delete"] {
+        around(end - 3, end - 1)
+    } else {
+        vec![range]
+    }
 }
 
 /// Tries the code as it stands, then without its inner blocks, then with its slips mended.

@@ -411,6 +411,14 @@ impl<'a> Writer<'a> {
                 self.put("x", at);
                 return end;
             }
+            // The grammar calls an operator by name only on an object.
+            "operator"
+                if self.context != Context::Declaration
+                    && matches!(self.last, "" | ";" | "{" | "}" | "(" | "," | "=" | "return") =>
+            {
+                ["this", "->"].into_iter().for_each(|word| self.make(word, at));
+                self.put("operator", at);
+            }
             // The grammar misreads a qualified member, which means the same without `this->`.
             "this" if next == "->" && self.end_of_qualified_member(at + 2).is_some() => {
                 return at + 2;
