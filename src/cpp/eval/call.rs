@@ -253,7 +253,8 @@ impl<'p> Evaluator<'_, 'p> {
         if !is_cut_short {
             return result;
         }
-        if !(is_quiet && is_idle) && !self.is_out_of_steps() {
+        let matters = !is_quiet || !is_idle;
+        if matters && !self.is_out_of_steps() {
             self.emit(Event::OutOfSteps { function: callee });
         }
         (self.state, self.departures) = (before, departures);
