@@ -81,6 +81,11 @@ fn analyse_all(units: &[&Unit], request: Request) -> Analysis {
         all.iter().flat_map(|it| &it.visited).copied().collect()
     };
 
+    let may_start = |candidate: &&Candidate| {
+        let file = candidate.declaration.part.file(candidate.function.name.at.start);
+        !request.starts_in_own_code || units.iter().any(|unit| unit.name == *file.name())
+    };
+
     let mains = program
         .schedule
         .candidates
@@ -99,7 +104,8 @@ fn analyse_all(units: &[&Unit], request: Request) -> Analysis {
         .map(Task::Instantiate)
         .collect::<Vec<_>>();
     for round in 0..=MAX_ROUNDS {
-        let pending = program.schedule.pending(&visited(&all));
+        let mut pending = program.schedule.pending(&visited(&all));
+        pending.retain(may_start);
         let mut tasks = std::mem::take(&mut instantiations);
         let is_first = round == 0 && !tasks.is_empty();
         let is_template = |it: &&Candidate| {
@@ -119,7 +125,11 @@ fn analyse_all(units: &[&Unit], request: Request) -> Analysis {
     let done = visited(&all);
     let kernels =
         program.schedule.candidates.iter().filter(|it| it.is_kernel() && !done.contains(&it.key));
-    failed.extend(program.perform(kernels.map(Task::Run).collect(), &mut all, &mut spent));
+    failed.extend(program.perform(
+        kernels.filter(may_start).map(Task::Run).collect(),
+        &mut all,
+        &mut spent,
+    ));
 
     let hosted = program
         .schedule

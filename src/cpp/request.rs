@@ -11,6 +11,8 @@ pub struct Request<'r> {
     /// For a kernel that the source does not launch.
     pub launch_of: &'r (dyn Fn(&Kernel) -> StatedLaunch + Sync),
     pub is_abandoned: IsAbandoned<'r>,
+    /// Included code is run only as far as the files' own code leads to it.
+    pub starts_in_own_code: bool,
 }
 
 #[derive(Default)]

@@ -13,6 +13,7 @@ use super::document::{Document, Documents, canonical_name};
 use super::findings::{Finding, Translator};
 use super::positions::Encoding;
 use super::stamp::Watched;
+use crate::engine::sources::Unit;
 use crate::engine::{self, Facts, Outcome};
 use crate::model::{Diagnostic, LineScope, Severity};
 use crate::settings::{Invalid, Overrides, Settings, config};
@@ -42,6 +43,8 @@ pub struct Analysis {
     /// The files that it used, each with the revision of its buffer if it was open.
     pub used: BTreeMap<Arc<str>, Option<u64>>,
     pub watched: Watched,
+    /// Held so that the next check need not parse the same headers again.
+    units: Vec<Unit>,
 }
 
 impl Analysis {
@@ -72,6 +75,7 @@ impl Job {
             built: Vec::new(),
             used: BTreeMap::new(),
             watched: Watched::default(),
+            units: Vec::new(),
         };
         if catch_unwind(AssertUnwindSafe(|| self.check(&mut analysis, &files))).is_err() {
             let reason =
@@ -105,6 +109,7 @@ impl Job {
             analysis.built = self.builds.iter().map(load).collect();
             let entry = Entry::new(Path::new(&**document.name()), false);
             let own = workspace::read(&entry, &settings, files);
+            analysis.units.clone_from(&own.units);
             let built = analysis.built.iter().map(|built| Facts::clone(&built.facts));
             let facts = std::iter::once(own).chain(built).collect();
             analysis.outcome = engine::judge_adjusted(facts, &settings, files, |outcome| {
@@ -127,6 +132,7 @@ impl Job {
         let overrides = Overrides {
             detail: !self.document.is_source(),
             lines: LineScope::Source,
+            starts_in_own_code: true,
             ..Overrides::default()
         };
         let configured = self.place().map(|path| workspace::config::settings_for(path, &overrides));

@@ -78,6 +78,7 @@ pub struct Overrides {
     pub exact: Option<Exact>,
     pub detail: bool,
     pub lines: LineScope,
+    pub starts_in_own_code: bool,
     /// Apply `exclude` to the paths that are named too.
     pub force_exclude: bool,
     /// Use no baseline, though the configuration names one.
@@ -107,6 +108,7 @@ impl Settings {
             exact: overrides.exact.clone(),
             detail: overrides.detail,
             lines: overrides.lines,
+            starts_in_own_code: overrides.starts_in_own_code,
             working_folder,
             ..Self::default()
         }

@@ -38,6 +38,8 @@ pub struct Settings {
     pub detail: bool,
     /// Which kernels keep what each line costs.
     pub lines: LineScope,
+    /// Included code is run only as far as the files' own code leads to it, as in an editor.
+    pub starts_in_own_code: bool,
     /// From `--kernel`; with none, every kernel is checked.
     pub kernels: Vec<Pattern>,
     /// The `ptxlint.toml` that these are under.

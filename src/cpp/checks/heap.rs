@@ -35,6 +35,8 @@ struct Request {
 #[derive(Default)]
 pub struct Heap {
     requests: Vec<Request>,
+    /// Those of earlier launches whose results nothing has tested.
+    untested: Vec<Request>,
     /// How pointers to each block reached the host.
     routes: FxHashMap<u64, Vec<Label>>,
 }
@@ -46,6 +48,10 @@ impl Heap {
         evaluator: &mut Evaluator<'_, 'p>,
         watch: &mut Watch<'_, 'p>,
     ) {
+        // The host may learn of a failure from anything that it copies.
+        if matches!(event, Event::Transfer { .. }) {
+            self.untested.clear();
+        }
         match *event {
             Event::HeapAllocation { block, bytes, succeeds } => {
                 let Some(thread) = &evaluator.thread else { return };
@@ -82,11 +88,12 @@ impl Heap {
                     }
                 }
             }
-            _ if self.requests.is_empty() => {}
+            _ if self.requests.is_empty() && self.untested.is_empty() => {}
             Event::Branch { condition } => {
                 let tested = evaluator.terms.symbols(&[condition]);
                 self.requests
                     .iter_mut()
+                    .chain(&mut self.untested)
                     .for_each(|it| it.is_tested |= tested.contains(&it.succeeds));
             }
             Event::Trap => {
@@ -108,7 +115,7 @@ impl Heap {
             }
             Event::KernelEnd(launched) if evaluator.thread.is_none() => {
                 self.check_size(launched, evaluator, watch);
-                self.requests.clear();
+                self.untested.extend(self.requests.drain(..).filter(|it| !it.is_tested));
             }
             _ => {}
         }
@@ -142,9 +149,13 @@ impl Heap {
         evaluator: &mut Evaluator<'_, 'p>,
         watch: &mut Watch<'_, 'p>,
     ) {
-        if let Value::Choice(choice) = evaluator.settled(address)
-            && let Some(request) =
-                self.requests.iter_mut().find(|it| it.succeeds == choice.condition && !it.is_tested)
+        if evaluator.thread.is_some()
+            && let Value::Choice(choice) = evaluator.settled(address)
+            && let Some(request) = self
+                .requests
+                .iter_mut()
+                .chain(&mut self.untested)
+                .find(|it| it.succeeds == choice.condition && !it.is_tested)
         {
             (request.is_tested, request.is_fatal) = (true, true);
             let found = UncheckedAllocation {

@@ -213,7 +213,14 @@ impl<'p> Sema<'p> {
             {
                 Match::Yes
             }
-            ExprKind::Overloads { .. } => deduction.give_up(Argument::Type(pattern)),
+            ExprKind::Overloads { set, explicit } => {
+                match self.resolve_address(self.overloads(set), *explicit, None) {
+                    Some(only) => {
+                        deduction.call_argument(pattern, self.type_of_function(only), true)
+                    }
+                    None => deduction.give_up(Argument::Type(pattern)),
+                }
+            }
             ExprKind::List(elements) => {
                 match (pattern.without_reference().kind(), elements.first()) {
                     (

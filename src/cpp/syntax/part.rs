@@ -4,6 +4,8 @@
 use std::hash::Hasher;
 use std::sync::{Arc, LazyLock};
 
+use rayon::prelude::*;
+
 use super::ast::{Item, TokenRange};
 use super::declarations;
 use super::tokens::Tokens;
@@ -51,11 +53,11 @@ pub fn parts(pieces: &[Arc<Piece>]) -> Vec<Arc<Part>> {
             open.iter().all(|is_namespace| *is_namespace) && ends_declaration(piece, next)
         });
         if is_end {
-            parts.push(Part::shared(&pieces[start..=index]));
+            parts.push(&pieces[start..=index]);
             start = index + 1;
         }
     }
-    parts
+    parts.into_par_iter().map(Part::shared).collect()
 }
 
 fn opens_namespace(before: &[Token]) -> bool {

@@ -124,6 +124,7 @@ fn analyse_together(facts: &mut Facts, settings: &Settings, sources: &dyn Source
         inputs: &settings.rules.inputs,
         launch_of: &|kernel| launch::of(settings, kernel),
         is_abandoned: &|| sources.is_abandoned(),
+        starts_in_own_code: settings.starts_in_own_code,
     };
     let mut analysis = cpp::analyse(&units, request);
     facts.unchecked.extend(hidden::listed(&units));
