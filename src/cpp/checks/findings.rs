@@ -63,6 +63,8 @@ pub struct Findings {
     pub has_branched: bool,
     /// How often a witness has been searched for at each place.
     pub(super) searches: FxHashMap<(usize, crate::cpp::syntax::ast::TokenRange), u8>,
+    /// The functions that were run to their end, or as a start.
+    finished: FxHashSet<FunctionKey>,
     entered: FxHashSet<crate::cpp::sema::Identity>,
     known_faults: FxHashMap<Location, Vec<usize>>,
     known_launches: FxHashMap<(Option<Location>, Arc<str>), Vec<usize>>,
@@ -85,6 +87,21 @@ impl Findings {
                     || evaluator.may_reach_cuda(function);
                 if let Some(at) = body.unparsed.filter(|_| matters) {
                     self.gaps.insert((at.location(), Gap::Unparsed { function: function.name() }));
+                }
+            }
+            Event::Return { function, .. }
+                if evaluator.thread.is_none() && !function.is_library() =>
+            {
+                self.finished.extend(evaluator.effort.key_of(evaluator.sema, function));
+            }
+            // It is run again as a start, or those that it calls would be run without its checks.
+            Event::Unfinished { function } if evaluator.thread.is_none() => {
+                let Some(key) = evaluator.effort.key_of(evaluator.sema, function) else { return };
+                if evaluator.frames.len() == 1 {
+                    self.finished.insert(key);
+                } else if !self.finished.contains(&key) {
+                    self.visited.remove(&key);
+                    self.entered.remove(&function.identity);
                 }
             }
             Event::OutOfSteps { function } => self.give_up(evaluator.sema, function),

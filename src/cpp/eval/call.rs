@@ -259,7 +259,7 @@ impl<'p> Evaluator<'_, 'p> {
         }
         (self.state, self.departures) = (before, departures);
         self.state.is_dead |= self.is_out_of_steps();
-        if !is_idle {
+        if !is_idle || self.may_reach_cuda(callee) {
             self.state.machine.doubt_everything();
         }
         self.unseen_call(Some(callee), site)
@@ -326,6 +326,12 @@ impl<'p> Evaluator<'_, 'p> {
             it.emit(Event::Leave);
         });
         self.open_calls.entry(callee.identity).and_modify(|count| *count -= 1);
+        if self.is_out_of_steps()
+            && let Some(observer) = self.observer.take()
+        {
+            observer.observe(&Event::Unfinished { function: callee }, self);
+            self.observer = Some(observer);
+        }
         self.emit(Event::Return { function: callee, kept: [&result, &kept[0], &kept[1]] });
         if matches!(result, Value::Unset) && !body.result.is_aggregate() && !body.result.is_void() {
             self.unknown(body.result)

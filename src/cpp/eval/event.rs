@@ -39,6 +39,10 @@ pub enum Event<'e, 'p> {
         depth: u64,
         is_certain: bool,
     },
+    /// The steps ran out in it, or in a call around it. No path goes on from here.
+    Unfinished {
+        function: &'p Instance<'p>,
+    },
     OutOfSteps {
         function: &'p Instance<'p>,
     },

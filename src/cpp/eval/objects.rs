@@ -287,8 +287,9 @@ impl<'p> Evaluator<'_, 'p> {
         }
         self.blocks.globals.insert(global.identity, named);
         let is_shared = matches!(space, Space::Shared | Space::DynamicShared);
-        let is_unknown =
-            is_shared || global.is_external() || self.are_globals_stale && !ty.is_const;
+        let is_unknown = is_shared
+            || global.is_external()
+            || self.are_globals_stale && (!ty.is_const || global.is_local);
         let fill = if is_unknown { self.unknown_fill() } else { Fill::Zero };
         self.block_mut(id).initial = Rc::new(Contents::filled(fill));
         if !is_unknown && !global.is_local {

@@ -123,6 +123,7 @@ impl<'s, 'p> Evaluator<'s, 'p> {
     ) -> Option<i128> {
         let mut evaluator = Self::new(context, Machine::new(), None, node.at);
         evaluator.deadlines.hard = CONSTANT_STEPS;
+        evaluator.are_globals_stale = true;
         // The body that holds it is still being built, so it is not known which need no memory.
         let locals = context.sema.in_memory(node, locals);
         let mut value = Value::Unset;

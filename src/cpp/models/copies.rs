@@ -357,7 +357,10 @@ fn symbol<'p>(
         }
         _ => None,
     };
-    if let Some(misuse) = misuse {
+    // A constant has become its value, whatever its variable was.
+    let is_folded =
+        matches!(node.kind, ExprKind::Temporary { value, .. } if value.integer().is_some());
+    if let Some(misuse) = misuse.filter(|_| !is_folded) {
         let written = evaluator.quote(node).unwrap_or_else(|| "the argument".into());
         let fault = Fault::new(&call.step(evaluator), FaultKind::Symbol { misuse, written });
         report(evaluator, &[], Some(fault));

@@ -14,7 +14,9 @@ template <class A, class B, class C, class S> void curand_init(A seed, B sequenc
 }
 template <class A, class B, class S> void curand_init(A directions, B offset, S *state);
 
-#define __DRAW(T, name) template <class S, class... A> T name(S *state, A...) { __draw(state); return __data<T>(); }
+// Threads with the same state draw the same number.
+template <class T> T __random(unsigned word);
+#define __DRAW(T, name) template <class S, class... A> T name(S *state, A...) { __draw(state); return __random<T>(*(unsigned *)state); }
 __DRAW(unsigned, curand) __DRAW(uint4, curand4) __DRAW(unsigned, curand_poisson)
 __DRAW(float, curand_uniform) __DRAW(float, curand_normal) __DRAW(float, curand_log_normal)
 __DRAW(double, curand_uniform_double) __DRAW(double, curand_normal_double)
