@@ -1,6 +1,9 @@
 //! Each thread's own structs and arrays, and the variables whose addresses are taken.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
 
 use super::Run;
 use super::control::Chooser;
@@ -48,7 +51,7 @@ pub struct Objects<'p> {
     all: Vec<(Option<&'p Local<'p>>, Shared<'p>)>,
     empty: Shared<'p>,
     /// Those that a pointer which is not followed may lead to.
-    lost: Vec<ObjectId>,
+    lost: BTreeSet<ObjectId>,
 }
 
 impl<'p> Objects<'p> {
@@ -189,14 +192,10 @@ impl<'p> Run<'_, 'p> {
     /// The objects that the values lead to.
     pub(super) fn reachable(&self, roots: &[Lanes<'p>]) -> Vec<ObjectId> {
         let object = |lanes: &Lanes| if let Lanes::Own(id, _) = lanes { Some(*id) } else { None };
-        let (mut all, mut next) = (Vec::new(), 0);
+        let (mut all, mut seen, mut next) = (Vec::new(), FxHashSet::default(), 0);
         let mut found: Vec<ObjectId> = roots.iter().filter_map(object).collect();
         loop {
-            for id in found {
-                if !all.contains(&id) {
-                    all.push(id);
-                }
-            }
+            all.extend(found.into_iter().filter(|id| seen.insert(*id)));
             let Some(&id) = all.get(next) else { return all };
             next += 1;
             found = self.contents(id).cells.iter().filter_map(|cell| object(&cell.value)).collect();
@@ -206,6 +205,7 @@ impl<'p> Run<'_, 'p> {
     /// Code that is not followed may have written to all that these lead to.
     pub(super) fn forget_reachable(&mut self, roots: &[Lanes<'p>]) {
         for id in self.reachable(roots) {
+            self.steps += 16;
             if self.objects.local(id).is_none_or(|local| !local.ty.is_const)
                 && self.state.memory.contains_key(&id)
             {
@@ -215,10 +215,8 @@ impl<'p> Run<'_, 'p> {
     }
 
     pub(super) fn lose_sight(&mut self, pointer: &Lanes<'p>) {
-        if let Lanes::Own(id, _) = pointer
-            && !self.objects.lost.contains(id)
-        {
-            self.objects.lost.push(*id);
+        if let Lanes::Own(id, _) = pointer {
+            self.objects.lost.insert(*id);
         }
     }
 
