@@ -83,7 +83,12 @@ impl Part {
         static IN_USE: LazyLock<Memo<u128, Part>> = LazyLock::new(Memo::default);
         let mut hasher = xxhash_rust::xxh3::Xxh3::new();
         pieces.iter().for_each(|piece| hasher.write_u128(piece.fingerprint));
-        IN_USE.get_or_make(hasher.digest128(), || Self::parse(pieces))
+        let part = IN_USE.get_or_make(hasher.digest128(), || Self::parse(pieces));
+        // Every file has these, and they are always alike, so they are kept for good.
+        if part.is_library && pieces.iter().all(|it| it.file.name().starts_with(LIBRARY_FOLDER)) {
+            std::mem::forget(part.clone());
+        }
+        part
     }
 
     fn parse(pieces: &[&Piece]) -> Self {
