@@ -289,7 +289,7 @@ impl<'p> Evaluator<'_, 'p> {
             [Ok(low), Ok(high)]
                 if contents.cells_in(low, high).is_empty()
                     && contents.scattered.is_empty()
-                    && high - low < 1 << 20 =>
+                    && high.abs_diff(low) < 1 << 20 =>
             {
                 contents.write(low, high, Held::Fill(unknown), || unknown);
             }

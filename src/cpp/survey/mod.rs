@@ -243,10 +243,7 @@ impl<'p> Walk<'_, 'p> {
         // Instances whose arguments are not known may be different functions.
         let mut cycle =
             self.open.iter().map(|open| open.0).skip_while(|it| it.identity != callee.identity);
-        let is_unknown = |it: &Argument| {
-            matches!(it, Argument::Unknown) || it.ty().is_some_and(Type::is_unknown)
-        };
-        if cycle.any(|it| flattened(it.arguments).any(is_unknown)) {
+        if cycle.any(|it| is_partly_unknown(it.arguments)) {
             return;
         }
         let is_direct = self.open.last().is_some_and(|open| open.0.identity == callee.identity);
@@ -284,4 +281,20 @@ fn tail_calls(body: &Body) -> FxHashSet<usize> {
         }
     }
     tails
+}
+
+/// Whether an unknown stands among template arguments, at any depth.
+fn is_partly_unknown(arguments: &[Argument]) -> bool {
+    let (mut pending, mut seen) = (vec![arguments], FxHashSet::default());
+    while let Some(arguments) = pending.pop() {
+        for argument in flattened(arguments) {
+            let ty = argument.ty().map(|ty| ty.without_reference());
+            if matches!(argument, Argument::Unknown) || ty.is_some_and(Type::is_unknown) {
+                return true;
+            }
+            let class = ty.and_then(Type::class).filter(|class| seen.insert(class.identity));
+            pending.extend(class.map(|class| class.arguments));
+        }
+    }
+    false
 }
