@@ -243,7 +243,9 @@ impl<'p> Walk<'_, 'p> {
         // Instances whose arguments are not known may be different functions.
         let mut cycle =
             self.open.iter().map(|open| open.0).skip_while(|it| it.identity != callee.identity);
-        if cycle.any(|it| is_partly_unknown(it.arguments)) {
+        if cycle.any(|it| !it.arguments.is_empty())
+            && self.open.iter().any(|open| is_partly_unknown(open.0.arguments))
+        {
             return;
         }
         let is_direct = self.open.last().is_some_and(|open| open.0.identity == callee.identity);
