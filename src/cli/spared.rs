@@ -7,6 +7,7 @@ use crate::engine::{binaries, sources};
 use crate::ptx;
 use crate::settings::{baseline, config};
 use crate::source::decode;
+use crate::source::extension;
 use crate::toolchain::RealPath;
 
 /// Beside those of CUDA and C++: device code, pieces that are included, and the other languages
@@ -55,9 +56,8 @@ pub fn is_spared(path: &Path) -> bool {
 }
 
 fn has_source_name(path: &Path) -> bool {
-    let (name, extension) =
-        (path.file_name().unwrap_or_default(), path.extension().unwrap_or_default());
+    let name = path.file_name().unwrap_or_default();
     sources::has_source_extension(&name.to_string_lossy())
-        || EXTENSIONS.split_whitespace().any(|known| extension.eq_ignore_ascii_case(known))
+        || extension::is_among(path, &Vec::from_iter(EXTENSIONS.split_whitespace()))
         || NAMES.iter().any(|known| name == *known)
 }

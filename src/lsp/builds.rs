@@ -109,8 +109,9 @@ pub fn watch() -> (Sender<Roots>, Receiver<Index>) {
 
 fn search(roots: &Roots) -> Vec<(PathBuf, Stamp)> {
     let walk = |(root, depth): (&PathBuf, &usize)| {
-        workspace::files_under(WalkDir::new(root).max_depth(*depth).follow_links(true))
+        workspace::entries_under(WalkDir::new(root).max_depth(*depth).follow_links(true))
             .take(MAX_ENTRIES)
+            .flatten()
     };
     (roots.iter().flat_map(walk))
         .filter(|found| found.file_type().is_file())

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use walkdir::WalkDir;
 
 use super::repository::{root_of, working_folder};
-use super::walk::files_under;
+use super::walk::entries_under;
 use crate::settings::paths::relative;
 use crate::source::{Include, normalized};
 
@@ -108,7 +108,8 @@ impl Headers {
 
 fn list(root: &Path) -> Tree {
     let mut tree = Tree::default();
-    for file in files_under(WalkDir::new(root).sort_by_file_name()).take(MAX_FILES) {
+    let found = entries_under(WalkDir::new(root).sort_by_file_name()).flatten();
+    for file in found.filter(|it| !it.file_type().is_dir()).take(MAX_FILES) {
         tree.entry(file.file_name().to_owned()).or_default().push(file.into_path());
     }
     tree

@@ -18,7 +18,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub use files::Files;
 pub use plan::Plan;
 pub use repository::Checkout;
-pub use walk::{Entry, STDIN_NAME, discover, files_under};
+pub use walk::{Entry, STDIN_NAME, discover, entries_under};
 
 use crate::binary::{self, Format};
 use crate::engine::{Facts, Unread};

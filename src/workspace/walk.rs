@@ -180,10 +180,9 @@ pub(super) fn drop_repeats(mut lists: Vec<&mut Vec<Found>>) {
     }
 }
 
-/// The files under `root`, without the folders that no check enters.
-pub fn files_under(root: WalkDir) -> impl Iterator<Item = DirEntry> {
-    let found = root.into_iter().filter_entry(|it| it.depth() == 0 || !is_skipped(it));
-    found.flatten().filter(|it| !it.file_type().is_dir())
+/// What lies under `root`, without the folders that no check enters.
+pub fn entries_under(root: WalkDir) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> {
+    root.into_iter().filter_entry(|it| it.depth() == 0 || !is_skipped(it))
 }
 
 fn is_skipped(found: &DirEntry) -> bool {

@@ -326,11 +326,8 @@ impl<'p> Evaluator<'_, 'p> {
             it.emit(Event::Leave);
         });
         self.open_calls.entry(callee.identity).and_modify(|count| *count -= 1);
-        if self.is_out_of_steps()
-            && let Some(observer) = self.observer.take()
-        {
-            observer.observe(&Event::Unfinished { function: callee }, self);
-            self.observer = Some(observer);
+        if self.is_out_of_steps() {
+            self.tell_observer(Event::Unfinished { function: callee });
         }
         self.emit(Event::Return { function: callee, kept: [&result, &kept[0], &kept[1]] });
         if matches!(result, Value::Unset) && !body.result.is_aggregate() && !body.result.is_void() {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::contents::{Contents, Fill};
 use super::{BlockId, Evaluator, Event, Int, Real, Value};
-use crate::cpp::sema::ir::{ExprKind, LocalId, Node, Stmt};
+use crate::cpp::sema::ir::{ExprKind, LocalId, Node};
 use crate::cpp::sema::{Class, FieldKind, Loc, POINTER_BYTES, identity_of};
 use crate::cpp::syntax::ast::Name;
 use crate::model::host::Space;
@@ -249,7 +249,7 @@ impl<'p> Evaluator<'_, 'p> {
         let body = self.sema.body(
             callee.function.filter(|it| it.overload.is_method() && it.parameters.is_empty())?,
         )?;
-        let is_getter = matches!(body.statements[..], [Stmt::Return(Some(value), _)] if std::ptr::eq(value, node));
+        let is_getter = body.sole_result().is_some_and(|value| std::ptr::eq(value, node));
         (is_getter && self.frames.len() > 2 && !caller.at.is_library()).then_some(caller.at)
     }
 

@@ -214,9 +214,14 @@ impl<'p> Evaluator<'_, 'p> {
     }
 
     pub fn emit(&mut self, event: Event<'_, 'p>) {
-        if !self.state.is_dead
-            && let Some(observer) = self.observer.take()
-        {
+        if !self.state.is_dead {
+            self.tell_observer(event);
+        }
+    }
+
+    /// Even on a path that has ended.
+    fn tell_observer(&mut self, event: Event<'_, 'p>) {
+        if let Some(observer) = self.observer.take() {
             observer.observe(&event, self);
             self.observer = Some(observer);
         }

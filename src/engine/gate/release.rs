@@ -1,7 +1,8 @@
 //! What stays the same about the name of a wheel or shared library from one release to the next.
 
-const WHEEL: &str = ".whl";
 use crate::source::extension::SHARED_LIBRARIES;
+
+const WHEEL: &str = ".whl";
 /// auditwheel puts this many digits of a hash into the names of the libraries that it bundles.
 const HASH_DIGITS: usize = 8;
 
