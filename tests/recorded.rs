@@ -104,6 +104,10 @@ fn trace_fault(row: &[String]) -> Option<String> {
         "-" => errors.is_empty() && (unexplained.is_empty() || name == "handled"),
         "candidates" => errors.is_empty() && list(&unexplained[0], "candidates").len() == 3,
         "passed" => errors.is_empty() && report["diagnostics"][0]["rule"] == "out-of-bounds",
+        "silent" => list(&report, "diagnostics").is_empty() && unexplained.is_empty(),
+        race if let Some(line) = race.strip_prefix("race:") => {
+            matches!(list(&report, "diagnostics"), [it] if it["rule"] == "stream-race" && it["line"] == line.parse::<u64>().unwrap())
+        }
         placed if let Some((rule, line)) = placed.split_once(':') => {
             let [error] = errors[..] else { return Some(format!("{name}: {report}")) };
             let place = if error["source"].is_null() { error } else { &error["source"] };

@@ -59,7 +59,7 @@ impl Node {
 pub struct Paths {
     nodes: Vec<Node>,
     /// What the assumptions so far rest on. Values carry their effects past the end of a path.
-    pub(super) assumed: Basis,
+    pub assumed: Basis,
 }
 
 impl Default for Paths {

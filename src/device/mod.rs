@@ -28,6 +28,6 @@ mod training;
 mod values;
 
 pub use code::Locate;
-pub use execute::{Field, FieldValue, GivenLaunch, Measure, Replay, replay};
+pub use execute::{Field, FieldValue, GivenLaunch, Measure, Replay, Used, replay};
 pub use module::{Depth, Request, analyse};
 pub use training::FeatureTable;

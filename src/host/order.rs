@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::{Device, Machine, Stream};
-use crate::model::host::{Call, Fault, FaultKind, Pointer};
+use super::{Device, Machine, Operand, Side, Stream};
+use crate::model::host::{Call, Fault, FaultKind, Pointer, Space};
 
 pub const LEGACY: Stream = 0;
 /// `cudaStreamLegacy` and `cudaStreamPerThread`.
@@ -166,6 +166,50 @@ impl Machine {
         fault
     }
 
+    /// Puts a copy on a stream, or with no source a fill. It is asynchronous if the machine uses a stream.
+    pub fn order_copy(
+        &mut self,
+        stream: Stream,
+        to: &Operand,
+        from: Option<&Operand>,
+        call: &Call,
+    ) -> Option<Fault> {
+        let is_on_device = |end: &Operand| {
+            end.pointer
+                .as_ref()
+                .is_some_and(|it| matches!(it.block.space, Space::Device | Space::Variable))
+        };
+        let may_be_pageable = |end: &Operand| {
+            let is_cudas = |it: &Pointer| {
+                it.block.space.is_cuda_allocation() || self.is_open_to_all(&it.block)
+            };
+            end.side != Side::Device
+                && !is_on_device(end)
+                && !end.pointer.as_ref().is_some_and(is_cudas)
+        };
+        // A copy to pageable memory returns when it is done, and one from there has staged its data.
+        let waits = match self.stream {
+            Some(_) => may_be_pageable(to),
+            None => !(is_on_device(to) && from.is_none_or(is_on_device)),
+        };
+        let ends = [(to, true)].into_iter().chain(from.map(|from| (from, false)));
+        let touches: Vec<Touch> = ends
+            .filter(|(end, _)| self.is_capturing() || !may_be_pageable(end))
+            .filter_map(|(end, is_write)| {
+                Some(Touch {
+                    pointer: end.pointer.clone()?,
+                    bytes: end.bytes.unwrap_or(1),
+                    is_write,
+                })
+            })
+            .collect();
+        let fault = self.enqueue(stream, &touches, call);
+        if waits {
+            self.drain(stream);
+        }
+        fault
+    }
+
     /// A kernel runs only on a stream of the current device.
     pub fn check_launch_stream(&self, stream: Stream, call: &Call) -> Option<Fault> {
         wrong_device("stream", self.order.streams.get(&stream)?, self.device, call)
@@ -179,6 +223,16 @@ impl Machine {
     pub fn host_touches(&self, touch: &Touch, call: impl FnOnce() -> Call) -> Option<Fault> {
         let work = self.order.pending.iter().find(|work| work.touch.conflicts(touch))?;
         race([work].into_iter(), touch, true, &call())
+    }
+
+    /// The host has written the source of an earlier copy, at some time before this call. The copy
+    /// of just those bytes must still be pending, since then nothing has waited for it in between.
+    pub fn host_refilled(&self, touch: &Touch, call: &Call) -> Option<Fault> {
+        let is_copy = |work: &&Work| work.touch == Touch { is_write: false, ..touch.clone() };
+        let work = self.order.pending.iter().rfind(is_copy)?;
+        let kind =
+            FaultKind::Refilled { pointer: touch.pointer.clone(), queued: Call::clone(&work.call) };
+        Some(Fault { is_certain: false, ..Fault::new(call, kind) })
     }
 
     pub fn record_event(&mut self, event: u64, stream: Stream, call: &Call) -> Option<Fault> {

@@ -229,10 +229,17 @@ pub enum FaultKind {
         needed: u64,
         given: u64,
     },
+    /// The host has changed the source of a copy that may not have run yet.
+    Refilled {
+        pointer: Pointer,
+        queued: Call,
+    },
     /// `threads` each hold `each` bytes, beside `held` from earlier launches.
     HeapExhausted {
         threads: u64,
         each: u64,
+        /// `each` is the mean of sizes that differ.
+        is_mean: bool,
         held: u64,
         heap: u64,
         is_default: bool,

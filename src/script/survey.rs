@@ -124,7 +124,14 @@ impl Evaluator<'_> {
             .filter(|_| is_whole(&1))?;
         let threads = threads.checked_mul(whole)?;
         (threads.checked_mul(*each)? > heap).then_some((
-            FaultKind::HeapExhausted { threads, each: *each, held: 0, heap, is_default },
+            FaultKind::HeapExhausted {
+                threads,
+                is_mean: false,
+                each: *each,
+                held: 0,
+                heap,
+                is_default,
+            },
             *place,
         ))
     }

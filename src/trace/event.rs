@@ -156,6 +156,7 @@ pub enum Operation {
     },
     Launch(Launch),
     Queued(Queued),
+    Order(Step),
     /// A stream's capture has begun.
     Capture,
     Load {
@@ -174,10 +175,59 @@ impl Operation {
             Self::Launch(Launch { kernel, .. })
             | Self::Queued(Queued { kernel, .. })
             | Self::Attribute { kernel, .. } => kernel.name.as_ref(),
+            Self::Order(Step::Launch { launch, .. }) => launch.kernel.name.as_ref(),
             Self::Load { kernel, .. } => kernel.as_ref(),
             _ => None,
         }
     }
+}
+
+/// A call that queues work, orders it or waits for it. A `marker` is one of CUDA's events.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "step", rename_all = "kebab-case")]
+pub enum Step {
+    Stream {
+        stream: u64,
+        is_blocking: bool,
+    },
+    Launch {
+        stream: u64,
+        launch: Box<Queued>,
+    },
+    Copy {
+        stream: u64,
+        is_async: bool,
+        to: u64,
+        /// A fill has none.
+        from: Option<u64>,
+        bytes: u64,
+        /// Of the first bytes of a pinned source.
+        digest: Option<u64>,
+    },
+    Allocate {
+        stream: u64,
+    },
+    Free {
+        stream: u64,
+        address: u64,
+    },
+    Record {
+        stream: u64,
+        marker: u64,
+    },
+    StreamWaits {
+        stream: u64,
+        marker: u64,
+    },
+    WaitForStream {
+        stream: u64,
+    },
+    WaitForEvent {
+        marker: u64,
+    },
+    /// Anything may have been waited for.
+    #[serde(other)]
+    Unknown,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

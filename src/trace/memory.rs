@@ -89,6 +89,10 @@ impl Host {
         block.origin.as_ref().is_some_and(|it| self.own_sites.contains(&it.location))
     }
 
+    pub fn live(&self, address: u64) -> Option<Pointer> {
+        self.addresses.find(address).filter(|it| !self.machine.has_ended(it.block.id))
+    }
+
     /// As it was after so many allocations and frees.
     pub fn target(&self, address: u64, events: u64) -> Target {
         let since = usize::try_from(self.events.saturating_sub(events))

@@ -10,6 +10,7 @@ mod kernels;
 #[cfg(tracer)]
 mod live;
 mod memory;
+mod order;
 mod process;
 pub mod recording;
 mod report;

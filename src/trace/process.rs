@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::event::{self, Call, Function, Gpu, Operation, Region};
-use super::faults::{MAX_SAMPLES, Suspect};
+use super::event::{self, Call, Function, Gpu, Operation, Region, Step};
+use super::faults::{Footprints, MAX_SAMPLES, Suspect};
 use super::images::{Access, Modules};
 use super::kernels;
 use super::memory::Host;
+use super::order::Streams;
 use crate::engine::{self, Reader};
 use crate::gpu::causes::{launch_errors, load_errors, may_fault};
 use crate::model::host::{self, CaptureRefusal, HostFacts};
@@ -43,9 +44,12 @@ pub struct Process {
     untold: Vec<usize>,
     pub host: Host,
     pub suspects: Vec<Suspect>,
-    /// How many launches have been replayed although they succeeded, and what that showed.
+    streams: Streams,
+    pub footprints: Footprints,
+    /// How many launches have been replayed although they succeeded.
     samples: usize,
-    sampled: Vec<Diagnostic>,
+    /// What is wrong although no call has failed.
+    unfailed: Vec<Diagnostic>,
     /// Where the last capture began, and whether the call that broke it has been explained.
     capture: Option<host::Call>,
     pub is_capture_explained: bool,
@@ -66,8 +70,10 @@ impl Process {
             untold: Vec::new(),
             host: Host::new(),
             suspects: Vec::new(),
+            streams: Streams::new(),
+            footprints: Footprints::default(),
             samples: 0,
-            sampled: Vec::new(),
+            unfailed: Vec::new(),
             capture: None,
             is_capture_explained: false,
             failed_load: None,
@@ -110,7 +116,25 @@ impl Process {
                 {
                     self.samples += 1;
                     let found = self.replay_sample(&launch, access);
-                    self.sampled.extend(found);
+                    self.unfailed.extend(found);
+                }
+                return;
+            }
+            Operation::Order(step) => {
+                // A framework's kernels ship without PTX to replay.
+                let is_launch = matches!(step, Step::Launch { .. });
+                let is_foreign =
+                    call.site.is_in_nvidia_library() || (is_launch && call.site.is_in_framework());
+                let name = call.operation.kernel().unwrap_or(&call.name).clone();
+                self.streams.add(
+                    step,
+                    host::Call::new(name, location),
+                    call.device,
+                    &self.host,
+                    !is_foreign,
+                );
+                if self.streams.is_settled() {
+                    self.find_races(access);
                 }
                 return;
             }
@@ -137,6 +161,20 @@ impl Process {
         // Limits and allocations belong to a context, which the machine knows as a device.
         self.host.machine.select_device(Some(call.context));
         self.host.succeeded(&call.operation, &host::Call::new(call.name.clone(), location));
+    }
+
+    fn find_races(&mut self, access: Access) {
+        let mut streams = std::mem::replace(&mut self.streams, Streams::new());
+        let faults = streams.races(&mut |queued, arguments, device| {
+            self.footprint(queued, arguments, device, access)
+        });
+        self.streams = streams;
+        if !faults.is_empty() {
+            self.unfailed.extend(engine::judge_host(
+                &HostFacts { faults, ..HostFacts::default() },
+                &Options::default(),
+            ));
+        }
     }
 
     /// The findings that account for a failure, under the rules' default levels.
@@ -213,7 +251,8 @@ impl Process {
 
     /// Warnings on the kernels that ran: those that are costly, and those that may have faulted.
     pub fn warnings(&mut self, options: &Options, access: Access) -> Vec<Diagnostic> {
-        let mut warnings = std::mem::take(&mut self.sampled);
+        self.find_races(access);
+        let mut warnings = std::mem::take(&mut self.unfailed);
         warnings.retain_mut(|found| {
             let rule = Rule::named(found.rule).filter(|rule| options.is_enabled(rule));
             rule.inspect(|rule| found.severity = options.severity(rule, found.severity)).is_some()

@@ -13,14 +13,17 @@ use crate::target::limits::DEFAULT_HEAP_BYTES;
 
 /// Threads that every GPU runs at once, if it has the work.
 const RESIDENT_THREADS: u64 = 16_384;
+/// Of sizes that depend on the thread, so many are added up. The rest count as the least.
+const MAX_SUMMED_THREADS: u64 = 1 << 17;
 
 /// A call of `malloc` or `new` in the running kernel.
 struct Request {
     block: BlockId,
     site: Site,
     succeeds: Term,
-    /// At least, and how many rounds of a loop it stands for.
-    bytes: u64,
+    bytes: Option<Term>,
+    least: u64,
+    /// How many rounds of a loop it stands for.
     times: u64,
     /// Those under which a thread makes it.
     conditions: Vec<Term>,
@@ -30,6 +33,14 @@ struct Request {
     is_freed: bool,
     /// A null result ends the kernel.
     is_fatal: bool,
+}
+
+/// What a launch asks of the heap by one request.
+struct Demand<'r> {
+    request: &'r Request,
+    threads: u64,
+    /// At least this many bytes, on average.
+    each: u64,
 }
 
 #[derive(Default)]
@@ -61,7 +72,8 @@ impl Heap {
                         evaluator.block(block).origin.map_or(evaluator.frame().at, |it| it.1),
                     ),
                     succeeds,
-                    bytes: bytes
+                    bytes,
+                    least: bytes
                         .map_or(0, |bytes| evaluator.range(bytes).least.try_into().unwrap_or(0)),
                     times: evaluator
                         .repetition
@@ -223,22 +235,22 @@ impl Heap {
             Setting::Unset => (DEFAULT_HEAP_BYTES, true),
             Setting::Set(bytes) => (*bytes, false),
         };
-        let counted: Vec<_> = self
-            .requests
+        let counted: Vec<_> =
+            self.requests.iter().filter_map(|it| self.demand(it, launched, evaluator)).collect();
+        let largest = counted
             .iter()
-            .map(|it| (it, self.threads_making(it, launched, evaluator)))
-            .filter(|it| it.1 > 0)
-            .collect();
-        let &(largest, threads) = counted
-            .iter()
-            .filter(|it| it.0.bytes > 0 && !launched.is_deferred)
-            .max_by_key(|it| it.0.bytes.saturating_mul(it.1))?;
+            .filter(|it| it.each > 0 && !launched.is_deferred)
+            .max_by_key(|it| it.each.saturating_mul(it.threads))?;
         let kept = counted
             .iter()
-            .filter(|it| !it.0.is_freed && it.1 >= threads)
-            .fold(0_u64, |all, it| all.saturating_add(it.0.bytes.saturating_mul(it.0.times)));
-        let (each, threads) =
-            if kept > 0 { (kept, threads) } else { (largest.bytes, threads.min(RESIDENT_THREADS)) };
+            .filter(|it| !it.request.is_freed && it.threads >= largest.threads)
+            .fold(0_u64, |all, it| all.saturating_add(it.each.saturating_mul(it.request.times)));
+        let (each, threads) = if kept > 0 {
+            (kept, largest.threads)
+        } else {
+            (largest.each, largest.threads.min(RESIDENT_THREADS))
+        };
+        let is_mean = counted.iter().any(|it| it.each != it.request.least);
         let (needed, held) = (threads.saturating_mul(each), evaluator.state.machine.heap_held());
         let repeats = if kept > 0 && held == launched.heap_held {
             evaluator.repetition.further
@@ -249,10 +261,10 @@ impl Heap {
         if held.saturating_add(needed) >= heap && self.requests.iter().any(|it| it.is_fatal) {
             let fault = Fault::new(
                 launched.call,
-                FaultKind::HeapExhausted { threads, each, held, heap, is_default },
+                FaultKind::HeapExhausted { threads, each, is_mean, held, heap, is_default },
             );
             let (kernel, access) =
-                (Some(launched.call.name.clone()), Some(largest.site.location.clone()));
+                (Some(launched.call.name.clone()), Some(largest.request.site.location.clone()));
             watch.report(
                 Fault { kernel, access, is_certain: kept > 0 || each >= heap, ..fault },
                 evaluator,
@@ -264,35 +276,62 @@ impl Heap {
         Some(())
     }
 
-    /// How many threads are certain to make the request, counted from the first.
-    fn threads_making(&self, request: &Request, launched: &Launched, evaluator: &Evaluator) -> u64 {
+    /// It counts the threads that are certain to make the request, from the first.
+    fn demand<'r>(
+        &self,
+        request: &'r Request,
+        launched: &Launched,
+        evaluator: &Evaluator,
+    ) -> Option<Demand<'r>> {
         let [block, grid] = [launched.sizes.block, launched.sizes.grid]
             .map(|sizes| sizes.map(|it| evaluator.range(it.term).unsigned().unwrap_or(1).max(1)));
+        let index = |symbol: Term, thread: u64, of_block: u64| {
+            let mut axes = [(thread, block), (of_block, grid)]
+                .into_iter()
+                .zip(request.indices)
+                .flat_map(|((nth, [x, y, _]), symbols)| {
+                    symbols.into_iter().zip([nth % x, nth / x % y, nth / x / y])
+                });
+            axes.find(|it| it.0 == symbol).map(|it| i128::from(it.1))
+        };
         let makes = |thread: u64, of_block: u64| {
             let value = |symbol: Term| {
-                let axes = [(thread, block), (of_block, grid)]
-                    .into_iter()
-                    .zip(request.indices)
-                    .flat_map(|((nth, [x, y, _]), symbols)| {
-                        symbols.into_iter().zip([nth % x, nth / x % y, nth / x / y])
-                    });
-                let own = axes.into_iter().find(|it| it.0 == symbol).map(|it| i128::from(it.1));
                 let has_succeeded =
                     self.requests.iter().any(|it| it.succeeds == symbol).then_some(1);
-                own.or(has_succeeded)
-                    .or((evaluator.terms.source(symbol) == Some(Source::Index)).then_some(0))
+                index(symbol, thread, of_block).or(has_succeeded).or((evaluator
+                    .terms
+                    .source(symbol)
+                    == Some(Source::Index))
+                .then_some(0))
             };
-            let own =
+            let mut own =
                 request.conditions.iter().filter(|it| !is_launch_bound(evaluator, **it, request));
-            own.into_iter()
-                .all(|it| evaluator.terms.evaluate(*it, &value).is_some_and(|holds| holds != 0))
+            own.all(|it| evaluator.terms.evaluate(*it, &value).is_some_and(|holds| holds != 0))
         };
         if !makes(0, 0) {
-            return 0;
+            return None;
         }
         let volume = |extents: [u64; 3]| extents.into_iter().fold(1, u64::saturating_mul);
         let per_block = leading(volume(block), |thread| makes(thread, 0));
-        per_block.saturating_mul(leading(volume(grid), |of_block| makes(per_block - 1, of_block)))
+        let threads = per_block
+            .saturating_mul(leading(volume(grid), |of_block| makes(per_block - 1, of_block)));
+        let summed =
+            threads.min(if request.is_freed { RESIDENT_THREADS } else { MAX_SUMMED_THREADS });
+        let surplus =
+            request.bytes.filter(|it| evaluator.terms.exact(*it).is_none()).and_then(|bytes| {
+                let of_thread = |nth| {
+                    evaluator
+                        .terms
+                        .evaluate(bytes, &|symbol| index(symbol, nth % per_block, nth / per_block))
+                };
+                (0..summed).try_fold(0_u64, |all, nth| {
+                    Some(all.saturating_add(
+                        u64::try_from(of_thread(nth)?).ok()?.saturating_sub(request.least),
+                    ))
+                })
+            });
+        let mean_surplus = surplus.unwrap_or(0) / if request.is_freed { summed } else { threads };
+        Some(Demand { request, threads, each: request.least.saturating_add(mean_surplus) })
     }
 }
 

@@ -4,7 +4,7 @@ use super::{Table, report};
 use crate::cpp::eval::{Evaluator, Event, Fill, Invocation, Pointer, Value};
 use crate::cpp::sema::ir::{Category, ExprKind, Node};
 use crate::host::Side::{self, Device, Either, Host};
-use crate::host::{LEGACY, Operand, Touch};
+use crate::host::{LEGACY, Operand};
 use crate::model::host::{Call, Fault, FaultKind, Role, Space, SymbolMisuse};
 use crate::symbolic::{Op, Term, Width};
 
@@ -169,7 +169,7 @@ fn copy<'p>(
         bytes: end.bytes.filter(|_| call.arguments.len() < 7),
         ..end.clone()
     });
-    order(evaluator, &step, &[(&first, true), (&second, false)]);
+    order(evaluator, &step, &first, Some(&second));
     if is_refused {
         // What it would have held is unknown, so that one mistake is one finding.
         evaluator.fill_with_unknowns(&to.address, to.count(evaluator));
@@ -200,45 +200,14 @@ fn copy<'p>(
     None
 }
 
-/// Puts a copy or fill on its stream. Each end comes with whether it is written.
-fn order(evaluator: &mut Evaluator, step: &Call, ends: &[(&Operand, bool)]) {
-    let machine = &evaluator.state.machine;
-    let (stream, is_async) = (machine.stream().unwrap_or(LEGACY), machine.stream().is_some());
-    let is_on_device = |end: &Operand| {
-        end.pointer
-            .as_ref()
-            .is_some_and(|it| matches!(it.block.space, Space::Device | Space::Variable))
-    };
-    let may_be_pageable = |end: &Operand| {
-        end.pointer.as_ref().is_none_or(|it| {
-            !it.block.space.is_cuda_allocation()
-                && !is_on_device(end)
-                && !machine.is_open_to_all(&it.block)
-        }) && end.side != Device
-    };
-    // A copy to pageable memory returns when it is done, and one from there has staged its data.
-    let waits = if is_async {
-        may_be_pageable(ends[0].0)
-    } else {
-        !ends.iter().all(|it| is_on_device(it.0))
-    };
-    let used = ends.iter().filter(|it| machine.is_capturing() || !may_be_pageable(it.0));
-    let touches: Vec<Touch> = used
-        .filter_map(|(end, is_write)| {
-            Some(Touch {
-                pointer: end.pointer.clone()?,
-                bytes: end.bytes.unwrap_or(1),
-                is_write: *is_write,
-            })
-        })
-        .collect();
-    if is_async || ends.len() == 1 {
+/// Puts a copy on its stream, or with no source a fill.
+fn order(evaluator: &mut Evaluator, step: &Call, to: &Operand, from: Option<&Operand>) {
+    let given = evaluator.state.machine.stream();
+    let stream = given.unwrap_or(LEGACY);
+    if given.is_some() || from.is_none() {
         evaluator.emit(Event::Queued { stream, call: step });
     }
-    let fault = evaluator.state.machine.enqueue(stream, &touches, step);
-    if waits {
-        evaluator.state.machine.drain(stream);
-    }
+    let fault = evaluator.state.machine.order_copy(stream, to, from, step);
     report(evaluator, &[], fault);
 }
 
@@ -259,17 +228,8 @@ fn fill<'p>(
 ) -> Option<Value<'p>> {
     let (end, step) = (End::of(call, 0, Device, bytes), call.step(evaluator));
     let (pointer, operand) = end.operand(evaluator);
-    order(
-        evaluator,
-        &step,
-        &[(
-            &Operand {
-                bytes: operand.bytes.filter(|_| call.arguments.len() < 5),
-                ..operand.clone()
-            },
-            true,
-        )],
-    );
+    let bytes_in_a_row = operand.bytes.filter(|_| call.arguments.len() < 5);
+    order(evaluator, &step, &Operand { bytes: bytes_in_a_row, ..operand.clone() }, None);
     let fault = operand
         .pointer
         .and_then(|pointer| evaluator.state.machine.fill(&pointer, operand.bytes, &step));

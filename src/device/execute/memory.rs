@@ -71,7 +71,7 @@ impl<'r> Run<'r> {
             self.resolve(step, address, mnemonic.space, bytes, mnemonic.op != Op::Load);
         targets.iter_mut().for_each(|(_, access)| access.is_volatile = mnemonic.is(Flag::Ordered));
         self.request_own(frame, &targets, instruction);
-        self.note_for_replay(frame, step, is_known.then_some(&targets));
+        self.note_for_replay(frame, step, instruction, &targets, is_known);
         targets
     }
 

@@ -10,6 +10,7 @@ mod calls;
 mod control;
 mod copies;
 mod floats;
+mod footprint;
 mod integers;
 mod loops;
 mod measure;
@@ -25,6 +26,7 @@ mod search;
 mod sync;
 mod trial;
 
+pub use footprint::Used;
 pub use measure::{Measure, measure};
 pub use outline::{Outline, space_of};
 pub use program::{Bodies, Program};

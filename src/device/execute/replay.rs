@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::GivenLaunch;
 use super::addresses::Targets;
+use super::footprint::{Footprint, Used};
 use super::measure::surveyed_blocks;
 use super::plan::Detail;
 use super::program::{Bodies, Program};
@@ -13,7 +14,7 @@ use crate::block::search::Inputs;
 use crate::block::{Basis, Machine, SiteId, Step, sampled_blocks};
 use crate::device::Locate;
 use crate::model::{Memory, ThreadCheck, ThreadFault, Trace, volume};
-use crate::ptx::{self, Op, Space};
+use crate::ptx::{self, Instruction, Op, Space};
 use crate::source::Location;
 use crate::ssa::{Definition, ValueId};
 
@@ -30,6 +31,7 @@ pub struct Replay {
     pub misaligned: Option<Misaligned>,
     /// Accesses whose addresses depend on memory, each with the load that they come from.
     pub unclear: Vec<(Trace, Trace)>,
+    pub footprint: Vec<Used>,
 }
 
 #[derive(Debug)]
@@ -47,6 +49,7 @@ pub struct Notes {
     unclear: Vec<(SiteId, SiteId)>,
     /// The accesses whose loads have been looked for.
     traced: FxHashSet<SiteId>,
+    footprint: Footprint,
 }
 
 impl Replay {
@@ -88,19 +91,27 @@ pub fn replay(text: &str, locate: Locate, kernel: &str, launch: &GivenLaunch) ->
             run.run_block(kernel, index);
         }
     }
-    let Notes { misaligned, unclear, .. } = run.replay.take()?;
+    let Notes { misaligned, unclear, mut footprint, .. } = run.replay.take()?;
+    footprint.may_signal |= kernel.code.body.instructions.iter().any(|it| it.op() == Op::Fence);
     let mut faults = run.machine.finish(|site| run.trace(site)).faults;
     faults.retain(|fault| checks.has(fault.check));
     let unclear =
         unclear.into_iter().map(|(access, load)| (run.trace(access), run.trace(load))).collect();
-    Some(Replay { faults, misaligned, unclear })
+    Some(Replay { faults, misaligned, unclear, footprint: footprint.ends() })
 }
 
 impl<'r> Run<'r> {
-    /// `targets` is `None` if the address is not known.
-    pub fn note_for_replay(&mut self, frame: &Frame<'r>, step: &Step, targets: Option<&Targets>) {
+    pub fn note_for_replay(
+        &mut self,
+        frame: &Frame<'r>,
+        step: &Step,
+        instruction: &Instruction,
+        targets: &Targets,
+        is_known: bool,
+    ) {
         let Some(mut notes) = self.replay.take() else { return };
-        match targets {
+        self.add_to_footprint(&mut notes.footprint, frame, instruction, targets);
+        match is_known.then_some(targets) {
             Some(targets) if notes.misaligned.is_none() => {
                 notes.misaligned = self.misaligned(targets)
             }

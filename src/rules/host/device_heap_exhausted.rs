@@ -10,7 +10,8 @@ pub const RULE: Rule = Rule {
 };
 
 fn describe(fault: &Fault) -> Option<Diagnostic> {
-    let FaultKind::HeapExhausted { threads, each, held, heap, is_default } = fault.kind else {
+    let FaultKind::HeapExhausted { threads, each, is_mean, held, heap, is_default } = fault.kind
+    else {
         return None;
     };
     let total = threads.saturating_mul(each).saturating_add(held);
@@ -19,8 +20,9 @@ fn describe(fault: &Fault) -> Option<Diagnostic> {
     } else {
         String::new()
     };
+    let mean = if is_mean { " on average" } else { "" };
     let message = format!(
-        "{} needs {} of the device heap ({} × {}{earlier}), and the {}heap has {}",
+        "{} needs {} of the device heap ({} × {}{mean}{earlier}), and the {}heap has {}",
         actor(fault),
         size(total),
         counted(threads, "thread"),

@@ -1,6 +1,6 @@
 use super::wording::{about, actor, finish, report_each, spelled};
 use crate::model::Diagnostic;
-use crate::model::host::{Fault, FaultKind};
+use crate::model::host::{Fault, FaultKind, Pointer};
 use crate::model::name;
 use crate::rules::{Rule, rule};
 
@@ -8,6 +8,12 @@ pub const RULE: Rule = Rule {
     host: Some(|host, context| report_each(host, context, describe)),
     ..rule!("stream-race")
 };
+
+const UNAWAITED: &str = "this is queued, and nothing waits for it";
+
+fn buffer(pointer: &Pointer) -> String {
+    if pointer.written.is_some() { spelled(pointer) } else { "a buffer".into() }
+}
 
 fn describe(fault: &Fault) -> Option<Diagnostic> {
     let verb = |is_write: &bool| if *is_write { "write" } else { "read" };
@@ -28,13 +34,28 @@ fn describe(fault: &Fault) -> Option<Diagnostic> {
                 "{} {}s {} while {other}{place} may still {} it",
                 actor(fault),
                 verb(is_write),
-                spelled(pointer),
+                buffer(pointer),
                 verb(is_queued_write)
             );
             let help = format!("The result depends on timing, and CUDA reports no error. {fix}");
-            about(fault, pointer, message)
-                .related(&queued.location, "this is queued, and nothing waits for it")
-                .help(help)
+            about(fault, pointer, message).related(&queued.location, UNAWAITED).help(help)
+        }
+        FaultKind::Refilled { pointer, queued } => {
+            let message = format!(
+                "the host has refilled {} while an earlier `{}` may still read it",
+                buffer(pointer),
+                queued.name
+            );
+            let help = "The result depends on timing, and CUDA reports no error. Wait for that copy before the buffer is \
+                filled again, with `cudaStreamSynchronize` or an event, or use a second buffer.";
+            let found = about(fault, pointer, message).help(help);
+            match queued.location == fault.call.location {
+                true => found
+                    .label("its source has changed since the last time, and nothing has waited"),
+                false => found
+                    .label("its source has changed by now")
+                    .related(&queued.location, UNAWAITED),
+            }
         }
         FaultKind::CapturedBufferEnded { pointer, copy } => {
             let message = format!(

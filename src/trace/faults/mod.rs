@@ -7,17 +7,20 @@ mod replayed;
 use std::path::Path;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::event::Queued;
 use super::images::Access;
 use super::process::Process;
 use super::report::Candidate;
-use crate::device::Replay;
+use crate::device::{Replay, Used};
 use crate::engine;
+use crate::host::Touch;
 use crate::model::host::{self, Fault, FaultKind, HostFacts};
 use crate::model::{Diagnostic, Kernel, Label, Severity, Status};
 use crate::rules::Options;
 use crate::source::Location;
-use arguments::Arguments;
+pub use arguments::Arguments;
 use code::Code;
 use replayed::Replayed;
 
@@ -32,6 +35,10 @@ pub struct Suspect {
     pub location: Location,
     pub device: Option<u32>,
 }
+
+/// By kernel, grid, block and arguments.
+pub type Footprints =
+    FxHashMap<(Option<Arc<str>>, [u32; 3], [u32; 3], Option<Vec<Vec<u8>>>), Vec<Used>>;
 
 /// What one launch shows.
 #[derive(Default)]
@@ -106,6 +113,48 @@ impl Process {
         }
     }
 
+    fn replay(
+        &mut self,
+        queued: &Queued,
+        arguments: &Arguments,
+        device: Option<u32>,
+        access: Access,
+    ) -> Option<(Code, Replay)> {
+        let name = queued.kernel.name.as_ref()?;
+        let module = queued.module.or_else(|| self.modules.only_image(name, access));
+        let arch = self.gpu(device).map(|it| crate::target::Arch::sm(it.arch));
+        let code = Code::find(module, queued.code, arch, access)?;
+        let replay = code.replay(name, &arguments.launch, &self.program)?;
+        Some((code, replay))
+    }
+
+    /// The bytes that a launch is certain to use, as far as its replay shows.
+    pub fn footprint(
+        &mut self,
+        queued: &Queued,
+        arguments: &Arguments,
+        device: Option<u32>,
+        access: Access,
+    ) -> Vec<Touch> {
+        let key = (queued.kernel.name.clone(), queued.grid, queued.block, queued.arguments.clone());
+        if !self.footprints.contains_key(&key) && self.footprints.len() < MAX_SAMPLES {
+            let replay = self.replay(queued, arguments, device, access);
+            self.footprints
+                .insert(key.clone(), replay.map(|it| it.1.footprint).unwrap_or_default());
+        }
+        let each = self.footprints.get(&key).into_iter().flatten().filter_map(|used| {
+            let buffer = arguments.buffers.get(used.buffer as usize)?;
+            let pointer =
+                host::Pointer { offset: Some(used.bytes.start), ..buffer.pointer.clone() };
+            Some(Touch {
+                pointer,
+                bytes: used.bytes.end.abs_diff(used.bytes.start),
+                is_write: used.is_write,
+            })
+        });
+        each.collect()
+    }
+
     fn examine(
         &mut self,
         suspect: &Suspect,
@@ -113,19 +162,14 @@ impl Process {
         status: Option<Status>,
         access: Access,
     ) -> Evidence {
-        let (queued, gpu) = (&suspect.queued, self.gpu(suspect.device).cloned());
-        let reaches_pageable = gpu.as_ref().is_none_or(|it| it.reaches_pageable);
+        let queued = &suspect.queued;
+        let reaches_pageable = self.gpu(suspect.device).is_none_or(|it| it.reaches_pageable);
         let Some(arguments) = Arguments::of(queued, &self.host, reaches_pageable) else {
             return Evidence::default();
         };
         let mut evidence = Evidence { remarks: remarks_on(&arguments), ..Evidence::default() };
-        let module = queued.module.or_else(|| self.modules.only_image(&kernel.name, access));
-        let code =
-            Code::find(module, queued.code, gpu.map(|it| crate::target::Arch::sm(it.arch)), access);
-        let replay = code
-            .as_ref()
-            .and_then(|code| code.replay(&kernel.name, &arguments.launch, &self.program));
-        let Some((code, mut replay)) = code.zip(replay) else {
+        let Some((code, mut replay)) = self.replay(queued, &arguments, suspect.device, access)
+        else {
             evidence
                 .remarks
                 .push("it has no PTX to replay; building it with `-lineinfo` adds that".into());

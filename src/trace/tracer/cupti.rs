@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use super::calls::{Call, Params};
+use super::order::Role;
 use super::system::{Library, mapped_objects, text_at};
 use super::{driver, images, kernels, parent, record};
 
@@ -62,7 +63,7 @@ type Subscribe = unsafe extern "C" fn(*mut usize, Callback, *mut c_void) -> c_in
 type Enable = unsafe extern "C" fn(u32, usize, u32, u32) -> c_int;
 type NameOf = unsafe extern "C" fn(u32, u32, *mut *const c_char) -> c_int;
 
-type Watched = Vec<Option<(String, Call)>>;
+type Watched = Vec<Option<(String, Call, Role)>>;
 
 /// By callback number, for the driver and for the runtime.
 static WATCHED: OnceLock<[Watched; 2]> = OnceLock::new();
@@ -130,12 +131,12 @@ fn subscribe(cupti: Library) -> Option<Result<Vec<String>, c_int>> {
         let mut watch = |domain, id| {
             let mut name = std::ptr::null();
             name_of(domain, id, &raw mut name);
-            let watched =
-                Call::named(&text_at(name)?).filter(|(name, _)| name.starts_with("cu"))?;
+            let callback = text_at(name)?;
+            let (name, call) = Call::named(&callback).filter(|(name, _)| name.starts_with("cu"))?;
             if enable(1, subscriber, domain, id) == 0 {
-                return Some(watched);
+                return Some((name, call, Role::of(&callback)));
             }
-            refused.push(watched.0);
+            refused.push(name);
             None
         };
         let all = |domain| (0..CALLBACK_IDS).map(|id| watch(domain, id)).collect();
@@ -153,7 +154,8 @@ fn subscribe(cupti: Library) -> Option<Result<Vec<String>, c_int>> {
 /// A profiler in the program can end the subscription, and CUPTI does not say so. A harmless call
 /// shows whether it still reports.
 extern "C" fn check_subscription() {
-    let is_probe = |(name, _): &(String, Call)| name.as_bytes() == driver::HARMLESS_CALL.to_bytes();
+    let is_probe =
+        |(name, ..): &(String, Call, Role)| name.as_bytes() == driver::HARMLESS_CALL.to_bytes();
     let is_watched = WATCHED.get().is_some_and(|[driver, _]| driver.iter().flatten().any(is_probe));
     if !is_watched || !parent::is_connected() || IS_IN_TRACER.replace(true) {
         return;
@@ -205,7 +207,7 @@ unsafe fn on_fatal_error(data: Option<&StateData>) {
 unsafe fn on_call(domain: u32, id: u32, data: &ApiData) {
     let is_runtime = domain == RUNTIME_API;
     let watched = WATCHED.get().and_then(|all| all[usize::from(is_runtime)].get(id as usize));
-    let Some(Some((name, call))) = watched else { return };
+    let Some(Some((name, call, role))) = watched else { return };
     if data.site == API_ENTER {
         if is_runtime {
             record::enter_runtime(name);
@@ -217,7 +219,7 @@ unsafe fn on_call(domain: u32, id: u32, data: &ApiData) {
     // SAFETY: on exit, `result` points at the status and `params` at this call's arguments.
     let (status, params) = unsafe { (data.result.as_ref(), Params::new(data.params)) };
     let (status, context, symbol) = (status.copied().unwrap_or(0), data.context, data.symbol_name);
-    let ended = record::Ended { name, call: *call, params, status, context, symbol };
+    let ended = record::Ended { name, call: *call, role: *role, params, status, context, symbol };
     if is_runtime { record::leave_runtime(&ended) } else { record::leave_driver(&ended) }
 }
 

@@ -198,6 +198,12 @@ pub fn kernel(handle: u64, symbol: Option<String>) -> Object {
     })
 }
 
+pub fn is_pinned(address: u64) -> bool {
+    let attribute = |which| ask(c"cuPointerGetAttribute", 0_u32, which, address);
+    attribute(POINTER_MEMORY_TYPE) == Some(MEMORY_TYPE_HOST)
+        && attribute(POINTER_IS_MANAGED) == Some(0)
+}
+
 /// What lies at an address: one of CUDA's allocations, or else what the system has there.
 pub fn pointer(address: u64) -> Object {
     let object = Object::default().value("address", address);

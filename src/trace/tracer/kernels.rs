@@ -21,6 +21,8 @@ pub struct Kernel {
     pub owner: Option<u64>,
     /// Which of the parent's counters is its own, once it has been launched.
     pub counter: OnceLock<usize>,
+    /// The stored image of what its module was made from, if that is small enough for a sample.
+    pub sample_code: OnceLock<Option<u64>>,
     pub launches: AtomicU64,
     pub history: Mutex<History>,
 }
@@ -50,6 +52,7 @@ pub fn of(context: u64, handle: u64, symbol: impl FnOnce() -> Option<String>) ->
         layout: driver::parameters(handle),
         owner: driver::owner(handle),
         counter: OnceLock::new(),
+        sample_code: OnceLock::new(),
         launches: AtomicU64::new(0),
         history: Mutex::default(),
     };

@@ -13,6 +13,8 @@ use super::system::locked;
 
 const ATTRIBUTE_BYTES: usize = 72;
 const ATTRIBUTE_CLUSTER: u32 = 4;
+/// A programmatic event, and one for the completion of the launch.
+const EVENT_ATTRIBUTES: [u32; 2] = [7, 12];
 const MAX_ATTRIBUTES: u32 = 64;
 
 /// A stack costs more than a launch, so it is taken for the first of each kernel and of the process.
@@ -40,6 +42,17 @@ pub fn stream(form: Form, params: Params) -> u64 {
     if form == Form::Driver { params.word(40) } else { params.follow(0).word(32) }
 }
 
+/// A launch of the driver's, with its arguments.
+pub fn read(kernel: Arc<Kernel>, form: Form, params: Params, ordinal: Option<u64>) -> Launch {
+    let (sizes, pair) = if form == Form::Driver {
+        (params.at(8), params.at(48))
+    } else {
+        (params.follow(0), params.at(16))
+    };
+    let (grid, block, shared) = (sizes.extents(0), sizes.extents(12), sizes.int(24).into());
+    Launch { arguments: queue::arguments(&kernel, pair), kernel, grid, block, shared, ordinal }
+}
+
 /// Puts a launch of the driver's in the queue, and gives it as a sample if its shape is new.
 pub fn enqueue(
     context: u64,
@@ -49,13 +62,9 @@ pub fn enqueue(
     needs_site: bool,
 ) -> Option<Object> {
     static LAUNCHES: AtomicU64 = AtomicU64::new(0);
-    let (sizes, pair) = if form == Form::Driver {
-        (params.at(8), params.at(48))
-    } else {
-        (params.follow(0), params.at(16))
-    };
-    let (grid, block, ordinal) =
-        (sizes.extents(0), sizes.extents(12), kernel.launches.fetch_add(1, Ordering::Relaxed));
+    let ordinal = kernel.launches.fetch_add(1, Ordering::Relaxed);
+    let launch = read(kernel, form, params, Some(ordinal));
+    let Launch { ref kernel, grid, block, .. } = launch;
     let is_site_own = LAUNCHES.fetch_add(1, Ordering::Relaxed) < STACKS_OF_PROCESS
         || ordinal < STACKS_OF_KERNEL
         || needs_site;
@@ -68,15 +77,6 @@ pub fn enqueue(
     let slot = history.shapes.iter_mut().find(|it| it.is_none_or(|shape| shape == [grid, block]));
     let is_sample = slot.is_some_and(|slot| slot.replace([grid, block]).is_none());
     drop(history);
-    let arguments = queue::arguments(&kernel, pair);
-    let launch = Launch {
-        kernel,
-        grid,
-        block,
-        shared: sizes.int(24).into(),
-        arguments,
-        ordinal: Some(ordinal),
-    };
     let sample = (is_sample && launch.arguments.is_some()).then(|| launch.as_sample());
     queue::add(
         context,
@@ -111,11 +111,18 @@ pub fn describe(form: Form, params: Params, handle: Option<u64>, symbol: Option<
     }
 }
 
-/// From `CUlaunchConfig` or `cudaLaunchConfig_t`, which are alike from here on.
 fn cluster(config: Params) -> Option<[u32; 3]> {
-    let attributes = config.follow(40);
-    (0..config.int(48).min(MAX_ATTRIBUTES) as usize)
-        .map(|index| index * ATTRIBUTE_BYTES)
-        .find(|&offset| attributes.int(offset) == ATTRIBUTE_CLUSTER)
-        .map(|offset| attributes.extents(offset + 8))
+    Some(attribute(config, ATTRIBUTE_CLUSTER)?.extents(0))
+}
+
+pub fn records_event(form: Form, params: Params) -> bool {
+    form == Form::DriverConfig
+        && EVENT_ATTRIBUTES.iter().any(|id| attribute(params.follow(0), *id).is_some())
+}
+
+/// Its value, from `CUlaunchConfig` or `cudaLaunchConfig_t`, which are alike from here on.
+fn attribute(config: Params, id: u32) -> Option<Params> {
+    let mut each = (0..config.int(48).min(MAX_ATTRIBUTES) as usize)
+        .map(|index| config.follow(40).at(index * ATTRIBUTE_BYTES));
+    each.find(|it| it.int(0) == id).map(|it| it.at(8))
 }

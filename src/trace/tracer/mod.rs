@@ -12,6 +12,7 @@ mod graphs;
 mod images;
 mod kernels;
 mod launches;
+mod order;
 mod parent;
 mod queue;
 mod record;

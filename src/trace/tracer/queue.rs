@@ -166,7 +166,7 @@ pub fn take_suspects() -> Vec<(u64, Object, Option<Arc<Site>>)> {
             .take(MAX_PROBES)
             .collect();
         let operation = launch
-            .describe(entry.memory_events, SUSPECT_CODE_BYTES)
+            .describe(entry.memory_events, launch.code(SUSPECT_CODE_BYTES))
             .value("is_suspect", true)
             .value("has_others", has_others)
             .value("is_site_own", entry.work.is_site_own)
@@ -184,12 +184,15 @@ impl Launch {
 
     /// For the parent to replay although it has not failed.
     pub fn as_sample(&self) -> Object {
-        self.describe(MEMORY_EVENTS.load(Ordering::Relaxed), SAMPLE_CODE_BYTES)
-            .value("is_site_own", true)
+        let code = *self.kernel.sample_code.get_or_init(|| self.code(SAMPLE_CODE_BYTES));
+        self.describe(MEMORY_EVENTS.load(Ordering::Relaxed), code).value("is_site_own", true)
     }
 
-    fn describe(&self, memory_events: u64, code_bytes: usize) -> Object {
-        let owner = self.kernel.owner;
+    fn code(&self, most_bytes: usize) -> Option<u64> {
+        images::code_of(self.kernel.owner?, most_bytes)
+    }
+
+    fn describe(&self, memory_events: u64, code: Option<u64>) -> Object {
         Object::operation("queued")
             .value("kernel", &self.kernel.description)
             .numbers("grid", &self.grid)
@@ -198,7 +201,7 @@ impl Launch {
             .optional("arguments", self.each_argument().map(|all| format!("{all:?}")))
             .optional("ordinal", self.ordinal)
             .value("memory_events", memory_events)
-            .optional("module", owner.and_then(images::compiled_for))
-            .optional("code", owner.and_then(|owner| images::code_of(owner, code_bytes)))
+            .optional("module", self.kernel.owner.and_then(images::compiled_for))
+            .optional("code", code)
     }
 }

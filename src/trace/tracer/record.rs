@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, Mutex};
 
 use super::calls::{Call, Form, NOT_FOUND, Params};
+use super::order::{self, Place, Role};
 use super::parent::{self, Object, Quoted};
 use super::stack::{self, Site};
 use super::system::{locked, text_at};
@@ -50,6 +51,7 @@ enum Inner {
 pub struct Ended<'a> {
     pub name: &'a str,
     pub call: Call,
+    pub role: Role,
     pub params: Params,
     pub status: c_int,
     pub context: u64,
@@ -93,6 +95,7 @@ pub fn leave_driver(ended: &Ended) {
         graphs::capture_ends();
     }
     if ended.status == 0 {
+        follow_order(ended);
         return succeeded(ended);
     } else if !ended.has_failed() {
         return;
@@ -129,6 +132,18 @@ pub fn context_destroyed(context: u64) {
     queue::wait_begins();
     queue::wait_ends(context, None);
     send(name, 0, context, Object::operation("reset"), Some(&Site::here()));
+}
+
+fn follow_order(ended: &Ended) {
+    let launch = |form| {
+        let kernel =
+            kernels::of(ended.context, launches::handle(form, ended.params), || symbol(ended));
+        launches::read(kernel, form, ended.params, None).as_sample()
+    };
+    order::follow(ended.role, ended.params, launch, &|step, place| {
+        let site = (place == Place::Wanted).then(Site::here);
+        send(RUNTIME_CALL.get().unwrap_or(ended.name), 0, ended.context, step, site.as_ref());
+    });
 }
 
 fn succeeded(ended: &Ended) {
