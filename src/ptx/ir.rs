@@ -135,7 +135,11 @@ impl Instruction<'_> {
 
     /// Whether it has this modifier, given without the dot.
     pub fn has(&self, modifier: &str) -> bool {
-        self.text.split('.').skip(1).any(|part| part.trim() == modifier)
+        self.text
+            .as_bytes()
+            .split(|byte| *byte == b'.')
+            .skip(1)
+            .any(|part| part.trim_ascii() == modifier.as_bytes())
     }
 }
 

@@ -25,7 +25,7 @@ impl Span {
 }
 
 /// Positions are kept at this interval, so finding one costs the same in a line of any length.
-const MILESTONE_BYTES: usize = 1024;
+const MILESTONE_BYTES: usize = 256;
 
 #[derive(Debug)]
 pub struct SourceFile<'a> {

@@ -1,15 +1,17 @@
 //! What is known to hold on one path, and what is left of it where two paths meet.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::term::Signature;
 use super::{Node, Op, Range, Term, Terms};
 
 type Narrowed = imbl::GenericHashMap<Term, Range, FxBuildHasher, imbl::shared_ptr::RcK>;
 
-type Ranges = FxHashMap<Term, Range>;
+/// At most so many links are looked through one by one.
+const STRETCH: usize = 16;
 
 /// A list that paths share as far as they went the same way, so a clone is cheap.
 #[derive(Clone, Default)]
@@ -19,10 +21,81 @@ struct Link {
     earlier: Conditions,
     condition: Term,
     length: usize,
-    /// The terms whose ranges this and the earlier conditions have narrowed.
-    narrowed: Narrowed,
-    /// The ranges that have been worked out under them.
-    ranges: RefCell<Ranges>,
+    /// The terms whose ranges this condition has narrowed, the latest last.
+    narrowed: Vec<(Term, Range)>,
+    /// Those of all links up to here, once it ends a stretch that another follows.
+    all_narrowed: OnceCell<Narrowed>,
+    /// The signature of this condition, and of all up to here.
+    own_signature: Signature,
+    signature: Signature,
+    /// The ranges of larger terms that have been worked out under them.
+    ranges: RefCell<FxHashMap<Term, Range>>,
+}
+
+impl Link {
+    fn chain(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |link| link.earlier.0.as_deref())
+    }
+
+    fn end_stretch(&self) {
+        self.all_narrowed.get_or_init(|| {
+            let stretch: Vec<&Self> = self.chain().take(STRETCH).collect();
+            let mut all = self
+                .chain()
+                .nth(STRETCH)
+                .and_then(|it| it.all_narrowed.get())
+                .cloned()
+                .unwrap_or_default();
+            all.extend(stretch.iter().rev().flat_map(|link| link.narrowed.iter().copied()));
+            all
+        });
+    }
+
+    fn narrowed(&self, term: Term, signature: Signature) -> Option<Range> {
+        for link in self.chain() {
+            if let Some(all) = link.all_narrowed.get() {
+                return all.get(&term).copied();
+            } else if link.own_signature & signature != 0
+                && let Some(range) = latest(&link.narrowed, term)
+            {
+                return Some(range);
+            }
+        }
+        None
+    }
+
+    fn range(&self, terms: &Terms, term: Term) -> Range {
+        const WORTH_KEEPING: u32 = 12;
+        let signature = terms.signature(term);
+        if self.signature & signature == 0 || terms.exact(term).is_some() {
+            return terms.range(term);
+        }
+        // Conditions on other symbols change nothing, so paths share what an earlier link has worked out.
+        let link =
+            self.chain().take(STRETCH).find(|it| it.own_signature & signature != 0).unwrap_or(self);
+        let is_large = terms.size(term) >= WORTH_KEEPING;
+        if is_large && let Some(range) = link.ranges.borrow().get(&term) {
+            return *range;
+        }
+        let known =
+            if terms.is_ever_narrowed(term) { link.narrowed(term, signature) } else { None };
+        let range = match (terms.node(term), known) {
+            (_, Some(known)) if known.exact().is_some() => return known,
+            (Node::Symbol(_), _) => known.unwrap_or_else(|| terms.range(term)),
+            (node, _) => {
+                let computed = node.range(|child| link.range(terms, child));
+                known.and_then(|known| computed.meet(&known)).unwrap_or(computed)
+            }
+        };
+        if is_large {
+            link.ranges.borrow_mut().insert(term, range);
+        }
+        range
+    }
+}
+
+fn latest(narrowed: &[(Term, Range)], term: Term) -> Option<Range> {
+    narrowed.iter().rfind(|it| it.0 == term).map(|it| it.1)
 }
 
 impl Drop for Link {
@@ -52,7 +125,7 @@ impl Conditions {
 
     pub fn range(&self, terms: &Terms, term: Term) -> Range {
         match &self.0 {
-            Some(link) => range_under(&link.narrowed, terms, term, &mut link.ranges.borrow_mut()),
+            Some(link) => link.range(terms, term),
             None => terms.range(term),
         }
     }
@@ -71,14 +144,24 @@ impl Conditions {
         if let Node::Apply(Op::And, first, second) = terms.node(condition) {
             return self.assume(terms, first) && self.assume(terms, second);
         }
-        let mut narrowed = self.0.as_ref().map(|link| link.narrowed.clone()).unwrap_or_default();
         let opposite = terms.not(condition);
-        let is_possible = narrow(&mut narrowed, terms, condition, Range::of(1)).is_some();
-        terms.note_narrowed(opposite);
-        narrowed.insert(opposite, Range::of(0));
-        let length = self.len() + 1;
-        let (earlier, ranges) = (self.clone(), RefCell::default());
-        *self = Self(Some(Rc::new(Link { earlier, condition, length, narrowed, ranges })));
+        let mut narrowing = Narrowing { before: self, terms, narrowed: Vec::new() };
+        let is_possible = narrowing.narrow(condition, Range::of(1)).is_some();
+        narrowing.record(opposite, Range::of(0));
+        let narrowed = narrowing.narrowed;
+        self.0.iter().filter(|link| link.length % STRETCH == 0).for_each(|link| link.end_stretch());
+        let own_signature = terms.signature(condition) | terms.signature(opposite);
+        let link = Link {
+            condition,
+            length: self.len() + 1,
+            narrowed,
+            all_narrowed: OnceCell::new(),
+            own_signature,
+            signature: own_signature | self.0.as_ref().map_or(0, |link| link.signature),
+            ranges: RefCell::default(),
+            earlier: std::mem::take(self),
+        };
+        *self = Self(Some(Rc::new(link)));
         is_possible
     }
 
@@ -108,73 +191,67 @@ impl Conditions {
     }
 }
 
-/// `ranges` holds those of the larger operands, which a formula often has several times.
-fn range_under(narrowed: &Narrowed, terms: &Terms, term: Term, ranges: &mut Ranges) -> Range {
-    const WORTH_KEEPING: u32 = 12;
-    if terms.exact(term).is_some() {
-        return terms.range(term);
-    }
-    let is_large = terms.size(term) >= WORTH_KEEPING;
-    if is_large && let Some(range) = ranges.get(&term) {
-        return *range;
-    }
-    let known = if terms.is_ever_narrowed(term) { narrowed.get(&term) } else { None };
-    match (terms.node(term), known) {
-        (_, Some(known)) if known.exact().is_some() => *known,
-        (Node::Symbol(_), _) => known.copied().unwrap_or_else(|| terms.range(term)),
-        (node, _) => {
-            let computed = node.range(|child| range_under(narrowed, terms, child, ranges));
-            let range = known.and_then(|known| computed.meet(known)).unwrap_or(computed);
-            if is_large {
-                ranges.insert(term, range);
-            }
-            range
-        }
-    }
+/// What one more condition adds to those before it.
+struct Narrowing<'a> {
+    before: &'a Conditions,
+    terms: &'a Terms,
+    narrowed: Vec<(Term, Range)>,
 }
 
-/// Records that the term lies in `room`, and what follows for its operands. `None` if it cannot.
-fn narrow(narrowed: &mut Narrowed, terms: &Terms, term: Term, room: Range) -> Option<()> {
-    let of = |narrowed: &Narrowed, term| range_under(narrowed, terms, term, &mut Ranges::default());
-    let before = of(narrowed, term);
-    let now = before.meet(&room)?;
-    if now == before {
-        return Some(());
+impl Narrowing<'_> {
+    fn range(&self, term: Term) -> Range {
+        latest(&self.narrowed, term).unwrap_or_else(|| self.before.range(self.terms, term))
     }
 
-    match terms.node(term) {
-        Node::Apply(op, a, b) if let (Some(negated), Some(holds)) = (op.negated(), now.truth()) => {
-            let op = if holds { op } else { negated };
-            let (left, right) = (of(narrowed, a), of(narrowed, b));
-            narrow(narrowed, terms, a, left.refined(op, &right)?)?;
-            narrow(narrowed, terms, b, right.refined(op.swapped(), &left)?)?;
-        }
-        Node::Apply(Op::Add, a, b) if let Some(offset) = terms.exact(b) => {
-            narrow(narrowed, terms, a, now.apply(Op::Sub, &Range::of(offset)))?;
-        }
-        Node::Apply(Op::Mul, a, b) if let Some(factor @ 1..) = terms.exact(b) => {
-            let room =
-                Range::between(-(-now.least).div_euclid(factor), now.most.div_euclid(factor));
-            narrow(narrowed, terms, a, room)?;
-        }
-        Node::Apply(Op::Div, a, b)
-            if let (Some(by @ 1..=0xffff_ffff), ..=0xffff_ffff_ffff_ffff) =
-                (terms.exact(b), now.most) =>
-        {
-            let least = if now.least > 0 { now.least * by } else { Range::ANY.least };
-            narrow(narrowed, terms, a, Range::between(least, (now.most.max(0) + 1) * by - 1))?;
-        }
-        Node::Apply(Op::Rem, a, b)
-            if let (Some(by @ 1..), Some(0)) = (terms.exact(b), now.exact()) =>
-        {
-            narrow(narrowed, terms, a, Range::ANY.with_stride(by, 0))?;
-        }
-        Node::Wrap(width, inner) if of(narrowed, inner).is_within(&width.range()) => {
-            narrow(narrowed, terms, inner, now)?;
-        }
-        _ => {}
+    fn record(&mut self, term: Term, range: Range) {
+        self.terms.note_narrowed(term);
+        self.narrowed.push((term, range));
     }
-    terms.note_narrowed(term);
-    narrowed.insert(term, now);
-    Some(())
+
+    /// Records that the term lies in `room`, and what follows for its operands. `None` if it cannot.
+    fn narrow(&mut self, term: Term, room: Range) -> Option<()> {
+        let terms = self.terms;
+        let before = self.range(term);
+        let now = before.meet(&room)?;
+        if now == before {
+            return Some(());
+        }
+
+        match terms.node(term) {
+            Node::Apply(op, a, b)
+                if let (Some(negated), Some(holds)) = (op.negated(), now.truth()) =>
+            {
+                let op = if holds { op } else { negated };
+                let (left, right) = (self.range(a), self.range(b));
+                self.narrow(a, left.refined(op, &right)?)?;
+                self.narrow(b, right.refined(op.swapped(), &left)?)?;
+            }
+            Node::Apply(Op::Add, a, b) if let Some(offset) = terms.exact(b) => {
+                self.narrow(a, now.apply(Op::Sub, &Range::of(offset)))?;
+            }
+            Node::Apply(Op::Mul, a, b) if let Some(factor @ 1..) = terms.exact(b) => {
+                let room =
+                    Range::between(-(-now.least).div_euclid(factor), now.most.div_euclid(factor));
+                self.narrow(a, room)?;
+            }
+            Node::Apply(Op::Div, a, b)
+                if let (Some(by @ 1..=0xffff_ffff), ..=0xffff_ffff_ffff_ffff) =
+                    (terms.exact(b), now.most) =>
+            {
+                let least = if now.least > 0 { now.least * by } else { Range::ANY.least };
+                self.narrow(a, Range::between(least, (now.most.max(0) + 1) * by - 1))?;
+            }
+            Node::Apply(Op::Rem, a, b)
+                if let (Some(by @ 1..), Some(0)) = (terms.exact(b), now.exact()) =>
+            {
+                self.narrow(a, Range::ANY.with_stride(by, 0))?;
+            }
+            Node::Wrap(width, inner) if self.range(inner).is_within(&width.range()) => {
+                self.narrow(inner, now)?;
+            }
+            _ => {}
+        }
+        self.record(term, now);
+        Some(())
+    }
 }

@@ -101,11 +101,15 @@ impl Op {
     }
 
     /// `None` if the result is undefined, or larger than any type holds.
+    #[inline]
     pub fn apply(self, a: i128, b: i128) -> Option<i128> {
         let bits = || u32::try_from(b).ok().filter(|&bits| bits < 64);
         let value = match self {
             Self::Add => a + b,
             Self::Sub => a - b,
+            Self::Mul if let (Ok(a), Ok(b)) = (i64::try_from(a), i64::try_from(b)) => {
+                i128::from(a) * i128::from(b)
+            }
             Self::Mul => a.checked_mul(b)?,
             // Dividing in 128 bits takes many times as long.
             Self::Div if let (Ok(a), Ok(b)) = (u64::try_from(a), u64::try_from(b)) => {

@@ -44,12 +44,20 @@ fn gcd(a: i128, b: i128) -> i128 {
     match (a, b) {
         (1, _) | (_, 1) => 1,
         (_, 0) => a.abs(),
+        // Dividing in 128 bits takes many times as long.
+        _ if let (Ok(a), Ok(b)) = (u64::try_from(a), u64::try_from(b)) => {
+            gcd(b.into(), (a % b).into())
+        }
         _ => gcd(b, a % b),
     }
 }
 
 fn product(a: i128, b: i128) -> i128 {
-    a.saturating_mul(b).clamp(-FAR, FAR)
+    match (i64::try_from(a), i64::try_from(b)) {
+        (Ok(a), Ok(b)) => i128::from(a) * i128::from(b),
+        _ => a.saturating_mul(b),
+    }
+    .clamp(-FAR, FAR)
 }
 
 impl Range {
@@ -78,7 +86,8 @@ impl Range {
     }
 
     pub fn contains(&self, value: i128) -> bool {
-        self.may_overlap(1, &Self::of(value), 1)
+        (self.least..=self.most).contains(&value)
+            && (self.stride <= 1 || self.may_overlap(1, &Self::of(value), 1))
     }
 
     /// Whether it is other than zero, if that is certain either way.
@@ -146,7 +155,11 @@ impl Range {
         }
     }
 
-    fn corners(&self, other: &Self, combine: fn(i128, i128) -> i128) -> Self {
+    fn clamped(least: i128, most: i128) -> Self {
+        Self::between(least.clamp(-FAR, FAR), most.clamp(-FAR, FAR))
+    }
+
+    fn corners(&self, other: &Self, combine: impl Fn(i128, i128) -> i128) -> Self {
         let all = [self.least, self.most].map(|a| [other.least, other.most].map(|b| combine(a, b)));
         let all = all.as_flattened().iter().map(|corner| (*corner).clamp(-FAR, FAR));
         Self::between(all.clone().fold(FAR, i128::min), all.fold(-FAR, i128::max))
@@ -156,11 +169,9 @@ impl Range {
         let ((ours, our_phase), (theirs, their_phase)) = (self.congruence(), other.congruence());
         let is_shift = other.least >= 0 && other.most < 64;
         match op {
-            Op::Add => self
-                .corners(other, |a, b| a + b)
+            Op::Add => Self::clamped(self.least + other.least, self.most + other.most)
                 .with_stride(gcd(ours, theirs), our_phase + their_phase),
-            Op::Sub => self
-                .corners(other, |a, b| a - b)
+            Op::Sub => Self::clamped(self.least - other.most, self.most - other.least)
                 .with_stride(gcd(ours, theirs), our_phase - their_phase),
             Op::Mul if our_phase.abs().max(their_phase.abs()) > 1 << 60 => {
                 self.corners(other, product)

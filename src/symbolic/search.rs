@@ -4,11 +4,14 @@
 //! starts from the values wanted and repairs one broken condition at a time, and finds a threshold
 //! by doubling and bisecting. Its work is bounded, and it may find nothing where something exists.
 
+use rustc_hash::FxHashSet;
+
 use super::{Conditions, Node, Range, Source, Term, Terms};
 
 /// Larger problems are not attempted.
 const MAX_VARIABLES: usize = 48;
 const MAX_CONSTRAINTS: usize = 96;
+const MAX_NUMBERS: usize = 16;
 /// The operations that one problem may evaluate.
 const MAX_WORK: u64 = 600_000;
 /// No size that a program is given is larger.
@@ -38,6 +41,13 @@ struct Constraint {
     condition: Term,
     /// Positions among the problem's variables.
     variables: Vec<usize>,
+}
+
+/// What a condition compares, and the smallest numbers that occur in it under some values.
+#[derive(Default)]
+struct Parts {
+    comparisons: Vec<Term>,
+    numbers: Vec<i128>,
 }
 
 /// Some terms, with the conditions that bear on their symbols.
@@ -81,19 +91,16 @@ impl<'t> Problem<'t> {
         subjects: &[Term],
         is_chosen: impl Fn(Term) -> bool,
     ) -> Option<Self> {
-        let chosen_in = |term| {
-            let mut all = terms.symbols(&[term]);
-            all.retain(|it| is_chosen(*it));
-            all
-        };
+        let chosen_in = |term| terms.symbols_of(term).iter().copied().filter(|it| is_chosen(*it));
         let own = terms.symbols(subjects);
         let mut symbols = own.clone();
-        let mut rest: Vec<_> = conditions.iter().map(|it| (it, chosen_in(it))).collect();
+        let mut rest: Vec<_> = conditions.iter().collect();
         let mut related = Vec::new();
         while let Some(found) =
-            rest.iter().position(|it| it.1.iter().any(|symbol| symbols.contains(symbol)))
+            rest.iter().position(|it| chosen_in(*it).any(|symbol| symbols.contains(&symbol)))
         {
-            let (condition, its_symbols) = rest.remove(found);
+            let condition = rest.remove(found);
+            let its_symbols: Vec<Term> = chosen_in(condition).collect();
             symbols.extend(&its_symbols);
             symbols.sort_unstable();
             symbols.dedup();
@@ -175,26 +182,29 @@ impl<'t> Problem<'t> {
             else {
                 return Some(values);
             };
-            let mut best = None;
+            let (mut best, parts) = (None, self.parts(broken.condition, &values));
             for &position in &broken.variables {
                 if self.terms.work() > self.deadline {
                     return None;
                 }
                 let current = values.0[position].1;
                 let is_kept = floors.contains(&position);
-                for candidate in self.candidates(broken.condition, &values, position) {
+                for candidate in self.candidates(&parts, &values, position) {
+                    if is_kept && candidate < current {
+                        continue;
+                    }
                     values.0[position].1 = candidate;
                     let Some(distance) = self.distance(broken.condition, &values) else { continue };
-                    let is_worse = |((least, ..), ..): ((u32, _, _, _, _), _, _)| distance > least;
-                    if is_kept && candidate < current || best.is_some_and(is_worse) {
+                    let cost = |damage| {
+                        (distance, candidate < 1, damage, is_kept, (candidate - current).abs())
+                    };
+                    if best.is_some_and(|(least, _, _)| cost(0) >= least) {
                         continue;
                     }
                     let others =
                         self.constraints.iter().filter(|it| it.variables.contains(&position));
-                    let damage =
-                        others.filter(|it| !values.holds(self.terms, it.condition)).count();
                     let cost =
-                        (distance, candidate < 1, damage, is_kept, (candidate - current).abs());
+                        cost(others.filter(|it| !values.holds(self.terms, it.condition)).count());
                     if best.is_none_or(|(least, _, _)| cost < least) {
                         best = Some((cost, position, candidate));
                     }
@@ -220,23 +230,37 @@ impl<'t> Problem<'t> {
         }
     }
 
-    /// Values for one variable that may mend the condition, made from the numbers in it.
-    fn candidates(&self, condition: Term, values: &Assignment, position: usize) -> Vec<i128> {
-        let current = values.0[position].1;
-        let (mut found, mut numbers) = (vec![0, 1], Vec::new());
+    fn parts(&self, condition: Term, values: &Assignment) -> Parts {
+        let (mut parts, mut seen) = (Parts::default(), FxHashSet::default());
         self.terms.walk(condition, &mut |term, node| {
+            let is_new = seen.insert(term);
             match node {
-                Node::Apply(op, a, b) if op.is_comparison() => {
-                    found.extend(self.crossing(a, b, values, position).into_iter().flatten());
-                }
+                _ if !is_new => {}
+                Node::Apply(op, ..) if op.is_comparison() => parts.comparisons.push(term),
                 Node::Apply(op, ..) if op.is_logical() => {}
-                _ => numbers.extend(values.value(self.terms, term)),
+                _ => parts.numbers.extend(values.value(self.terms, term)),
             }
-            true
+            is_new
         });
-        numbers.sort_unstable();
-        numbers.dedup();
-        for number in numbers.into_iter().filter(|number| number.abs() < LARGEST_INPUT).take(16) {
+        parts.numbers.retain(|number| number.abs() < LARGEST_INPUT);
+        parts.numbers.sort_unstable();
+        parts.numbers.dedup();
+        parts.numbers.truncate(MAX_NUMBERS);
+        parts
+    }
+
+    /// Values for one variable that may mend a condition, made from its parts.
+    fn candidates(&self, parts: &Parts, values: &Assignment, position: usize) -> Vec<i128> {
+        let (symbol, current) = values.0[position];
+        let mut found = vec![0, 1];
+        for &comparison in
+            parts.comparisons.iter().filter(|it| self.terms.symbols_of(**it).contains(&symbol))
+        {
+            if let Node::Apply(_, a, b) = self.terms.node(comparison) {
+                found.extend(self.crossing(a, b, values, position).into_iter().flatten());
+            }
+        }
+        for &number in &parts.numbers {
             found.extend([number - 1, number, number + 1]);
             for step in [number, number + 1].into_iter().filter(|step| *step > 1) {
                 let below = current - current.rem_euclid(step);
@@ -260,12 +284,17 @@ impl<'t> Problem<'t> {
         position: usize,
     ) -> Option<[i128; 3]> {
         let (symbol, range) = self.variables[position];
+        let at = |term, value| {
+            self.terms.evaluate(term, &|it| if it == symbol { Some(value) } else { values.get(it) })
+        };
+        let [fixed_a, fixed_b] = [a, b]
+            .map(|side| (!self.terms.symbols_of(side).contains(&symbol)).then(|| at(side, 0)));
         let sign = |value| {
-            let of = |term| {
-                self.terms
-                    .evaluate(term, &|it| if it == symbol { Some(value) } else { values.get(it) })
-            };
-            Some((of(a)? - of(b)?).signum())
+            Some(
+                (fixed_a.unwrap_or_else(|| at(a, value))?
+                    - fixed_b.unwrap_or_else(|| at(b, value))?)
+                .signum(),
+            )
         };
         let low = range.least.max(1);
         let start = sign(low)?;

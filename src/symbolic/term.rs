@@ -51,11 +51,16 @@ pub enum Source {
     Unknown,
 }
 
+/// A bit for each symbol that can change a term, which several share. Terms with no bit in common
+/// have no such symbol in common.
+pub(super) type Signature = u64;
+
 struct Entry {
     node: Node,
     range: Range,
     /// The size that it would have as a tree.
     size: u32,
+    signature: Signature,
     /// Oldest first.
     symbols: OnceCell<Rc<[Term]>>,
     /// Some path has narrowed its range. For most terms none has, which saves looking.
@@ -67,6 +72,7 @@ pub struct Terms {
     known: FxHashMap<Node, Term>,
     small: Vec<Option<Term>>,
     names: FxHashMap<Term, Arc<str>>,
+    symbols: u32,
     work: Cell<u64>,
 }
 
@@ -77,6 +83,7 @@ impl Default for Terms {
             known: FxHashMap::default(),
             small: vec![None; SMALL_CONSTANTS],
             names: FxHashMap::default(),
+            symbols: 0,
             work: 0.into(),
         };
         for value in [0, 1] {
@@ -135,6 +142,10 @@ impl Terms {
         self.entry(term).size
     }
 
+    pub(super) fn signature(&self, term: Term) -> Signature {
+        self.entry(term).signature
+    }
+
     pub(super) fn note_narrowed(&self, term: Term) {
         self.entry(term).is_narrowed.set(true);
     }
@@ -145,7 +156,15 @@ impl Terms {
 
     fn push(&mut self, node: Node, range: Range, size: u32) -> Term {
         let (symbols, is_narrowed) = (OnceCell::new(), Cell::new(false));
-        self.entries.push(Entry { node, range, size, symbols, is_narrowed });
+        let signature = match node {
+            _ if range.exact().is_some() => 0,
+            Node::Symbol(_) => {
+                self.symbols += 1;
+                1 << (self.symbols % Signature::BITS)
+            }
+            _ => node.children().fold(0, |all, child| all | self.signature(child)),
+        };
+        self.entries.push(Entry { node, range, size, signature, symbols, is_narrowed });
         Term(self.entries.len() as u32 - 1)
     }
 

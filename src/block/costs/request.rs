@@ -41,8 +41,7 @@ pub struct Request {
 
 type PerLane<T> = SmallVec<[T; 2 * WARP]>;
 
-fn distinct<T: Ord>(items: impl Iterator<Item = T>) -> PerLane<T> {
-    let mut items: PerLane<T> = items.collect();
+fn distinct<T: Ord>(mut items: PerLane<T>) -> PerLane<T> {
     items.sort_unstable();
     items.dedup();
     items
@@ -99,11 +98,15 @@ impl Request {
         each_lane(self.lanes & lanes).map(|lane| self.offsets[lane])
     }
 
-    /// The blocks of `size` bytes that some lanes touch.
-    fn blocks(&self, lanes: u32, size: i64) -> impl Iterator<Item = i64> {
-        let last = i64::from(self.bytes) - 1;
-        self.offsets_of(lanes)
-            .flat_map(move |at| at.div_euclid(size)..=at.saturating_add(last).div_euclid(size))
+    /// The blocks of `SIZE` bytes that some lanes touch.
+    fn blocks<const SIZE: i64>(&self, lanes: u32) -> PerLane<i64> {
+        let (mut blocks, last) = (PerLane::new(), i64::from(self.bytes) - 1);
+        for at in self.offsets_of(lanes) {
+            for block in at.div_euclid(SIZE)..at.saturating_add(last).div_euclid(SIZE) + 1 {
+                blocks.push(block);
+            }
+        }
+        blocks
     }
 
     /// The fewest units of this size that hold what the lanes ask for.
@@ -116,7 +119,7 @@ impl Request {
     }
 
     pub fn sectors(&self) -> u32 {
-        distinct(self.blocks(u32::MAX, SECTOR)).len() as u32
+        distinct(self.blocks::<SECTOR>(u32::MAX)).len() as u32
     }
 
     /// The groups of lanes that are served together: as many as fill the banks.
@@ -127,9 +130,9 @@ impl Request {
 
     /// The most words that some lanes need from one bank.
     fn degree(&self, lanes: u32, takes_turns: bool) -> u32 {
-        let words = self.blocks(lanes, WORD);
+        let words = self.blocks::<WORD>(lanes);
         let mut banks = [0; BANKS];
-        for word in if takes_turns { words.collect() } else { distinct(words) } {
+        for word in if takes_turns { words } else { distinct(words) } {
             banks[word.rem_euclid(BANKS as i64) as usize] += 1;
         }
         banks.into_iter().max().unwrap_or(0)
@@ -145,7 +148,7 @@ impl Request {
     /// Two groups share a wavefront if their lanes load in pairs.
     fn wide_load_wavefronts(&self) -> u32 {
         const LOWER_HALF: u32 = 0xFFFF;
-        if distinct(self.offsets_of(u32::MAX)).len() == 1 {
+        if distinct(self.offsets_of(u32::MAX).collect()).len() == 1 {
             return self.least(2 * LINE);
         }
         let is_active = |lane: usize| self.lanes >> lane & 1 != 0;
@@ -188,16 +191,20 @@ pub fn copy_cost(from: &Request, to: &Request, bypasses_l1: bool) -> [u32; 2] {
     }
     let key =
         |size: i64, (from, to): (i64, i64)| (from / size, to / size, (from ^ to) & (SECTOR / 2));
-    let sectors = distinct(ends(u32::MAX).map(|ends| key(SECTOR, ends))).len();
+    let sectors = distinct(ends(u32::MAX).map(|ends| key(SECTOR, ends)).collect()).len();
     let of_lines = |lines| {
         let own = || ends(u32::MAX).filter(move |&ends| key(LINE, ends) == lines);
-        let swizzles = distinct(own().map(|(from, to)| (from ^ to).rem_euclid(LINE))).len();
+        let swizzles =
+            distinct(own().map(|(from, to)| (from ^ to).rem_euclid(LINE)).collect()).len();
         let shifts =
-            distinct(own().map(|(from, to)| (to / SECTOR - from / SECTOR).rem_euclid(4))).len();
+            distinct(own().map(|(from, to)| (to / SECTOR - from / SECTOR).rem_euclid(4)).collect())
+                .len();
         swizzles.min(shifts)
     };
-    let wavefronts: usize =
-        distinct(ends(u32::MAX).map(|ends| key(LINE, ends))).into_iter().map(of_lines).sum();
+    let wavefronts: usize = distinct(ends(u32::MAX).map(|ends| key(LINE, ends)).collect())
+        .into_iter()
+        .map(of_lines)
+        .sum();
     [sectors as u32, wavefronts as u32]
 }
 

@@ -219,6 +219,13 @@ impl Findings {
         }
     }
 
+    /// Whether no further launch of the kernel at this place would be kept.
+    pub(super) fn has_all_launches(&self, at: &Location, kernel: &Arc<str>) -> bool {
+        self.known_launches
+            .get(&(Some(at.clone()), kernel.clone()))
+            .is_some_and(|here| here.len() >= MAX_LAUNCHES_PER_SITE)
+    }
+
     /// `witness` is given to one that no earlier run has made.
     pub(super) fn add_launch(
         &mut self,

@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::findings::{Gap, WITHOUT_ARGUMENTS};
 use super::{Watch, thresholds, witness};
@@ -105,6 +106,7 @@ impl Launches {
             launch.thread_faults.iter_mut().for_each(|fault| fault.grounds.inputs = true);
         }
         self.note_coverage(launched, evaluator, watch);
+
         let conditions: Vec<Term> = evaluator.state.conditions.iter().collect();
         let tested = evaluator.terms.symbols(&conditions);
         let extents =
@@ -141,7 +143,7 @@ impl Launches {
         }
         let refusals = conditions
             .iter()
-            .filter(|it| evaluator.terms.symbols(&[**it]).iter().any(|it| statuses.contains(it)))
+            .filter(|it| evaluator.terms.symbols_of(**it).iter().any(|it| statuses.contains(it)))
             .copied()
             .collect::<Vec<_>>();
         let refusals: Vec<Term> = refusals.into_iter().map(|it| evaluator.terms.not(it)).collect();
@@ -149,6 +151,9 @@ impl Launches {
             self.paths.push(evaluator.state.conditions.clone());
         }
         self.launched.insert(Some(launched.record.name.clone()));
+        if watch.findings.has_all_launches(&launched.call.location, &launched.record.name) {
+            return;
+        }
         let witnessed =
             (launched.is_run || launched.kernel.is_none() || watch.findings.launches.len() < 2_000)
                 .then(|| witnessed(&launch, launched, evaluator))
@@ -297,7 +302,7 @@ fn numbers_in<'p>(
     value: &Value<'p>,
     node: crate::cpp::sema::ir::Node<'p>,
     evaluator: &Evaluator<'_, 'p>,
-) -> Vec<Int<'p>> {
+) -> SmallVec<[Int<'p>; 3]> {
     let as_int = |value: &Value<'p>| if let Value::Int(int) = value { Some(*int) } else { None };
     match evaluator.existing_block(value) {
         Some(block)
@@ -307,7 +312,7 @@ fn numbers_in<'p>(
         {
             evaluator.contents(block).values().filter_map(as_int).collect()
         }
-        _ => Vec::from_iter(as_int(value)),
+        _ => as_int(value).into_iter().collect(),
     }
 }
 

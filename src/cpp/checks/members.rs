@@ -100,13 +100,14 @@ impl Members {
                 self.latest.retain(|_, it| it.depth <= evaluator.frames.len())
             }
             Event::Access { place, stored, .. } if place.is_place() => {
-                member_in(place).iter().for_each(|it| _ = self.latest.remove(&it.0));
+                let Some((member, _)) = member_in(place) else { return };
+                self.latest.remove(&member);
                 // A member that is copied or set anew may have changed hands.
-                let member = member_in(place).map(|it| it.0).filter(|it| !self.tended.contains(it));
-                let is_handed_on =
-                    |it: &Member| stored.is_some() && self.allocated.contains_key(it);
-                self.tended
-                    .extend(member.filter(|it| is_handed_on(it) || ending(evaluator).is_some()));
+                if stored.is_some() && self.allocated.contains_key(&member)
+                    || ending(evaluator).is_some()
+                {
+                    self.tended.insert(member);
+                }
             }
             Event::Unseen { arguments, node } => {
                 let is_method =

@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::contents::{Contents, Fill};
 use super::{BlockId, Evaluator, Pointer, Value};
@@ -156,7 +157,10 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// The one block that the value leads to, or that stands for those that it may lead to.
     pub fn pointer(&mut self, value: &Value<'p>) -> Option<Pointer> {
-        let mut all = Vec::new();
+        if let Value::Pointer(only) = value {
+            return Some(*only);
+        }
+        let mut all = SmallVec::<[Pointer; 4]>::new();
         let mut is_open = false;
         self.as_address(value).for_each_leaf(&mut |leaf| match leaf {
             Value::Pointer(pointer) => all.push(*pointer),

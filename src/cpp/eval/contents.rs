@@ -97,6 +97,12 @@ impl<'p> Contents<'p> {
             return;
         }
         let positions = self.overlapping(start, end);
+        self.scattered.iter_mut().for_each(|earlier| earlier.offset = None);
+        match &mut self.cells[positions.clone()] {
+            [] => return self.cells.insert(positions.start, Cell { start, end, held }),
+            [only] if (only.start, only.end) == (start, end) => return only.held = held,
+            _ => {}
+        }
         let covered = &self.cells[positions.clone()];
         let left = covered
             .first()
@@ -115,7 +121,6 @@ impl<'p> Contents<'p> {
         };
         let replacement = [left.map(mend), Some(Cell { start, end, held }), right.map(mend)];
         self.cells.splice(positions, replacement.into_iter().flatten());
-        self.scattered.iter_mut().for_each(|earlier| earlier.offset = None);
     }
 
     pub fn is_crowded(&self) -> bool {

@@ -3,7 +3,7 @@
 //! Two are equal if they mean the same, even when two files or two passes each resolved their own.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use super::{Class, Instance, Sema, Template};
 use crate::cpp::syntax::ast::{Builtin, Name, Rank};
@@ -13,9 +13,7 @@ use crate::symbolic::Width;
 pub type Identity = u64;
 
 pub fn identity_of(parts: impl Hash) -> Identity {
-    let mut hasher = std::hash::DefaultHasher::new();
-    parts.hash(&mut hasher);
-    hasher.finish()
+    foldhash::quality::FixedState::default().hash_one(parts)
 }
 
 #[derive(Clone, Copy)]

@@ -5,6 +5,7 @@ use std::hash::Hasher;
 use std::sync::{Arc, LazyLock};
 
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use super::ast::{Item, TokenRange};
 use super::declarations;
@@ -145,7 +146,11 @@ impl Part {
         let text = if is_inside_macro && written.contains('(') {
             spell(&tokens[..tokens.len().min(MAX_QUOTED_BYTES + 1)])
         } else {
-            written.split_whitespace().take(MAX_QUOTED_BYTES).collect::<Vec<_>>().join(" ")
+            written
+                .split_whitespace()
+                .take(MAX_QUOTED_BYTES)
+                .collect::<SmallVec<[_; 16]>>()
+                .join(" ")
         };
         (text.len() <= MAX_QUOTED_BYTES).then(|| text.into())
     }
