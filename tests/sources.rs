@@ -161,3 +161,43 @@ fn a_kernel_that_the_architecture_does_not_see_is_listed() {
         assert_eq!(reasons.contains("a condition hides 1 kernel"), is_listed, "{guard}: {reasons}");
     }
 }
+
+#[test]
+fn files_that_share_their_instances_keep_their_own_findings() {
+    let header = "template <int N> __global__ void k() {}\ntemplate <int N> void go() { k<N><<<1, N>>>(); }\n\
+                  template <int N> void entry();\ntemplate <int N> int threads() { return 32; }\n\
+                  template <int N> void ask() { k<N><<<threads<N>(), 1>>>(); }\n";
+    let file = |rest| format!("#include \"go.cuh\"\n{rest}\n");
+    let files = [
+        ("go.cuh", header.to_owned()),
+        ("a.cu", file("template void go<64>();")),
+        ("b.cu", file("template <> void entry<1>() { go<2048>(); }")),
+        // The header calls what this one specialises, so it shares nothing.
+        ("c.cu", file("template <> int threads<7>() { return 0; }\ntemplate void ask<7>();")),
+    ];
+    let mut found = found(&json(folder_with(&files).path(), &["check", "--isolated"]));
+    found.sort();
+    assert_eq!(found, ["block-thread-limit go.cuh:2", "zero-launch-dim go.cuh:5"]);
+}
+
+#[test]
+fn a_function_that_was_cut_short_as_a_callee_is_run_as_a_start() {
+    let work = "if (flag(N)) cudaDeviceSynchronize(); step<N - 1>(); step<N - 1>();";
+    let text = format!(
+        "bool flag(int);\n__global__ void k() {{}}\ntemplate <int N> void step() {{ {work} }}\n\
+         template <> void step<0>() {{}}\nvoid late() {{ step<30>(); k<<<0, 1>>>(); }}\nint main() {{ late(); }}\n"
+    );
+    let report = check(&[("a.cu", &text)], &[]);
+    assert_eq!(found(&report), ["zero-launch-dim a.cu:5"]);
+    assert!(reasons(&report).contains("more steps"));
+}
+
+#[test]
+fn many_uses_of_the_default_stream_in_one_file_are_one_finding() {
+    let launch = |number| format!("void go{number}(cudaStream_t stream) {{ k<<<1, 32>>>(); }}\n");
+    let count = |launches| {
+        let text: String = (0..launches).map(launch).collect();
+        found(&check(&[("a.cu", &format!("__global__ void k() {{}}\n{text}"))], &[])).len()
+    };
+    assert_eq!([count(3), count(9)], [3, 1]);
+}

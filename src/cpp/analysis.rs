@@ -17,7 +17,7 @@ use super::sema::{Arenas, Declaration, Index, Instance, Sema, ViewId};
 use super::summary::Summaries;
 use super::survey::Surveys;
 use super::syntax::ast::{Flags, Item};
-use super::{Request, Unit, models, unlaunched};
+use super::{Request, Unit, families, models, unlaunched};
 use crate::host::Machine;
 use crate::model::{Gravity, Unchecked};
 
@@ -51,12 +51,21 @@ enum Task<'c, 'u> {
     Instantiate(&'c Declaration<'u>),
 }
 
+/// One file of a family, with what is to be run in it.
+struct Member<'f, 'c, 'u> {
+    unit: usize,
+    tasks: Vec<Task<'c, 'u>>,
+    findings: &'f mut Findings,
+}
+
 struct Program<'u> {
     index: Index<'u>,
     schedule: Schedule<'u>,
     /// The position of each view's unit, and the host's view of each unit.
     owners: FxHashMap<ViewId, usize>,
     hosts: Vec<ViewId>,
+    /// For each unit, the first of those with which it shares its types and instances.
+    heads: Vec<usize>,
     request: Request<'u>,
 }
 
@@ -70,7 +79,14 @@ fn analyse_all(units: &[&Unit], request: Request) -> Analysis {
             (index.add_device_view(hosts[position], &pass.archs, &pass.parts), position)
         }));
     }
-    let program = Program { schedule: Schedule::new(&index), index, owners, hosts, request };
+    let program = Program {
+        schedule: Schedule::new(&index),
+        index,
+        owners,
+        hosts,
+        heads: families::heads(units),
+        request,
+    };
 
     let mut all: Vec<Findings> = units.iter().map(|_| Findings::default()).collect();
     all.iter_mut().for_each(|findings| {
@@ -148,7 +164,7 @@ fn analyse_all(units: &[&Unit], request: Request) -> Analysis {
 }
 
 impl<'u> Program<'u> {
-    /// Each unit's tasks in order, and the units side by side. Gives those that panicked.
+    /// Each family's tasks in order, and the families side by side. Gives those that panicked.
     fn perform(
         &self,
         tasks: Vec<Task<'_, 'u>>,
@@ -163,26 +179,40 @@ impl<'u> Program<'u> {
             };
             by_unit.entry(self.owners[&view]).or_default().push(task);
         }
-        let with_tasks = |(unit, findings)| Some((unit, findings, by_unit.remove(&unit)?));
-        let mut waiting: Vec<_> = all.iter_mut().enumerate().filter_map(with_tasks).collect();
+        let mut families: BTreeMap<usize, Vec<Member>> = BTreeMap::new();
+        for (unit, findings) in all.iter_mut().enumerate() {
+            if let Some(tasks) = by_unit.remove(&unit) {
+                families.entry(self.heads[unit]).or_default().push(Member {
+                    unit,
+                    tasks,
+                    findings,
+                });
+            }
+        }
+        let mut waiting: Vec<_> = families.into_values().collect();
         // Those that may take longest start first.
-        waiting.sort_by_key(|(_, _, tasks)| std::cmp::Reverse(tasks.len()));
+        waiting.sort_by_key(|family| {
+            std::cmp::Reverse(family.iter().map(|it| it.tasks.len()).sum::<usize>())
+        });
         let (mut failed, mut size) = (Vec::new(), FIRST_WAVE);
         while !waiting.is_empty() {
             let wave: Vec<_> = waiting.drain(..size.min(waiting.len())).collect();
             let results: Vec<_> = wave
                 .into_par_iter()
                 .with_max_len(1)
-                .map(|(unit, findings, tasks)| {
+                .map(|mut family| {
                     let effort = Effort::after(spent, self.request.is_abandoned);
-                    let work = || self.perform_in_unit(unit, &tasks, findings, &effort);
-                    catch_unwind(AssertUnwindSafe(work)).map(|()| effort.finish()).map_err(|_| unit)
+                    let work = || self.perform_in_family(&mut family, &effort);
+                    let outcome = catch_unwind(AssertUnwindSafe(work));
+                    outcome
+                        .map(|()| effort.finish())
+                        .map_err(|_| Vec::from_iter(family.iter().map(|it| it.unit)))
                 })
                 .collect();
             for result in results {
                 match result {
                     Ok(own) => spent.add(own),
-                    Err(unit) => failed.push(unit),
+                    Err(units) => failed.extend(units),
                 }
             }
             size = LARGEST_WAVE.min(size * 2);
@@ -190,13 +220,7 @@ impl<'u> Program<'u> {
         failed
     }
 
-    fn perform_in_unit(
-        &self,
-        unit: usize,
-        tasks: &[Task<'_, 'u>],
-        findings: &mut Findings,
-        effort: &Effort,
-    ) {
+    fn perform_in_family(&self, family: &mut [Member<'_, '_, 'u>], effort: &Effort) {
         let arenas = Arenas::default();
         let sema = Sema::new(&self.index, &arenas, constant_value);
         let (summaries, surveys) = (Summaries::default(), Surveys::default());
@@ -213,11 +237,24 @@ impl<'u> Program<'u> {
             models: models::call,
             nearness: &nearness,
         };
+        family.iter_mut().for_each(|member| self.perform_in_unit(context, member));
+    }
+
+    fn perform_in_unit<'p>(&self, context: Context<'_, 'p>, member: &mut Member<'_, '_, 'u>)
+    where
+        'u: 'p,
+    {
+        let Member { unit, ref tasks, ref mut findings } = *member;
+        let Context { sema, nearness, .. } = context;
+        let shared =
+            |view| self.index.same_pass(view, self.hosts[unit], self.hosts[self.heads[unit]]);
+        sema.start_file();
         let mut retries = Vec::new();
         for task in tasks.iter().take_while(|_| !(self.request.is_abandoned)()) {
             match task {
                 Task::Instantiate(declaration) => {
-                    for instance in sema.instantiated_by(declaration, self.index.home(declaration))
+                    for instance in
+                        sema.instantiated_by(declaration, shared(self.index.home(declaration)))
                     {
                         if instance.has(Flags::GLOBAL) {
                             unlaunched::run(context, instance, self.request, findings);
@@ -234,7 +271,8 @@ impl<'u> Program<'u> {
                 }
                 Task::Run(candidate) if findings.visited.insert(candidate.key) => {
                     let Candidate { declaration, holders, function, view, .. } = candidate;
-                    let Some(instance) = sema.open_function(declaration, holders, function, *view)
+                    let Some(instance) =
+                        sema.open_function(declaration, holders, function, shared(*view))
                     else {
                         continue;
                     };

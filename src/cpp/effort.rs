@@ -75,7 +75,7 @@ impl Spent {
 /// Whether the result is no longer wanted.
 pub type IsAbandoned<'a> = &'a (dyn Fn() -> bool + Sync);
 
-/// The account of one file. It leaves out the files that run beside it, so that no result depends
+/// The account of one family of files. It leaves out those that run beside it, so that no result depends
 /// on which is faster.
 pub struct Effort<'e> {
     earlier: &'e Spent,
@@ -108,6 +108,11 @@ impl<'e> Effort<'e> {
         if let Some(key) = self.key_of(sema, function) {
             *self.own.borrow_mut().0.entry((key, work)).or_default() += steps;
         }
+    }
+
+    /// Uses up the function's share.
+    pub fn exhaust<'p>(&self, sema: &Sema<'p>, function: &'p Instance<'p>, work: Work) {
+        self.charge(sema, function, work, work.share());
     }
 
     pub fn finish(self) -> Spent {

@@ -22,6 +22,8 @@ mod lockstep;
 
 mod schedule;
 
+mod families;
+
 mod checks;
 
 mod outcome;

@@ -245,6 +245,9 @@ impl<'p> Evaluator<'_, 'p> {
         let is_idle = activity == self.activity;
         if is_idle && steps > QUIET_STEPS {
             effort.charge(sema, callee, if is_quiet { Work::Wasted } else { Work::Idle }, steps);
+        } else if steps > CALL_STEPS {
+            // A further call would mostly be undone like this one, and it is run as a start in any case.
+            effort.exhaust(sema, callee, Work::Busy);
         } else if steps > FEWER_CALL_STEPS {
             effort.charge(sema, callee, Work::Busy, steps);
         }

@@ -143,6 +143,12 @@ impl<'u> Index<'u> {
         &self.views[view.0 as usize].device
     }
 
+    /// The pass of the file `other` that is to it what `view` is to the file `host`.
+    pub fn same_pass(&self, view: ViewId, host: ViewId, other: ViewId) -> ViewId {
+        let position = self.device_views(host).iter().position(|pass| pass.1 == view);
+        position.and_then(|it| self.device_views(other).get(it)).map_or(other, |pass| pass.1)
+    }
+
     fn place(&mut self, part: &'u Part, mut nesting: usize, view: ViewId) -> (PlacementId, usize) {
         let placement = PlacementId(self.homes.len() as u32);
         self.homes.push(view);

@@ -150,6 +150,13 @@ impl<'p> Sema<'p> {
         Some(result)
     }
 
+    /// The next file may cause as much work again, unless that of an earlier one was cut short.
+    pub fn start_file(&self) {
+        if !self.is_exhausted() {
+            self.instantiations.set(0);
+        }
+    }
+
     /// Whether it has done all the work that one file may cause, so that all else is unknown.
     pub fn is_exhausted(&self) -> bool {
         self.instantiations.get() >= MAX_INSTANTIATIONS
