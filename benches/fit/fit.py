@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from learning import Model, Table
+from learning import Model, Table, positive_sum, register_formulas, settle
 
 ROOT = Path(__file__).resolve().parents[2]
 MODEL = ROOT / "src/device/estimate/model.json"
@@ -89,12 +89,28 @@ def report(rows: Table) -> None:
     print("\n".join(line(*group) for group in groups))
 
 
+def report_plain(rows: Table, features: list[str]) -> None:
+    """The mean errors of the linear formulas alone, which show what a change to a pass does."""
+    rows = rows[rows.is_debug == 0]
+    calm = rows[rows.spill_store_bytes == 0]
+    registers = np.clip(settle(calm, *register_formulas(calm))[2], 4, calm.cap)
+    sizes = [name for name in features if name.startswith("size_")]
+    size = np.maximum(positive_sum(rows, sizes, rows.sass_instructions).of(rows), 1)
+    for figure, guess, judged in ("registers", registers, calm), ("sass_instructions", size, rows):
+        error = np.average(abs(np.log(guess / judged[figure])), weights=judged.weight)
+        print(f"{figure}: {100 * error:.2f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--write", action="store_true", help=f"replace {MODEL.name}")
+    parser.add_argument("--plain", action="store_true", help="judge only the linear formulas")
     args = parser.parse_args()
     rows, features = load(args.folder.resolve())
+    if args.plain:
+        report_plain(rows, features)
+        return
     report(judged(rows, features))
     if args.write:
         parts = Model(rows, features).saved().items()

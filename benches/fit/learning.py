@@ -13,7 +13,7 @@ Column = Any
 
 # These stand in allocate.rs too, with their meanings.
 STEPS = np.array([32, 40, 48, 56, 64, 72, 80, 96, 128, 168, 255])
-LONG_RUN, PULL, SPILL_CHANCES, SPILL_POWER = 300, 0.06, (0.1, 0.4, 0.75), 4
+PULL, SPILL_CHANCES, SPILL_POWER = 0.03, (0.1, 0.4, 0.75), 4
 
 NEEDED = ["peak_least", "peak_written", "wide_work", "log_straight_run", "root_of_loop_constants"]
 WANTED = ["peak_latency_hiding", "peak_unrolled", "log_work", "root_of_loop_constants"]
@@ -70,8 +70,6 @@ def positive_sum(rows: Table, names: list[str], truth: Column) -> Linear:
 
 def settle(rows: Table, needed: Linear, wanted: Linear) -> tuple[Column, Column, Column]:
     least, most, free = needed.of(rows), wanted.of(rows), rows.free_registers.to_numpy()
-    choice = np.minimum(rows.straight_run.to_numpy() / LONG_RUN, 1)
-    most = most + choice * np.maximum(free - most, 0) / 2
     return least, most, np.where(rows.is_cap_chosen, most, np.minimum(most, np.fmax(least, free)))
 
 
@@ -88,7 +86,7 @@ def register_formulas(rows: Table) -> tuple[Linear, Linear]:
         return np.sqrt(rows.weight) * np.log(guess / rows.registers)
 
     start = [it for names in (NEEDED, WANTED) for it in [1, *[0] * (len(names) - 1), 4]]
-    rows = rows[[*{*NEEDED, *WANTED}, *["free_registers", "straight_run", "is_cap_chosen"]]].join(
+    rows = rows[[*{*NEEDED, *WANTED}, *["free_registers", "is_cap_chosen"]]].join(
         rows[["cap", "weight", "registers"]]
     )
     return formulas(least_squares(errors, start, loss="soft_l1", f_scale=0.05, max_nfev=40).x)
@@ -140,7 +138,8 @@ class Correction:
         margins = np.quantile(
             in_spreads, [0.055, 0.945], weights=rows.weight, method="inverted_cdf"
         )
-        return Correction(Forest.grown(rows, names, error, count), spread, margins)
+        factor = Forest.grown(rows, names, error, count, extra_trees=False, num_leaves=26)
+        return Correction(factor, spread, margins)
 
     def of(self, plain: Column, rows: Table) -> list[Column]:
         """The guess, and the ends of its likely range."""

@@ -45,7 +45,7 @@ impl Int {
     }
 
     #[inline]
-    fn is_less(self, left: i64, right: i64) -> bool {
+    pub(super) fn is_less(self, left: i64, right: i64) -> bool {
         if self.is_signed { left < right } else { (left as u64) < right as u64 }
     }
 }
@@ -68,31 +68,8 @@ pub enum Binary {
     Max,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Comparison {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-}
-
-impl Comparison {
-    pub fn negated(self) -> Self {
-        match self {
-            Self::Equal => Self::NotEqual,
-            Self::NotEqual => Self::Equal,
-            Self::Less => Self::GreaterOrEqual,
-            Self::LessOrEqual => Self::Greater,
-            Self::Greater => Self::LessOrEqual,
-            Self::GreaterOrEqual => Self::Less,
-        }
-    }
-}
-
 /// Keep apart the identities that different operations draw from the same operands.
-mod tag {
+pub(super) mod tag {
     pub const NARROW: i64 = 100;
     pub const EQUAL: i64 = 200;
     pub const LESS: i64 = 300;
@@ -101,7 +78,12 @@ mod tag {
 
 /// Applies a function to what each thread holds in two values.
 #[inline]
-fn zip(left: &Value, right: &Value, is_known: bool, apply: impl Fn(i64, i64) -> i64) -> Value {
+pub(super) fn zip(
+    left: &Value,
+    right: &Value,
+    is_known: bool,
+    apply: impl Fn(i64, i64) -> i64,
+) -> Value {
     let at = |value: &Value, number: i64| value.base.wrapping_add(value.scale.wrapping_mul(number));
     let (a, b) = (left.base, right.base);
     let each = match (&left.vector, &right.vector) {
@@ -229,7 +211,7 @@ impl Value {
 
     /// Takes on what its operands rest on. Where it is unknown, it is as undefined as they are.
     #[inline]
-    fn made_from(mut self, operands: &[&Self]) -> Self {
+    pub(super) fn made_from(mut self, operands: &[&Self]) -> Self {
         self.basis = operands.iter().fold(self.basis, |basis, operand| basis.max(operand.basis));
         self.has_index |= operands.iter().any(|operand| operand.depends_on_index());
         let Some(causes) = operands.iter().find_map(|operand| operand.causes()) else {
@@ -291,20 +273,6 @@ impl Value {
     /// 1 where a truth value is 0, and 0 where it is 1.
     pub fn negated(&self) -> Self {
         Self::known(1).minus(self)
-    }
-
-    /// 1 where the comparison holds, and 0 where it does not.
-    pub fn compare(&self, comparison: Comparison, ty: Int, right: &Self) -> Self {
-        let (left, right) = (self.wrapped(ty), right.wrapped(ty));
-        let result = match comparison {
-            Comparison::Equal => equal(&left, &right, false),
-            Comparison::NotEqual => equal(&left, &right, true),
-            Comparison::Less => less(ty, &left, &right, false),
-            Comparison::GreaterOrEqual => less(ty, &left, &right, true),
-            Comparison::Greater => less(ty, &right, &left, false),
-            Comparison::LessOrEqual => less(ty, &right, &left, true),
-        };
-        result.within(Int::BOOL.range()).made_from(&[&left, &right])
     }
 
     /// `then` where this is not zero, and `otherwise` where it is.
@@ -563,64 +531,10 @@ fn range_of(op: Binary, ty: Int, a: Interval, b: Interval) -> Interval {
     if ty.bits < 32 { range.meet(ty.range()) } else { range }
 }
 
-#[inline]
-fn flipped(truth: i64, is_negated: bool) -> i64 {
-    if is_negated { 1_i64.wrapping_sub(truth) } else { truth }
-}
-
-fn equal(left: &Value, right: &Value, is_negated: bool) -> Value {
-    if !left.range.overlaps(right.range) {
-        return Value::known(is_negated.into());
-    }
-    if left.is_known && right.is_known {
-        return zip(left, right, true, |x, y| i64::from((x == y) != is_negated));
-    }
-    zip(left, right, false, |x, y| {
-        let gap = x.wrapping_sub(y);
-        let truth = if is_small(gap) {
-            i64::from(gap == 0)
-        } else {
-            identity(tag::EQUAL, gap.wrapping_abs())
-        };
-        flipped(truth, is_negated)
-    })
-}
-
-fn less(ty: Int, left: &Value, right: &Value, is_negated: bool) -> Value {
-    let (a, b) = (left.range, right.range);
-    let are_ordered = ty.is_signed || a.low.min(b.low) >= 0;
-    if are_ordered && (a.high < b.low || a.low >= b.high) {
-        return Value::known(((a.high < b.low) != is_negated).into());
-    }
-    if left.is_known && right.is_known {
-        return zip(left, right, true, |x, y| i64::from(ty.is_less(x, y) != is_negated));
-    }
-    let name = tag::LESS + i64::from(ty.is_signed);
-    zip(left, right, false, |x, y| {
-        let gap = x.wrapping_sub(y);
-        let truth = if (left.is_known || is_small(x)) && (right.is_known || is_small(y)) {
-            i64::from(ty.is_less(x, y))
-        } else if are_ordered && left.is_known && !(b.low..b.high).contains(&x) {
-            (x < b.low).into()
-        } else if are_ordered && right.is_known && (y <= a.low || y > a.high) {
-            (y > a.high).into()
-        } else if y == 0 && !ty.is_signed {
-            0
-        } else if is_small(gap) {
-            (gap < 0).into()
-        } else if gap > 0 {
-            identity(name, gap)
-        } else {
-            // `x < y` and `y < x + 1` are each other's negation.
-            flipped(identity(name, !gap), true)
-        };
-        flipped(truth, is_negated)
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::block::Comparison;
 
     fn index() -> Value {
         Value::from_fn(64, |thread| thread as i64)

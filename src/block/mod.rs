@@ -60,6 +60,7 @@
 mod arithmetic;
 mod assumptions;
 mod checks;
+mod compare;
 mod contents;
 mod costs;
 mod event;
@@ -76,8 +77,9 @@ mod tests;
 mod value;
 mod warp;
 
-pub use arithmetic::{Binary, Comparison, Int};
+pub use arithmetic::{Binary, Int};
 pub use assumptions::{Assumptions, Test};
+pub use compare::Comparison;
 pub use costs::Operation;
 pub use event::{Access, Barrier, Completion, CopyQueue, RegionId, Round, SiteId, Skipped, Step};
 pub use machine::{Machine, sampled_blocks};

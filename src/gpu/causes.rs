@@ -4,48 +4,25 @@ use serde::{Deserialize, Serialize};
 
 use crate::figure::{Figure, Origin};
 use crate::model::{Diagnostic, Kernel, Resources, Severity, Status};
+use crate::rules::Rule;
+
+fn refusing(found: &Diagnostic) -> Option<&'static Rule> {
+    if found.severity == Severity::Error { Rule::named(found.rule) } else { None }
+}
 
 /// The errors with which the driver refuses to load a module that has this finding.
 pub fn load_errors(found: &Diagnostic) -> &'static [Status] {
-    match found.rule {
-        _ if found.severity != Severity::Error => &[],
-        "ptx-version" => &[Status::PTX_VERSION, Status::INVALID_PTX],
-        "driver-version" => &[Status::INVALID_IMAGE, Status::NO_BINARY],
-        "arch-mismatch" => &[Status::INVALID_PTX, Status::NO_BINARY, Status::INVALID_IMAGE],
-        "shared-memory-limit" if found.subject.as_deref() != Some("static") => &[],
-        "syntax-error"
-        | "parameter-size-limit"
-        | "constant-memory-limit"
-        | "shared-memory-limit" => &[Status::INVALID_PTX, Status::INVALID_IMAGE],
-        _ => &[],
-    }
+    refusing(found).map_or(&[], |rule| (rule.load_errors)(found))
 }
 
 /// The errors with which a launch that has this finding is refused.
 pub fn launch_errors(found: &Diagnostic) -> &'static [Status] {
-    match found.rule {
-        _ if found.severity != Severity::Error => &[],
-        "block-dim-limit"
-        | "block-thread-limit"
-        | "grid-dim-limit"
-        | "zero-launch-dim"
-        | "launch-bounds-exceeded"
-        | "invalid-launch-bounds"
-        | "shared-opt-in"
-        | "shared-memory-limit"
-        | "local-memory-limit" => &[Status::INVALID_VALUE, Status::INVALID_CONFIGURATION],
-        "registers-times-threads" => &[Status::OUT_OF_RESOURCES],
-        "cluster-grid-mismatch" | "cluster-size-limit" => &[Status::CLUSTER_SIZE],
-        "local-memory-reservation" => &[Status::OUT_OF_MEMORY],
-        "cooperative-grid-limit" => &[Status::COOPERATIVE_TOO_LARGE],
-        _ => &[],
-    }
+    refusing(found).map_or(&[], |rule| rule.launch_errors)
 }
 
 /// Whether a kernel with this finding may fault while it runs.
 pub fn may_fault(found: &Diagnostic) -> bool {
-    let rules = ["recursion-stack", "device-malloc-unchecked", "shared-size-too-small"];
-    found.severity > Severity::Note && rules.contains(&found.rule)
+    found.severity > Severity::Note && Rule::named(found.rule).is_some_and(|rule| rule.may_fault)
 }
 
 /// What `cuFuncGetAttribute` says of a loaded kernel.

@@ -16,7 +16,7 @@ pub use kernel::{LOW_OCCUPANCY, spill_words, step_words};
 pub use options::*;
 
 use crate::model::host::HostFacts;
-use crate::model::{Image, Kernel, Launch, SyntaxError, Unchecked};
+use crate::model::{Diagnostic, Image, Kernel, Launch, Status, SyntaxError, Unchecked};
 
 /// A rule and the parts of the model that it looks at. Make one with `Rule { .., ..rule!(..) }`.
 pub struct Rule {
@@ -25,6 +25,11 @@ pub struct Rule {
     pub page: &'static str,
     /// Off until it is given a level.
     pub opt_in: bool,
+    /// What the driver answers when it loads a module, or launches a kernel, that has one of its errors.
+    pub load_errors: fn(&Diagnostic) -> &'static [Status],
+    pub launch_errors: &'static [Status],
+    /// A kernel that has one of its findings may fault while it runs.
+    pub may_fault: bool,
     pub syntax: Option<fn(&SyntaxError, &mut Context)>,
     pub unchecked: Option<fn(&Unchecked, &mut Context)>,
     /// Images that are alternatives to each other.
@@ -43,6 +48,9 @@ macro_rules! rule {
             name: $name,
             page: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/rules/", $name, "/README.md")),
             opt_in: false,
+            load_errors: |_| &[],
+            launch_errors: &[],
+            may_fault: false,
             syntax: None,
             unchecked: None,
             bundle: None,

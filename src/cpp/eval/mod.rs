@@ -11,6 +11,7 @@ mod arithmetic;
 mod block;
 mod call;
 mod contents;
+mod copy;
 mod event;
 mod expression;
 mod loops;

@@ -10,7 +10,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::FieldValue;
-use super::run::{Frame, Run};
+use super::frame::Frame;
+use super::run::Run;
 use crate::block::search::Inputs;
 use crate::block::{Access, Basis, Int, Mask, RegionId, Step, Value, identity};
 use crate::model::{Memory, Region, Size, name};

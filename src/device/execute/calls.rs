@@ -1,7 +1,8 @@
 //! Calls. A function in view is run; any other may do anything.
 
+use super::frame::Frame;
 use super::program::Routine;
-use super::run::{Frame, Run, Stopped};
+use super::run::{Run, Stopped};
 use crate::block::{Access, Basis, Mask, Step};
 use crate::device::runtime::Runtime;
 use crate::device::structure::aborts;

@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::run::{Frame, Run};
+use super::frame::Frame;
+use super::run::Run;
 use crate::block::{
     Basis, Binary, Completion, CopyQueue, Int, MAX_SHARED_BYTES, Mask, Step, Value, WARP,
 };

@@ -2,9 +2,10 @@
 
 use smallvec::SmallVec;
 
+use super::frame::Frame;
 use super::integers::{name_of, predicates};
 use super::plan::Detail;
-use super::run::{Frame, Run, int_of};
+use super::run::{Run, int_of};
 use crate::block::{Basis, Int, Value};
 use crate::ptx::{Flag, Instruction, Op, Relation, Type};
 

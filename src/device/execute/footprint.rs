@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::addresses::Targets;
-use super::run::{Frame, Run};
+use super::frame::Frame;
+use super::run::Run;
 use crate::block::Basis;
 use crate::model::Memory;
 use crate::ptx::{Flag, Instruction, Op};

@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::run::{Frame, Run, int_of};
+use super::frame::Frame;
+use super::run::{Run, int_of};
 use crate::block::{Basis, Binary, Comparison, Int, Interval, Step, Value, identity};
 use crate::ptx::{Flag, Instruction, Op, Relation, Space, Type};
 

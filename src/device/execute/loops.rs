@@ -7,12 +7,14 @@
 //!   A loop that leaves shared memory alone needs only one round before it, and unless the data is
 //!   followed its threads go straight to its exit.
 
-use super::control::{Arrival, Guard, Merged};
+use super::control::{Arrival, Merged};
+use super::frame::Frame;
+use super::guards::Guard;
 use super::integers::comparison_of;
 use super::measure::Measure;
 use super::outline::{Effects, is_integral};
 use super::plan::Detail;
-use super::run::{Frame, Run, Stopped, int_of};
+use super::run::{Run, Stopped, int_of};
 use crate::block::{Basis, Comparison, Mask, Round, Skipped, Step, Value};
 use crate::ptx::{Flag, Instruction, Op};
 use crate::ssa::{Definition, Phi, ValueId};

@@ -3,11 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::addresses::Targets;
+use super::frame::Frame;
 use super::merging::{self, Merged};
 use super::outline::{Effects, Outline};
 use super::plan::Detail;
 use super::program::{Program, Routine};
-use super::run::{Frame, Run};
+use super::run::Run;
 use super::trial::Subject;
 use super::{GivenLaunch, search};
 use crate::block::search::{Inputs, blocks};

@@ -3,8 +3,9 @@
 use smallvec::SmallVec;
 
 use super::addresses::Targets;
+use super::frame::Frame;
 use super::outline::Effects;
-use super::run::{Frame, Run, int_of};
+use super::run::{Run, int_of};
 use crate::block::{Access, Basis, Int, Step, Value};
 use crate::device::values::Variation;
 use crate::model::Memory;

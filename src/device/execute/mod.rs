@@ -11,6 +11,8 @@ mod control;
 mod copies;
 mod floats;
 mod footprint;
+mod frame;
+mod guards;
 mod integers;
 mod loops;
 mod measure;

@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::run::{Frame, Run};
+use super::frame::Frame;
+use super::run::Run;
 use crate::block::{Access, Barrier, Basis, Int, Mask, Shuffle, Step, Value, Vote, WARP};
 use crate::ptx::{Instruction, Space, Type};
 use crate::ssa::Input;

@@ -9,10 +9,13 @@ use crate::device::code::{Code, Form};
 use crate::ptx::{Base, Instruction, Op, Space, Special};
 use crate::ssa::{Definition, Input, ValueId};
 
-/// A loop with this many trips is never unrolled whole.
+/// A loop with this many trips is never unrolled whole. Probe `longest_flattened` gives 3,591,
+/// and a bound rests on this, so it is over twice that.
 const LONG_LOOP: u32 = 8192;
-/// ptxas indexes a table of up to this size with chains of selects.
-const MAX_SELECTED_BYTES: u64 = 256;
+/// ptxas indexes a table of up to this size with chains of selects, if about one word in so many is set.
+/// Probe `selected_table`.
+const MAX_SELECTED_BYTES: u64 = 372;
+const WORDS_PER_SET_WORD: u64 = 5;
 /// No such chain can serve an array that is larger than all of a thread's registers.
 const REGISTER_FILE_BYTES: u64 = 1024;
 
@@ -102,8 +105,9 @@ impl Locals {
         }
         let Accesses { are_kept, table, is_proven, .. } = accesses;
         let proven = body.variables.iter().zip(is_proven).filter(|(_, is_proven)| *is_proven);
-        let fits =
-            bytes <= MAX_SELECTED_BYTES && table.filled_bytes >= bytes / 2 && !table.is_irregular;
+        let fits = bytes <= MAX_SELECTED_BYTES
+            && table.filled_bytes >= bytes / WORDS_PER_SET_WORD
+            && !table.is_irregular;
         Self {
             bytes,
             are_kept: are_kept || (table.is_indexed && !fits),

@@ -6,7 +6,7 @@ use super::lifetimes::{KindPeaks, Lifetimes};
 use super::unroll::{CountedLoop, Unrolling};
 use crate::flow::Cfg;
 
-/// The copies in the main body of a partly unrolled loop.
+/// The copies in the main body of a partly unrolled loop. Probe `unrolled_copies`.
 const MAIN_COPIES: u32 = 4;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -43,7 +43,7 @@ impl Outline {
         let unrolled = loops.iter().map(|counted| match counted.unrolling {
             Unrolling::Partial => MAIN_COPIES * size(&folded.steps[counted.steps.clone()]),
             Unrolling::Whole(trips) => trips * size(&folded.steps[counted.steps.clone()]),
-            Unrolling::None | Unrolling::Twice => 0,
+            Unrolling::None => 0,
         });
         let straight_run =
             folded.steps.split(ends_run).map(size).chain(unrolled).max().unwrap_or(0);

@@ -13,7 +13,7 @@ use crate::device::code::Code;
 use crate::flow::Cfg;
 use crate::ptx::Op;
 
-/// A partly unrolled loop is there four times, then twice, then once.
+/// A partly unrolled loop is there four times, then twice, then once. Probe `unrolled_copies`.
 const UNROLLED_COPIES: u32 = 7;
 
 #[derive(Default)]
@@ -73,7 +73,7 @@ fn add_copies(work: &mut Work, folded: &Folded, counted: &CountedLoop) {
     let (copies, is_whole) = match counted.unrolling {
         Unrolling::None => return,
         Unrolling::Partial => (UNROLLED_COPIES, false),
-        Unrolling::Twice => (2, false),
+
         Unrolling::Whole(trips) => (trips, true),
     };
     work.add(Class::Unrolled, (counted.unrolling == Unrolling::Partial).into());

@@ -12,16 +12,17 @@ use crate::device::code::{Code, Form};
 use crate::ptx::Op;
 use crate::ssa::{Input, ValueId};
 
+/// It bounds the work here. A loop of more blocks is too large to be unrolled.
 const MAX_BLOCKS: usize = 24;
 /// A loop that waits for global memory is unrolled up to this size, with each such load counted
-/// as several instructions. Any other must be much smaller.
-const MAX_UNROLLED_SIZE: u32 = 69;
-const HALF_INSTRUCTIONS_PER_LOAD: u32 = 5;
-const MAX_UNROLLED_ARITHMETIC: u32 = 20;
-/// A loop with a constant count is unrolled whole up to this size in all.
+/// twice, and any other up to the second. Probe `unrolled_size`.
+const MAX_UNROLLED_SIZE: u32 = 50;
+const MAX_UNROLLED_ARITHMETIC: u32 = 21;
+/// A loop with a constant count is unrolled whole up to this size in all. Probe `branching_copies` puts
+/// it between 430 and 860. `flattened_size` gives 1,360 for one load, which a sweep finds 0.35 worse.
 const MAX_FLATTENED_SIZE: u32 = 700;
-const MAX_FLATTENED_WITHOUT_LOADS: u32 = 5000;
-const MAX_PAIRED_TRIPS: u32 = 16;
+/// Probe `flattened_size`.
+const MAX_FLATTENED_WITHOUT_LOADS: u32 = 1380;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Count {
@@ -36,8 +37,7 @@ pub enum Unrolling {
     None,
     /// Four at a time, and then copies for the trips that are left.
     Partial,
-    /// A short, even count of a body with branches.
-    Twice,
+
     Whole(u32),
 }
 
@@ -114,7 +114,7 @@ fn unrolling(steps: &[Step], size: u32, count: Count) -> Unrolling {
     };
     let fits = match steps.iter().filter(waits).count() as u32 {
         0 => size <= MAX_UNROLLED_ARITHMETIC,
-        loads => size + loads * HALF_INSTRUCTIONS_PER_LOAD / 2 <= MAX_UNROLLED_SIZE,
+        loads => size + loads <= MAX_UNROLLED_SIZE,
     };
     let calls = steps.iter().any(|step| step.op == Op::Call || step.cost.routine.is_some());
     if fits && !calls { Unrolling::Partial } else { Unrolling::None }
@@ -152,18 +152,13 @@ impl Innermost<'_> {
         let pragma = pragmas.get(pragmas.partition_point(|&at| (at as usize) < instructions.start));
         let is_forbidden =
             code.module.is_debug || pragma.is_some_and(|&at| (at as usize) < instructions.end);
-        let unrolling = match count {
+        let size = instructions.clone().filter(|&it| {
+            !(regions.is_guarded[it] && code.body.instructions[it].op() == Op::Branch)
+        });
+        let unrolling = match unrolling(&folded.steps[steps.clone()], size.count() as u32, count) {
             _ if is_forbidden || !tests_last => Unrolling::None,
-            _ if is_straight => {
-                let size = instructions.clone().filter(|&it| {
-                    !(regions.is_guarded[it] && code.body.instructions[it].op() == Op::Branch)
-                });
-                unrolling(&folded.steps[steps.clone()], size.count() as u32, count)
-            }
-            Count::Constant(trips) if trips <= MAX_PAIRED_TRIPS && trips % 2 == 0 => {
-                Unrolling::Twice
-            }
-            _ => Unrolling::None,
+            Unrolling::Partial if !is_straight => Unrolling::None,
+            possible => possible,
         };
         let doubt =
             Doubt::of(&folded.steps[steps.clone()]).filter(|_| unrolling == Unrolling::Partial);

@@ -42,6 +42,10 @@ impl CudaError {
 }
 
 impl Status {
+    /// Which of these comes depends on the driver and on the call.
+    pub const OF_BAD_CODE: &[Self] = &[Self::INVALID_PTX, Self::INVALID_IMAGE];
+    pub const OF_BAD_LAUNCH: &[Self] = &[Self::INVALID_VALUE, Self::INVALID_CONFIGURATION];
+
     pub const SUCCESS: Self = Self(0);
     pub const INVALID_VALUE: Self = Self(1);
     pub const OUT_OF_MEMORY: Self = Self(2);

@@ -11,7 +11,11 @@ use crate::model::{Diagnostic, Fit, Image, Placement, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 use crate::target::{Arch, Driver, Variant};
 
-pub const RULE: Rule = Rule { images: Some(check), ..rule!("arch-mismatch") };
+pub const RULE: Rule = Rule {
+    images: Some(check),
+    load_errors: |_| &[Status::INVALID_PTX, Status::NO_BINARY, Status::INVALID_IMAGE],
+    ..rule!("arch-mismatch")
+};
 
 const NO_IMAGE: Status = Status::NO_BINARY;
 /// CUDA 13 builds for nothing older.

@@ -10,7 +10,11 @@ use crate::model::{Diagnostic, Image, Placement, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 use crate::target::{Arch, CudaRelease, Driver};
 
-pub const RULE: Rule = Rule { images: Some(check), ..rule!("driver-version") };
+pub const RULE: Rule = Rule {
+    images: Some(check),
+    load_errors: |_| &[Status::INVALID_IMAGE, Status::NO_BINARY],
+    ..rule!("driver-version")
+};
 
 fn check(images: &[Image], context: &mut Context) {
     let targets = &context.options.targets;

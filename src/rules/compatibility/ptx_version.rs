@@ -8,7 +8,11 @@ use crate::source::Location;
 use crate::target::{Driver, PtxVersion};
 use crate::text::listed;
 
-pub const RULE: Rule = Rule { images: Some(check), ..rule!("ptx-version") };
+pub const RULE: Rule = Rule {
+    images: Some(check),
+    load_errors: |_| &[Status::PTX_VERSION, Status::INVALID_PTX],
+    ..rule!("ptx-version")
+};
 
 fn check(images: &[Image], context: &mut Context) {
     images.iter().filter_map(older_than_target).for_each(|found| context.report(found));

@@ -6,6 +6,7 @@ use crate::text::{counted, grouped};
 
 pub const RULE: Rule = Rule {
     host: Some(|host, context| report_each(host, context, describe)),
+    may_fault: true,
     ..rule!("shared-size-too-small")
 };
 

@@ -2,7 +2,8 @@ use super::wording::inside;
 use crate::model::{Diagnostic, Kernel, Severity};
 use crate::rules::{Context, Rule, rule};
 
-pub const RULE: Rule = Rule { kernel: Some(check), ..rule!("device-malloc-unchecked") };
+pub const RULE: Rule =
+    Rule { kernel: Some(check), may_fault: true, ..rule!("device-malloc-unchecked") };
 
 fn check(kernel: &Kernel, context: &mut Context) {
     for unchecked in &kernel.hazards.unchecked_allocations {

@@ -1,10 +1,14 @@
 use super::wording::{amount, chain, on_stack};
-use crate::model::{Kernel, Severity};
+use crate::model::{Kernel, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 use crate::target::limits::MAX_STACK_BYTES;
 use crate::text::grouped;
 
-pub const RULE: Rule = Rule { kernel: Some(check), ..rule!("local-memory-limit") };
+pub const RULE: Rule = Rule {
+    kernel: Some(check),
+    launch_errors: Status::OF_BAD_LAUNCH,
+    ..rule!("local-memory-limit")
+};
 
 fn check(kernel: &Kernel, context: &mut Context) {
     let stack = kernel.resources.stack_bytes;

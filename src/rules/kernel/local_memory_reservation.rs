@@ -1,12 +1,16 @@
 use super::wording::{amount, chain, on_stack};
 use crate::figure::{Figure, Verdict};
-use crate::model::{Diagnostic, Kernel, Severity};
+use crate::model::{Diagnostic, Kernel, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 use crate::target::Device;
 use crate::target::limits::{DEFAULT_STACK_BYTES, MAX_STACK_BYTES};
 use crate::text::{KIB, grouped, listed, size};
 
-pub const RULE: Rule = Rule { kernel: Some(check), ..rule!("local-memory-reservation") };
+pub const RULE: Rule = Rule {
+    kernel: Some(check),
+    launch_errors: &[Status::OUT_OF_MEMORY],
+    ..rule!("local-memory-reservation")
+};
 
 /// Examples for when no GPU is named.
 const COMMON: [&str; 4] = ["RTX 4090", "A100 40GB", "H100 SXM", "B200"];

@@ -3,8 +3,12 @@ use crate::rules::{Context, Rule, rule};
 use crate::target::limits::DEFAULT_STACK_BYTES;
 use crate::text::{counted, grouped};
 
-pub const RULE: Rule =
-    Rule { kernel: Some(check_kernel), launch: Some(check_launch), ..rule!("recursion-stack") };
+pub const RULE: Rule = Rule {
+    kernel: Some(check_kernel),
+    launch: Some(check_launch),
+    may_fault: true,
+    ..rule!("recursion-stack")
+};
 
 /// A level saves at least its return address.
 const LEAST_BYTES_PER_LEVEL: u64 = 8;

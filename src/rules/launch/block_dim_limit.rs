@@ -1,10 +1,11 @@
 use super::refusal::{AXES, FAILS_WITH_BAD_DIMENSIONS, Sizes, negative_hint, refusal, shape};
-use crate::model::{Kernel, Launch, Severity};
+use crate::model::{Kernel, Launch, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 use crate::target::limits::{MAX_BLOCK, MAX_THREADS_PER_BLOCK};
 use crate::text::grouped;
 
-pub const RULE: Rule = Rule { launch: Some(check), ..rule!("block-dim-limit") };
+pub const RULE: Rule =
+    Rule { launch: Some(check), launch_errors: Status::OF_BAD_LAUNCH, ..rule!("block-dim-limit") };
 
 fn check(kernel: &Kernel, launch: &Launch, context: &mut Context) {
     for ((axis, extent), limit) in AXES.into_iter().zip(&launch.block).zip(MAX_BLOCK) {

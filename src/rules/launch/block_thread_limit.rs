@@ -1,12 +1,16 @@
 use super::refusal::{
     FAILS_WITH_BAD_DIMENSIONS, Sizes, least_volume, refusal, shape, thread_count,
 };
-use crate::model::{Kernel, Launch, Severity, known_extents};
+use crate::model::{Kernel, Launch, Severity, Status, known_extents};
 use crate::rules::{Context, Rule, rule};
 use crate::target::limits::{MAX_THREADS_PER_BLOCK, WARP_SIZE};
 use crate::text::grouped;
 
-pub const RULE: Rule = Rule { launch: Some(check), ..rule!("block-thread-limit") };
+pub const RULE: Rule = Rule {
+    launch: Some(check),
+    launch_errors: Status::OF_BAD_LAUNCH,
+    ..rule!("block-thread-limit")
+};
 
 fn check(kernel: &Kernel, launch: &Launch, context: &mut Context) {
     let threads = least_volume(&launch.block);

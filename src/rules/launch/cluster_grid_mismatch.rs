@@ -1,9 +1,13 @@
 use super::refusal::{AXES, FAILS_WITH_BAD_CLUSTER, Sizes, cluster_of, refusal, shape};
-use crate::model::{Kernel, Launch, Severity};
+use crate::model::{Kernel, Launch, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 use crate::text::grouped;
 
-pub const RULE: Rule = Rule { launch: Some(check), ..rule!("cluster-grid-mismatch") };
+pub const RULE: Rule = Rule {
+    launch: Some(check),
+    launch_errors: &[Status::CLUSTER_SIZE],
+    ..rule!("cluster-grid-mismatch")
+};
 
 fn check(kernel: &Kernel, launch: &Launch, context: &mut Context) {
     if kernel.bounds.grid_counts_clusters {

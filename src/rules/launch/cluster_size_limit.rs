@@ -2,13 +2,14 @@ use super::refusal::{
     FAILS_WITH_BAD_CLUSTER, Sizes, cluster_of, declared_extents, is_hypothetical, least_volume,
     refusal, shape,
 };
-use crate::model::{Diagnostic, Extent, Input, Kernel, Launch, Setting, Severity, volume};
+use crate::model::{Diagnostic, Extent, Input, Kernel, Launch, Setting, Severity, Status, volume};
 use crate::rules::{Context, Rule, rule};
 use crate::target::limits::{MAX_CLUSTER, MAX_PORTABLE_CLUSTER};
 
 pub const RULE: Rule = Rule {
     kernel: Some(check_declared),
     launch: Some(check_launch),
+    launch_errors: &[Status::CLUSTER_SIZE],
     ..rule!("cluster-size-limit")
 };
 

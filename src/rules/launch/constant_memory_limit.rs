@@ -1,9 +1,13 @@
-use crate::model::{Diagnostic, Image, Severity};
+use crate::model::{Diagnostic, Image, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 use crate::target::limits::MAX_CONSTANT_BYTES;
 use crate::text::grouped;
 
-pub const RULE: Rule = Rule { bundle: Some(check), ..rule!("constant-memory-limit") };
+pub const RULE: Rule = Rule {
+    bundle: Some(check),
+    load_errors: |_| Status::OF_BAD_CODE,
+    ..rule!("constant-memory-limit")
+};
 
 fn check(images: &[Image], context: &mut Context) {
     for image in images {

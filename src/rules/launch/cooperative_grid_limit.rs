@@ -5,7 +5,11 @@ use crate::rules::{Context, Rule, rule};
 use crate::target::{BlockDemand, Device};
 use crate::text::grouped;
 
-pub const RULE: Rule = Rule { launch: Some(check), ..rule!("cooperative-grid-limit") };
+pub const RULE: Rule = Rule {
+    launch: Some(check),
+    launch_errors: &[Status::COOPERATIVE_TOO_LARGE],
+    ..rule!("cooperative-grid-limit")
+};
 
 const TOO_LARGE: Status = Status::COOPERATIVE_TOO_LARGE;
 const FIX: &str = "Launch at most the number of SMs times what `cudaOccupancyMaxActiveBlocksPerMultiprocessor` gives, \

@@ -1,12 +1,16 @@
 use super::refusal::{FAILS_WITH_INVALID_VALUE, declared_extents, shape};
-use crate::model::{Diagnostic, Kernel, Severity, volume};
+use crate::model::{Diagnostic, Kernel, Severity, Status, volume};
 use crate::rules::{Context, Rule, rule};
 use crate::target::limits::{
     MAX_BLOCK, MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, WARP_SIZE,
 };
 use crate::text::{counted, grouped};
 
-pub const RULE: Rule = Rule { kernel: Some(check), ..rule!("invalid-launch-bounds") };
+pub const RULE: Rule = Rule {
+    kernel: Some(check),
+    launch_errors: Status::OF_BAD_LAUNCH,
+    ..rule!("invalid-launch-bounds")
+};
 
 fn check(kernel: &Kernel, context: &mut Context) {
     let checks = [required_block, largest_block, resident_blocks, register_cap];

@@ -1,12 +1,16 @@
 use super::refusal::{
     FAILS_WITH_INVALID_VALUE, Sizes, declared_extents, least_volume, refusal, shape, thread_count,
 };
-use crate::model::{Diagnostic, Kernel, Launch, Severity, volume};
+use crate::model::{Diagnostic, Kernel, Launch, Severity, Status, volume};
 use crate::rules::{Context, Rule, rule};
 use crate::target::limits::MAX_THREADS_PER_BLOCK;
 use crate::text::grouped;
 
-pub const RULE: Rule = Rule { launch: Some(check), ..rule!("launch-bounds-exceeded") };
+pub const RULE: Rule = Rule {
+    launch: Some(check),
+    launch_errors: Status::OF_BAD_LAUNCH,
+    ..rule!("launch-bounds-exceeded")
+};
 
 fn check(kernel: &Kernel, launch: &Launch, context: &mut Context) {
     // A block that no kernel can take is another rule's. For one of a single thread, a CUDA 13

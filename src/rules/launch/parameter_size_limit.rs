@@ -1,10 +1,14 @@
-use crate::model::{Diagnostic, Kernel, Severity};
+use crate::model::{Diagnostic, Kernel, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 use crate::target::PtxVersion;
 use crate::target::limits::{MAX_PARAM_BYTES, MAX_SMALL_PARAM_BYTES};
 use crate::text::grouped;
 
-pub const RULE: Rule = Rule { kernel: Some(check), ..rule!("parameter-size-limit") };
+pub const RULE: Rule = Rule {
+    kernel: Some(check),
+    load_errors: |_| Status::OF_BAD_CODE,
+    ..rule!("parameter-size-limit")
+};
 
 const FIRST_LARGE_PTX: PtxVersion = PtxVersion::new(8, 1);
 const FIRST_LARGE_ARCH: u16 = 70;

@@ -1,10 +1,14 @@
 use super::refusal::{Sizes, least_volume, refusal, thread_count};
-use crate::model::{Kernel, Launch, Severity};
+use crate::model::{Kernel, Launch, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 use crate::target::limits::MAX_THREADS_PER_BLOCK;
 use crate::text::grouped;
 
-pub const RULE: Rule = Rule { launch: Some(check), ..rule!("registers-times-threads") };
+pub const RULE: Rule = Rule {
+    launch: Some(check),
+    launch_errors: &[Status::OUT_OF_RESOURCES],
+    ..rule!("registers-times-threads")
+};
 
 fn check(kernel: &Kernel, launch: &Launch, context: &mut Context) {
     let Some(arch) = kernel.arch else { return };

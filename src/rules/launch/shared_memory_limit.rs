@@ -1,13 +1,20 @@
 use super::refusal::{FAILS_WITH_INVALID_VALUE, Sizes, refusal};
 use crate::figure::{Figure, Verdict};
-use crate::model::{Diagnostic, Input, Kernel, Launch, Setting, Severity};
+use crate::model::{Diagnostic, Input, Kernel, Launch, Setting, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 use crate::target::limits::DEFAULT_SHARED_BYTES;
 use crate::target::{Arch, Limits};
 use crate::text::{grouped, size};
 
-pub const RULE: Rule =
-    Rule { kernel: Some(check_static), launch: Some(check_launch), ..rule!("shared-memory-limit") };
+pub const RULE: Rule = Rule {
+    kernel: Some(check_static),
+    launch: Some(check_launch),
+    load_errors: |found| {
+        if found.subject.as_deref() == Some("static") { Status::OF_BAD_CODE } else { &[] }
+    },
+    launch_errors: Status::OF_BAD_LAUNCH,
+    ..rule!("shared-memory-limit")
+};
 
 /// The architecture that has an oversized mode, and what a block gets in it.
 const OVERSIZED_ARCH: u16 = 107;

@@ -1,12 +1,13 @@
 use super::refusal::{FAILS_WITH_INVALID_VALUE, Sizes, is_hypothetical, refusal};
 use super::shared_memory_limit::{Capacity, demand};
 use crate::figure::Verdict;
-use crate::model::{Diagnostic, Kernel, Launch, Setting, Severity};
+use crate::model::{Diagnostic, Kernel, Launch, Setting, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 use crate::target::limits::DEFAULT_SHARED_BYTES;
 use crate::text::grouped;
 
-pub const RULE: Rule = Rule { launch: Some(check), ..rule!("shared-opt-in") };
+pub const RULE: Rule =
+    Rule { launch: Some(check), launch_errors: Status::OF_BAD_LAUNCH, ..rule!("shared-opt-in") };
 
 fn check(kernel: &Kernel, launch: &Launch, context: &mut Context) {
     let Some(dynamic) = launch.dynamic_shared.value.filter(|&bytes| bytes > 0) else { return };

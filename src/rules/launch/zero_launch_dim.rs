@@ -1,8 +1,9 @@
 use super::refusal::{AXES, FAILS_WITH_BAD_DIMENSIONS, Sizes, refusal, shape};
-use crate::model::{Kernel, Launch, Severity};
+use crate::model::{Kernel, Launch, Severity, Status};
 use crate::rules::{Context, Rule, rule};
 
-pub const RULE: Rule = Rule { launch: Some(check), ..rule!("zero-launch-dim") };
+pub const RULE: Rule =
+    Rule { launch: Some(check), launch_errors: Status::OF_BAD_LAUNCH, ..rule!("zero-launch-dim") };
 
 fn check(kernel: &Kernel, launch: &Launch, context: &mut Context) {
     for (what, extents) in [("grid", &launch.grid), ("block", &launch.block)] {

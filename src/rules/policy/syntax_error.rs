@@ -1,7 +1,8 @@
-use crate::model::{Diagnostic, Severity, SyntaxError};
+use crate::model::{Diagnostic, Severity, Status, SyntaxError};
 use crate::rules::{Context, Rule, rule};
 
-pub const RULE: Rule = Rule { syntax: Some(check), ..rule!("syntax-error") };
+pub const RULE: Rule =
+    Rule { syntax: Some(check), load_errors: |_| Status::OF_BAD_CODE, ..rule!("syntax-error") };
 
 fn check(error: &SyntaxError, context: &mut Context) {
     let found = Diagnostic::new(Severity::Error, &error.location, &error.message).help(

@@ -6,7 +6,9 @@ mod declare;
 mod expression;
 mod initialize;
 mod lambda;
+mod launch;
 mod loops;
+mod names;
 mod operator;
 mod statement;
 

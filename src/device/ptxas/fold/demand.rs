@@ -4,13 +4,16 @@ use super::super::class::{Class, Cost};
 use super::{Demand, Folded, Source};
 use crate::ptx::Op;
 
-/// Each sweep carries demand once around the loops.
+/// Each pass carries demand once around the loops. It bounds the work here, and is no fact of ptxas.
 const MAX_SWEEPS: usize = 4;
 /// ptxas keeps only some of the values that could be there in uniform registers.
+/// In a sweep, 1 and 3 are up to 0.05 worse.
 const UNIFORM_QUARTERS: u32 = 2;
-/// Most offsets from a shared base are computed again where they are used.
+/// Most offsets from a shared base are computed again where they are used. In a sweep, 0 and 3 are up to
+/// 0.03 worse.
 const OFFSET_QUARTERS: u32 = 1;
-/// Predicates that do not fit their own registers are packed into general ones.
+/// Predicates that do not fit their own registers are packed into general ones. In a sweep, 0 does as
+/// well and 3 is 0.1 worse.
 const PREDICATE_BYTES: u32 = 1;
 
 impl Folded {

@@ -5,11 +5,13 @@ use super::super::coalesce::VariableId;
 use super::{Folded, NONE, Step};
 use crate::ptx::{Base, Body, Flag, Instruction, LabelKind, Op, Space};
 
-/// A branch over this few instructions is a short one.
+/// A branch over this few instructions is a short one. Probe `guarded_size` gives 8 between the branch
+/// and its target, and a sweep finds no difference between that and this.
 const GUARDED_INSTRUCTIONS: u32 = 10;
-/// Neighbouring accesses to shared memory merge up to this many bytes.
+/// Neighbouring accesses to shared memory merge up to this many bytes. Probe `merged_bytes`.
 const VECTOR_BYTES: i64 = 16;
-const AGGREGATED_ATOMIC: u8 = 8;
+/// The instructions that sum a warp's operands and add them once. Probe `aggregated_atomic`.
+const AGGREGATED_ATOMIC: u8 = 9;
 
 #[derive(Default)]
 struct Surroundings {

@@ -4,12 +4,14 @@ use super::super::class::Class;
 use super::super::fold::{Folded, Memory, Motion, Step};
 use super::super::lifetimes::Lifetimes;
 
-/// In cycles, as ptxas seems to assume them.
-const ISSUE: u32 = 2;
-const FAR_LOAD: u32 = 400;
-const NEAR_LOAD: u32 = 60;
-const ARITHMETIC: u32 = 5;
-const SLOW_ARITHMETIC: u32 = 12;
+/// In cycles. Probe `arithmetic_cycles` gives 1 or 2 by architecture, and in a sweep 1 is 0.2 better.
+const ISSUE: u32 = 1;
+/// Probe `arithmetic_cycles`.
+const ARITHMETIC: u32 = 4;
+const SLOW_ARITHMETIC: u32 = 8;
+/// What ptxas assumes, as the work that it puts behind each shows. Probe `load_cycles`.
+const FAR_LOAD: u32 = 300;
+const NEAR_LOAD: u32 = 40;
 const EXCHANGE: u32 = 24;
 
 /// Cycles before the end of the block.

@@ -14,12 +14,12 @@ use super::unroll::{CountedLoop, Doubt, Unrolling};
 
 use crate::ptx::Op;
 
-/// The copies of a partly unrolled loop that are in flight besides the first.
+/// The copies of a partly unrolled loop that are in flight besides the first. Probe `unrolled_copies`.
 const EXTRA_COPIES: u32 = 3;
 
-/// Shared memory answers sooner, so fewer of those loads are.
+/// Shared memory answers sooner, so fewer of those loads are. In a sweep, 0 does as well and 3 is 0.05 worse.
 const NEAR_QUARTERS: u32 = 1;
-/// Counters and pointers that unrolling adds.
+/// Counters and pointers that unrolling adds. Probe `unrolled_copies`.
 const UNROLLING_BYTES: u32 = 8;
 
 /// In bytes.
@@ -89,7 +89,7 @@ pub fn peaks(
     for counted in loops {
         let header = counted.blocks.start as usize;
         added_by_unrolling[header] = match counted.unrolling {
-            Unrolling::None | Unrolling::Twice => 0,
+            Unrolling::None => 0,
             _ if counted.doubt == Some(Doubt::Aliased) => 0,
             _ => blocks[header].loaded * EXTRA_COPIES + UNROLLING_BYTES,
         };
