@@ -193,11 +193,17 @@ fn a_function_that_was_cut_short_as_a_callee_is_run_as_a_start() {
 }
 
 #[test]
-fn many_uses_of_the_default_stream_in_one_file_are_one_finding() {
-    let launch = |number| format!("void go{number}(cudaStream_t stream) {{ k<<<1, 32>>>(); }}\n");
-    let count = |launches| {
-        let text: String = (0..launches).map(launch).collect();
-        found(&check(&[("a.cu", &format!("__global__ void k() {{}}\n{text}"))], &[])).len()
+fn many_launches_off_the_current_stream_in_one_file_are_one_finding() {
+    let careful = "void careful(torch::Tensor x) { k<<<1, 32, 0, at::cuda::getCurrentCUDAStream()>>>(x.data_ptr<float>()); }";
+    let count = |launches: usize| {
+        let careless = "k<<<1, 32>>>(x.data_ptr<float>());\n".repeat(launches);
+        let text = format!(
+            "#include <torch/extension.h>\n__global__ void k(float *x) {{}}\n{careful}\nvoid go(torch::Tensor x) {{\n{careless}}}"
+        );
+        found(&check(&[("a.cu", &text)], &[]))
+            .iter()
+            .filter(|it| it.starts_with("stream-mismatch"))
+            .count()
     };
     assert_eq!([count(3), count(9)], [3, 1]);
 }

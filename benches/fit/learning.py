@@ -227,6 +227,9 @@ class Model:
         (possible, guessed, sure), (low, high) = SPILL_CHANCES, self.spill_margins
         ends = [(guessed, 1), (sure, low), (possible, high)]
         spills = [(chance >= least) * np.ceil(stores * margin / 4) * 4 for least, margin in ends]
+        is_full = (spills[0] > 0) & (rows.excess > 0)
+        for end in (0, 2):
+            registers[end] = np.where(is_full, rows.cap, registers[end])
         figures = {"registers": registers, "sass_instructions": sizes, "spill_store_bytes": spills}
         columns = {
             f"{figure}_{end}": values

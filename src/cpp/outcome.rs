@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Unit;
-use super::checks::{Findings, Gap, Members, extension};
+use super::checks::{Findings, Gap, Members, extension, list_unfinished_calls};
 use super::schedule::Schedule;
 use super::sema::MAX_INSTANTIATIONS;
 use super::syntax::ast::{Name, special};
@@ -46,6 +46,7 @@ impl Analysis {
         hosted: &FxHashSet<usize>,
     ) -> Self {
         let mut analysis = Self::default();
+        list_unfinished_calls(&mut all);
         let prepared: BTreeSet<Option<Arc<str>>> = all
             .iter()
             .flat_map(|it| it.prepared.iter().filter(|name| name.is_some()))

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::cpp::effort::FunctionKey;
 use crate::cpp::eval::{Evaluator, Event, Sizes, Value};
 use crate::cpp::sema::ir::Node;
-use crate::cpp::sema::{Instance, Sema};
+use crate::cpp::sema::{Identity, Instance, Sema};
 use crate::cpp::survey::Survey;
 use crate::cpp::syntax::ast::{FunctionKind, Name};
 use crate::model::host::{Fault, FaultKind, LaunchSite};
@@ -52,6 +52,7 @@ pub struct Findings {
     /// The functions that were run.
     pub visited: FxHashSet<FunctionKey>,
     pub gaps: BTreeSet<(Location, Gap)>,
+    pub calls: Calls,
     pub is_exhausted: bool,
     pub stated: InputRanges,
     pub conduct: Vec<super::extension::Conduct>,
@@ -65,9 +66,32 @@ pub struct Findings {
     pub(super) searches: FxHashMap<(usize, crate::cpp::syntax::ast::TokenRange), u8>,
     /// The functions that were run to their end, or as a start.
     finished: FxHashSet<FunctionKey>,
-    entered: FxHashSet<crate::cpp::sema::Identity>,
+    entered: FxHashSet<Identity>,
     known_faults: FxHashMap<Location, Vec<usize>>,
     known_launches: FxHashMap<(Option<Location>, Arc<str>), Vec<usize>>,
+}
+
+/// How the calls of host functions have ended.
+#[derive(Default)]
+pub struct Calls {
+    cut_short: FxHashMap<Identity, (FunctionKey, Location, Name)>,
+    whole: FxHashSet<Identity>,
+    /// The definitions that were run to their end as a start.
+    started: FxHashSet<FunctionKey>,
+}
+
+/// Lists each instance that was cut short, unless some file has run it, or its template, to the end.
+pub fn list_unfinished_calls(all: &mut [Findings]) {
+    let whole: FxHashSet<Identity> = all.iter().flat_map(|it| &it.calls.whole).copied().collect();
+    let started: FxHashSet<FunctionKey> =
+        all.iter().flat_map(|it| &it.calls.started).copied().collect();
+    for findings in all {
+        for (instance, (key, at, function)) in std::mem::take(&mut findings.calls.cut_short) {
+            if !whole.contains(&instance) && !started.contains(&key) {
+                findings.gaps.insert((at, Gap::OutOfSteps { function }));
+            }
+        }
+    }
 }
 
 /// What a kernel's record is kept under.
@@ -92,7 +116,12 @@ impl Findings {
             Event::Return { function, .. }
                 if evaluator.thread.is_none() && !function.is_library() =>
             {
-                self.finished.extend(evaluator.effort.key_of(evaluator.sema, function));
+                let key = evaluator.effort.key_of(evaluator.sema, function);
+                self.finished.extend(key);
+                self.calls.whole.insert(function.identity);
+                if evaluator.frames.len() == 1 {
+                    self.calls.started.extend(key);
+                }
             }
             // It is run again as a start, or those that it calls would be run without its checks.
             Event::Unfinished { function } if evaluator.thread.is_none() => {
@@ -105,6 +134,12 @@ impl Findings {
                 }
             }
             Event::OutOfSteps { function } => self.give_up(evaluator.sema, function),
+            Event::CutShort { function }
+                if let Some(key) = evaluator.effort.key_of(evaluator.sema, function) =>
+            {
+                let at = evaluator.sema.loc_of(function).location();
+                self.calls.cut_short.insert(function.identity, (key, at, function.name()));
+            }
             Event::Branch { .. } => self.has_branched = true,
             _ => {}
         }

@@ -19,7 +19,7 @@ mod thresholds;
 mod watch;
 mod witness;
 
-pub use findings::{Findings, Gap, key_of};
+pub use findings::{Findings, Gap, key_of, list_unfinished_calls};
 pub use members::Members;
 pub use watch::Retry;
 

@@ -256,12 +256,12 @@ impl<'p> Evaluator<'_, 'p> {
         if !is_cut_short {
             return result;
         }
-        let matters = !is_quiet || !is_idle;
-        if matters && !self.is_out_of_steps() {
-            self.emit(Event::OutOfSteps { function: callee });
-        }
+
         (self.state, self.departures) = (before, departures);
         self.state.is_dead |= self.is_out_of_steps();
+        if !is_quiet || !is_idle {
+            self.emit(Event::CutShort { function: callee });
+        }
         if !is_idle || self.may_reach_cuda(callee) {
             self.state.machine.doubt_everything();
         }

@@ -46,6 +46,10 @@ pub enum Event<'e, 'p> {
     OutOfSteps {
         function: &'p Instance<'p>,
     },
+    /// A call of host code took too many steps, and has been undone.
+    CutShort {
+        function: &'p Instance<'p>,
+    },
     Undeclared {
         name: Name,
         block: BlockId,

@@ -53,13 +53,16 @@ impl Allocation {
 
         let section =
             |size: f32| (size / SECTION_INSTRUCTIONS).round().max(2.0) * SECTION_INSTRUCTIONS;
+        let spill_stores =
+            if tree.is_debug { Guess::default() } else { spill_stores(tree, cap, &features) };
+        let mut fitted = MODEL.registers.of(settled, &features);
+        // ptxas uses all of a cap before it spills what does not fit.
+        if spill_stores.value > 0.0 && features::excess(tree, cap) > 0.0 {
+            (fitted.value, fitted.likely[1]) = (cap.registers as f32, cap.registers as f32);
+        }
         Self {
-            registers: registers(tree, cap, MODEL.registers.of(settled, &features)),
-            spill_stores: if tree.is_debug {
-                Guess::default()
-            } else {
-                spill_stores(tree, cap, &features)
-            },
+            registers: registers(tree, cap, fitted),
+            spill_stores,
             instructions: MODEL.instructions.of(size, &features).map(section),
         }
     }
