@@ -102,6 +102,10 @@ impl Launches {
         if evaluator.thread.is_none() {
             add_kernel_faults(&mut launch, launched, evaluator, watch);
         }
+        // The count of rounds that is not known is most often what the buffer was sized by.
+        if evaluator.repetition.is_speculative {
+            launch.thread_faults.retain(|fault| !overruns_buffer(fault));
+        }
         if evaluator.repetition.is_speculative || watch.start == Start::MainWithoutArguments {
             launch.thread_faults.iter_mut().for_each(|fault| fault.grounds.inputs = true);
         }
@@ -246,6 +250,11 @@ fn add_kernel_faults<'p>(
         };
         watch.report(too_small, evaluator);
     }
+}
+
+fn overruns_buffer(fault: &ThreadFault) -> bool {
+    fault.mistake == Mistake::Overrun
+        && fault.place.as_ref().is_some_and(|it| it.region.memory == Memory::Global)
 }
 
 /// The bytes of dynamic shared memory that a fault needs, and those that there are.

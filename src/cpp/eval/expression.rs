@@ -108,7 +108,9 @@ impl<'p> Evaluator<'_, 'p> {
             ExprKind::New { ty, count, placement, value } => {
                 self.new_object(node, *ty, *count, *placement, *value)
             }
-            ExprKind::Delete { pointer, is_array } => self.delete(node, pointer, *is_array),
+            ExprKind::Delete { pointer, is_array, frees } => {
+                self.delete(node, pointer, *is_array, *frees)
+            }
             ExprKind::Throw => {
                 self.stop();
                 Value::Unset

@@ -213,10 +213,14 @@ impl<'p> Evaluator<'_, 'p> {
         node: Node<'p>,
         pointer: Node<'p>,
         is_array: bool,
+        frees: bool,
     ) -> Value<'p> {
         let address = self.evaluate(pointer);
         let (ty, is_set) =
             (pointer.ty.pointee().unwrap_or(self.sema.basic.unknown), self.truth(&address));
+        // A virtual destructor frees by the `operator delete` of the class that the object has.
+        let frees_itself =
+            self.class_of(&address).is_some_and(|(class, _)| self.sema.has_operator_delete(class));
         let destroy = |it: &mut Self| {
             match (
                 ty.class().filter(|class| it.sema.layout(class).is_polymorphic),
@@ -239,6 +243,13 @@ impl<'p> Evaluator<'_, 'p> {
         };
         if ty.is_aggregate() || ty.is_unknown() {
             self.rejoining(|it| it.branch(is_set, destroy, |_| Value::Unset));
+        }
+        if !frees {
+            return address;
+        }
+        if frees_itself {
+            self.hand_over(&address);
+            return Value::Unset;
         }
         self.call_model("delete", vec![(address, pointer)], node)
     }

@@ -193,6 +193,10 @@ impl<'p> Sema<'p> {
         all
     }
 
+    pub fn has_operator_delete(&self, class: &'p Class<'p>) -> bool {
+        self.look_up_in_class(class, "operatordelete".into(), Wanted::Anything).is_some()
+    }
+
     /// Whether a member that is not found is certain not to exist.
     pub fn is_wholly_in_view(&self, class: &'p Class<'p>) -> bool {
         let is_whole = |class: &'p Class<'p>| {

@@ -234,9 +234,11 @@ pub enum ExprKind<'p> {
         placement: Option<Node<'p>>,
         value: Option<Node<'p>>,
     },
+    /// Unless it `frees`, it only destroys, and gives the pointer for an `operator delete`.
     Delete {
         pointer: Node<'p>,
         is_array: bool,
+        frees: bool,
     },
     Throw,
     /// Braces, before they are given a type.

@@ -195,7 +195,7 @@ impl<'p> Walk<'_, 'p> {
         };
         match &node.kind {
             ExprKind::New { placement: None, .. } => note(|calls| &mut calls.malloc),
-            ExprKind::Delete { .. } => note(|calls| &mut calls.free),
+            ExprKind::Delete { frees: true, .. } => note(|calls| &mut calls.free),
             ExprKind::LibraryCall { name: "printf" | "vprintf", .. } => {
                 note(|calls| &mut calls.printf)
             }

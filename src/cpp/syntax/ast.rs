@@ -504,10 +504,7 @@ pub enum ExprKind {
     AlignOf(Box<Argument>),
     PackSize(Name),
     New(Box<New>),
-    Delete {
-        operand: Box<Expr>,
-        is_array: bool,
-    },
+    Delete(Box<Delete>),
     Lambda(Arc<Lambda>),
     /// `pattern...`
     Expansion(Box<Expr>),
@@ -527,10 +524,19 @@ pub enum ExprKind {
 
 #[derive(Clone, Debug)]
 pub struct New {
-    pub placement: Option<Expr>,
+    /// It is written `::new`.
+    pub is_global: bool,
+    pub placement: Vec<Expr>,
     pub ty: Type,
     pub count: Option<Expr>,
     pub initializer: Initializer,
+}
+
+#[derive(Clone, Debug)]
+pub struct Delete {
+    pub is_global: bool,
+    pub is_array: bool,
+    pub operand: Expr,
 }
 
 #[derive(Debug)]

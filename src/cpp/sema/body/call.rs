@@ -188,7 +188,7 @@ impl<'p> Builder<'_, 'p> {
         self.unknown_call(Some(format!(".{name}").into()), arguments, self.sema.basic.unknown, at)
     }
 
-    fn call_set(
+    pub(super) fn call_set(
         &mut self,
         sets: &[&'p OverloadSet<'p>],
         explicit: Option<&'p [Argument<'p>]>,

@@ -113,15 +113,7 @@ impl<'p> Builder<'_, 'p> {
                 _ => self.unknown(sema.basic.size, at),
             },
             Written::New(new) => self.new_expression(new, at),
-            Written::Delete { operand, is_array } => {
-                let operand = self.expression(operand);
-                let pointer = self.arithmetic_operand(operand);
-                self.value_of(
-                    ExprKind::Delete { pointer, is_array: *is_array },
-                    sema.basic.void,
-                    at,
-                )
-            }
+            Written::Delete(delete) => self.delete_expression(delete, at),
             Written::Lambda(lambda) => self.lambda(lambda, at),
             Written::Fold { op, operands, is_left } => self.fold(*op, operands, *is_left, at),
             Written::Statements(statements) => {
@@ -294,25 +286,6 @@ impl<'p> Builder<'_, 'p> {
                 .initialize(ty, Init::Direct(arguments), at)
                 .unwrap_or_else(|| self.unknown(ty, at)),
         }
-    }
-
-    fn new_expression(&mut self, new: &'p ast::New, at: TokenRange) -> Node<'p> {
-        let ty = self.sema.resolve_type(&new.ty, self.scope);
-        let count = new.count.as_ref().map(|count| {
-            let count = self.expression(count);
-            self.converted(count, self.sema.basic.size)
-        });
-        let placement = new.placement.as_ref().map(|place| self.expression(place));
-        let placement = placement.filter(|it| it.ty.element().is_some()).map(|it| self.value(it));
-        let made = match count.map(Expr::integer) {
-            None => ty,
-            Some(count) => self.sema.make_type(TypeKind::Array(
-                ty,
-                count.map_or(Extent::Unknown, |it| Extent::Known(it as u64)),
-            )),
-        };
-        let value = self.initialize_as_written(made, &new.initializer, at);
-        self.value_of(ExprKind::New { ty, count, placement, value }, self.sema.pointer_to(ty), at)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Builds the typed form of a function's body, or of one expression.
 
+mod allocation;
 mod call;
 mod convert;
 mod declare;

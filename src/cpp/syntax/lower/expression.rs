@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tree_sitter::Node;
 
 use super::item::blank_function;
-use super::{Lower, child_of_kind, children};
+use super::{Lower, child_of_kind, children, has_token};
 use crate::cpp::syntax::ast::*;
 use crate::cpp::syntax::keywords::{is_cast, is_type_keyword};
 use crate::cpp::syntax::literal;
@@ -127,10 +127,11 @@ impl Lower<'_> {
             },
             "sizeof_expression" => self.size_of(node)?,
             "new_expression" => self.new_expression(node)?,
-            "delete_expression" => ExprKind::Delete {
-                operand: Box::new(self.expression(node.named_child(0)?)),
-                is_array: node.children(&mut node.walk()).any(|child| child.kind() == "["),
-            },
+            "delete_expression" => ExprKind::Delete(Box::new(Delete {
+                is_global: has_token(node, "::"),
+                is_array: has_token(node, "["),
+                operand: self.expression(node.named_child(0)?),
+            })),
             "lambda_expression" => ExprKind::Lambda(Arc::new(self.lambda(node)?)),
             "parameter_pack_expansion" => ExprKind::Expansion(self.operand(node, "pattern")?),
             "fold_expression" => ExprKind::Fold {
@@ -278,11 +279,11 @@ impl Lower<'_> {
         while extents.len() > 1 {
             ty = Type::Array(Box::new(ty), extents.pop());
         }
-        let placement =
-            node.child_by_field_name("placement").and_then(|list| self.expressions(list).pop());
+        let placement = node.child_by_field_name("placement").map(|list| self.expressions(list));
         let initializer = self.initializer(node.child_by_field_name("arguments"));
         Some(ExprKind::New(Box::new(New {
-            placement,
+            is_global: has_token(node, "::"),
+            placement: placement.unwrap_or_default(),
             ty,
             count: extents.pop().map(|it| *it),
             initializer,

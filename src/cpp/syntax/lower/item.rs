@@ -343,8 +343,7 @@ impl Lower<'_> {
         }
         if let Some(signature) = declarator.function {
             let list = signature.child_by_field_name("parameters");
-            function.is_variadic = list
-                .is_some_and(|list| list.children(&mut list.walk()).any(|it| it.kind() == "..."));
+            function.is_variadic = list.is_some_and(|list| super::has_token(list, "..."));
             for qualifier in children(signature) {
                 function.is_const |=
                     qualifier.kind() == "type_qualifier" && self.text(qualifier) == "const";

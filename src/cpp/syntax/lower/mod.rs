@@ -164,6 +164,10 @@ fn child_of_kind<'t>(node: Node<'t>, kind: &str) -> Option<Node<'t>> {
     node.named_children(&mut node.walk()).find(|child| child.kind() == kind)
 }
 
+fn has_token(node: Node, token: &str) -> bool {
+    node.children(&mut node.walk()).any(|child| child.kind() == token)
+}
+
 struct Lower<'a> {
     tokens: &'a Tokens,
     words: Words,

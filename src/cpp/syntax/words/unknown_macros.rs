@@ -65,6 +65,13 @@ impl Writer<'_> {
             ")" if self.context == Context::Declaration => {
                 self.open.is_empty() && !self.follows_decltype(at)
             }
+            "const" | "noexcept"
+                if self.context == Context::Declaration
+                    && tokens.before(at - 1) == ")"
+                    && matches!(word, "{" | ";" | "=" | "override" | "final") =>
+            {
+                self.open.is_empty() && !self.follows_decltype(at)
+            }
             _ if self.context != Context::Declaration
                 && !self.starts_statement_here()
                 && self.last != "const" =>
