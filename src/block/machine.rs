@@ -176,6 +176,11 @@ impl Machine {
         self.do_blocks_synchronise = true;
     }
 
+    /// Whether an undefined value has been read, and may yet be used.
+    pub fn has_undefined(&self) -> bool {
+        self.observers.undefined.has_any()
+    }
+
     /// Whether a run with all values could report anything.
     pub fn has_suspicions(&self) -> bool {
         self.observers.undefined.is_unfollowed || self.scene.findings.iter().next().is_some()
@@ -298,9 +303,19 @@ impl Machine {
     }
 
     pub fn load(&mut self, step: &Step, access: Access) -> Value {
-        let is_signal = access.is_volatile && !self.scene.region(access.region).memory.is_shared();
+        let is_shared = self.scene.region(access.region).memory.is_shared();
+        let is_signal = access.is_volatile && !is_shared;
+        let is_broadcast = is_shared && !access.is_volatile && access.offset.is_uniform();
         let loaded = self.exchange(step, access, Action::Read, None);
-        if is_signal { self.signal(&loaded) } else { loaded }
+        if is_signal {
+            self.signal(&loaded)
+        } else if is_broadcast && loaded.basis() == Basis::Signal {
+            // A ticket that one thread drew for the whole block orders blocks, but not its threads.
+            self.blocks_synchronise();
+            loaded.with_basis(Basis::Loaded)
+        } else {
+            loaded
+        }
     }
 
     /// A vector is stored and loaded one element at a time, unless it has no value.
@@ -340,6 +355,13 @@ impl Machine {
     /// The threads do something with an effect that no other event tells of.
     pub fn act(&mut self, step: &Step) {
         self.observers.barriers.work(&mut self.scene, step);
+    }
+
+    /// A library's collective needs a value from each of the block's first `threads`.
+    pub fn needs_threads(&mut self, step: &Step, threads: usize) {
+        if self.scene.checks.has(ThreadCheck::DivergentBarrier) {
+            self.observers.barriers.needs_threads(&mut self.scene, step, threads);
+        }
     }
 
     /// A library's collective of the whole block, or of each warp, which writes its storage, waits
@@ -432,6 +454,9 @@ impl Machine {
         };
         if is_shared && !is_unordered && self.scene.checks.has(ThreadCheck::UninitializedShared) {
             value = self.with_unwritten(&touch, value);
+            if action == Action::Atomic {
+                self.observers.undefined.updated(&mut self.scene, &touch, &value);
+            }
         }
         if touch.step.threads != step.threads {
             let outside = Value::unknown(self.contents.fresh(), Basis::Guess);

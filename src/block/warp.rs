@@ -142,6 +142,21 @@ impl Machine {
         let (yes, unknown) = truth.truth(&step.threads);
         let is_sure = !self.scene.paths.is_per_thread(step.path);
         let mut is_known = true;
+        // Warps that vote on the same unknowns agree.
+        let lanes = |warp: usize| (warp * WARP..(warp + 1) * WARP).map(|it| truth.identity_of(it));
+        let is_common = is_sure
+            && vote != Vote::Ballot
+            && is_whole(step, members)
+            && !unknown.is_empty()
+            && step.threads.warps().count() > 1
+            && step
+                .threads
+                .warps()
+                .zip(step.threads.warps().skip(1))
+                .all(|(one, next)| lanes(one.0).eq(lanes(next.0)));
+        if is_common {
+            return Value::unknown(fresh, truth.basis()).within(Interval::new(0, 1));
+        }
         let result = |thread: usize| {
             // Threads that take no part follow the first that does.
             let first = step.threads.lowest().unwrap_or(0);

@@ -97,6 +97,16 @@ impl Barriers {
         }
     }
 
+    /// Here a thread that has exited is missed too.
+    pub fn needs_threads(&mut self, scene: &mut Scene, step: &Step, threads: usize) {
+        let absent = Mask::first(threads.min(scene.threads)) - step.threads;
+        if let Some(thread) = absent.lowest() {
+            self.report_absent(scene, step, thread, step);
+        } else if let Some(split) = scene.paths.plain_split(step.path).filter(|_| threads > 0) {
+            report_split(scene, step, split);
+        }
+    }
+
     /// Forgets the barriers that every thread has reached or will never reach.
     pub fn close(&mut self, scene: &Scene) {
         if !self.open.is_empty() {
@@ -125,15 +135,16 @@ impl Barriers {
             self.report_open(scene, index, thread, step);
         }
         for unsure in self.unsure.extract_if(.., |unsure| unsure.has_rejoined) {
-            let Some(thread) = unsure.step.threads.lowest() else { continue };
-            let actor = scene.moment(&unsure.step, thread, Action::Barrier);
-            let branch = Moment { site: unsure.split.site, action: Action::Branch, ..actor };
-            scene.report(skipped(unsure.split.basis, actor, branch));
+            report_split(scene, &unsure.step, unsure.split);
         }
     }
 
     fn report_open(&mut self, scene: &mut Scene, index: usize, absent: usize, later: &Step) {
         let step = std::mem::take(&mut self.open)[index].step;
+        self.report_absent(scene, &step, absent, later);
+    }
+
+    fn report_absent(&self, scene: &mut Scene, step: &Step, absent: usize, later: &Step) {
         let Some(present) = step.threads.lowest() else { return };
         let parts = |[one, other]: &[Mask; 2]| {
             (one.contains(present) && !one.contains(absent) && other.contains(absent))
@@ -142,12 +153,19 @@ impl Barriers {
         let branches = self.branches.iter().flat_map(|(site, both)| both.map(|it| (site, it)));
         let branches = branches.filter(|(_, (_, sides))| parts(sides));
         let Some((&site, _)) = branches.max_by_key(|(_, (time, _))| *time) else { return };
-        let actor = scene.moment(&step, present, Action::Barrier);
+        let actor = scene.moment(step, present, Action::Barrier);
         let branch = Moment { site, thread: absent, action: Action::Branch, ..actor };
         let basis =
             scene.paths.basis(step.path).max(scene.paths.basis(later.path).min(Basis::Loaded));
         scene.report(skipped(basis, actor, branch));
     }
+}
+
+fn report_split(scene: &mut Scene, step: &Step, split: Split) {
+    let Some(thread) = step.threads.lowest() else { return };
+    let actor = scene.moment(step, thread, Action::Barrier);
+    let branch = Moment { site: split.site, action: Action::Branch, ..actor };
+    scene.report(skipped(split.basis, actor, branch));
 }
 
 fn skipped(basis: Basis, actor: Moment, branch: Moment) -> Finding {

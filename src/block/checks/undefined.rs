@@ -2,7 +2,8 @@
 //!
 //! Correct kernels read such values and then drop them, as the upper lanes of a reduction do. A
 //! value is used when it becomes an address, or when it is stored in global memory or decides
-//! whether something is.
+//! whether something is. A cell that a whole step updates in place, before anything has written it, is
+//! a sum that was never cleared, and needs no further use.
 
 use std::num::NonZeroU32;
 
@@ -11,7 +12,7 @@ use crate::block::event::Touch;
 use crate::block::findings::Finding;
 use crate::block::value::Cause;
 use crate::block::{Basis, Path, Value};
-use crate::model::Memory;
+use crate::model::{Action, Memory};
 
 /// Later reads are not followed.
 const MAX_CAUSES: usize = 1 << 15;
@@ -40,11 +41,33 @@ impl Undefined {
             return;
         }
         self.check(scene, touch, &touch.access.offset, false);
+        if let (Action::Write, Some(value)) = (touch.action, &touch.value) {
+            self.updated(scene, touch, value);
+        }
         if touch.writes() && scene.region(touch.access.region).memory == Memory::Global {
             if let Some(value) = &touch.value {
                 self.check(scene, touch, value, false);
             }
             self.check(scene, touch, &scene.paths.selector(touch.step.path, Path::CERTAIN), true);
+        }
+    }
+
+    pub fn has_any(&self) -> bool {
+        !self.causes.is_empty()
+    }
+
+    /// The threads store a value that was computed from `value`.
+    pub fn updated(&self, scene: &mut Scene, touch: &Touch, value: &Value) {
+        let read_here = |thread| {
+            let (finding, _) = self.causes[value.cause(thread)?.0.get() as usize - 1];
+            let spot = finding.spot.filter(|_| finding.actor.thread == thread)?;
+            ((spot.region, spot.offset) == (touch.access.region, touch.offset(thread)))
+                .then_some(finding)
+        };
+        if let Some(finding) = touch.step.threads.lowest().and_then(read_here)
+            && touch.step.threads.iter().all(|thread| read_here(thread).is_some())
+        {
+            scene.report(Finding { basis: finding.basis.max(touch.basis), ..finding });
         }
     }
 

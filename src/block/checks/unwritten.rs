@@ -10,7 +10,7 @@ use crate::block::event::Touch;
 use crate::block::findings::{Finding, Spot};
 use crate::block::value::Cause;
 use crate::block::{Basis, Interval, MAX_SHARED_BYTES, Mask, RegionId};
-use crate::model::{Mistake, ThreadCheck};
+use crate::model::{Action, Mistake, ThreadCheck};
 
 const TRACKED: Interval = Interval::new(0, MAX_SHARED_BYTES - 1);
 
@@ -106,18 +106,19 @@ impl Unwritten {
 
     /// The threads that read bytes of which none was written. Padding in a struct does not count.
     pub fn readers(&self, scene: &mut Scene, touch: &Touch) -> Mask {
-        let is_sure = touch.basis < Basis::Guess && !scene.paths.limits_index(touch.step.path);
-        let is_tracked = touch.is_known() && touch.extent().is_within(TRACKED);
-        if self.is_anything_written || !is_sure || !is_tracked {
+        if self.is_anything_written || touch.basis >= Basis::Guess {
             return Mask::EMPTY;
         }
+        let is_tracked = touch.is_known() && touch.extent().is_within(TRACKED);
+        let is_sure = is_tracked && !scene.paths.limits_index(touch.step.path);
         match self.written.get(&touch.access.region) {
-            None => touch.step.threads,
-            Some(Some(bytes)) if !bytes.has_all(touch.extent()) => {
+            // No bound on the index can help where nothing at all is written.
+            None if is_tracked || touch.action == Action::Atomic => touch.step.threads,
+            Some(Some(bytes)) if is_sure && !bytes.has_all(touch.extent()) => {
                 scene.work += scene.threads as u64;
                 touch.step.threads.filter(|thread| !bytes.has_any(bytes_of(touch, thread)))
             }
-            Some(_) => Mask::EMPTY,
+            _ => Mask::EMPTY,
         }
     }
 

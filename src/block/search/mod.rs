@@ -12,7 +12,7 @@ mod trial;
 use std::cmp::Reverse;
 
 pub use shapes::blocks;
-pub use trial::{Choice, Detail, Driver, Inputs, Leads, Setup, Trial};
+pub use trial::{Choice, Detail, Driver, Inputs, Leads, Setup, Trial, first_left_out};
 
 use super::Machine;
 use crate::model::{Hazards, Mistake, ThreadCheck, ThreadChecks, ThreadFault, volume};

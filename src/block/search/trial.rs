@@ -1,6 +1,6 @@
 //! The runs that show what a kernel does with one block.
 
-use crate::block::Machine;
+use crate::block::{Machine, Mask, Value, WARP};
 use crate::model::{Memory, Mistake, Region, ThreadCheck, ThreadChecks, ThreadFault};
 
 /// How a run treats the inputs that are not given.
@@ -20,6 +20,18 @@ pub struct Choice {
     pub parameter: u32,
     pub offset: i64,
     pub value: i64,
+    /// Nothing shows that the caller gives it such a value, so a fault is only a note.
+    pub is_remote: bool,
+}
+
+/// The first thread that a bounds test on `index` should keep out, so that a warp is left partly filled.
+pub fn first_left_out(index: &Value, threads: &Mask, block: usize) -> Option<usize> {
+    const MISSING_THREADS: usize = 11;
+    let is_rising = |thread: &usize| {
+        threads.contains(*thread) && index.identity_of(*thread) > index.identity_of(0)
+    };
+    let ends = [WARP, block.max(WARP)].into_iter().filter(|_| index.is_known());
+    ends.map(|end| end - MISSING_THREADS).find(is_rising)
 }
 
 /// What a run found out that decides which others are worth making.

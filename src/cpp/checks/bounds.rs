@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::surplus::{self, Rounded};
 use super::{MAX_SEARCHES, Reach, Watch, witness};
 use crate::cpp::eval::{Evaluator, Event, Pointer};
 use crate::cpp::sema::ir::Node;
@@ -11,16 +12,18 @@ use crate::symbolic::{self, Assignment, Op, Source, Term};
 
 /// Shared memory is granted in large units, so a GPU lets a small excess pass.
 const SLACK_BYTES: i128 = 1024;
-/// An input that leaves the last block partly filled.
-const ODD_SIZE: i128 = 1001;
+/// Reads of buffers whose size is only implied get fewer searches, which leaves the rest for stores.
+const MAX_IMPLIED_READS: usize = 6;
 
 #[derive(Default)]
 pub struct Bounds {
-    /// The ends of the accesses that have been searched for in this run of a kernel.
-    ends: FxHashSet<Term>,
+    /// The ends of the accesses that have been searched for in this run of a kernel, and whether they store.
+    ends: FxHashSet<(Term, bool)>,
     /// The most that each result of `atomicAdd` on a counter in shared memory can be.
     counters: FxHashMap<Term, i128>,
     counted: FxHashMap<crate::cpp::eval::BlockId, i128>,
+    rounded: Option<Vec<Rounded>>,
+    implied_reads: usize,
 }
 
 struct Access<'p> {
@@ -76,8 +79,9 @@ impl Bounds {
         Some(())
     }
 
-    fn is_new(&mut self, end: Term) -> bool {
-        self.ends.len() < MAX_SEARCHES && self.ends.insert(end)
+    fn is_new(&mut self, access: &Access) -> bool {
+        self.ends.len() < MAX_SEARCHES
+            && self.ends.insert((access.end, access.action == Action::Write))
     }
 
     fn accessed<'p>(
@@ -93,6 +97,10 @@ impl Bounds {
         } else {
             block.size
         };
+        if space.is_cuda_allocation() && size.is_some_and(|it| evaluator.terms.exact(it).is_none())
+        {
+            before_start(access, evaluator, watch);
+        }
         let goal = size.map(|size| evaluator.terms.apply(Op::Greater, access.end, size));
         if goal.is_some_and(|goal| evaluator.decide(goal) == Some(false)) {
             return None;
@@ -102,11 +110,20 @@ impl Bounds {
             watch.report(fault, evaluator);
             return None;
         }
-        let is_surplus_store = access.action == Action::Write
-            && (space.is_cuda_allocation() || space == Space::Unknown);
-        if goal.is_none() && !is_surplus_store
+        let is_buffer = space.is_cuda_allocation() || space == Space::Unknown;
+        let axes =
+            self.rounded.get_or_insert_with(|| surplus::rounded_axes(evaluator, watch)).clone();
+        if goal.is_none()
+            && access.action == Action::Read
+            && is_buffer
+            && !self.ends.contains(&(access.end, false))
+        {
+            self.implied_reads += 1;
+            (self.implied_reads <= MAX_IMPLIED_READS).then_some(())?;
+        }
+        if goal.is_none() && (!is_buffer || axes.is_empty())
             || watch.reach(evaluator) == Reach::Data
-            || !self.is_new(access.end)
+            || !self.is_new(access)
             || space != Space::DynamicShared && !watch.may_search(access.place)
         {
             return None;
@@ -129,16 +146,17 @@ impl Bounds {
                     &subjects(access, size, evaluator, watch),
                     evaluator.terms.exact(size).is_some(),
                 );
-                let values =
-                    always.or_else(|| surplus_thread(access, evaluator, watch).map(|it| it.0));
+                let values = always.or_else(|| {
+                    Some(surplus::find(access.pointer, &axes, evaluator, watch)?.values)
+                });
                 let values = values.filter(|it| it.holds(&evaluator.terms, goal))?;
                 let size = Size::Known(values.value(&evaluator.terms, size)?.try_into().ok()?);
                 report(access, size, &values, Grounds::default(), evaluator, watch)?;
             }
             (_, None) => {
-                let (values, count) = surplus_thread(access, evaluator, watch)?;
-                let size = Size::Implied(implied_bytes(access, &values, count, evaluator)?);
-                report(access, size, &values, Grounds::default(), evaluator, watch)?;
+                let surplus = surplus::find(access.pointer, &axes, evaluator, watch)?;
+                let size = Size::Implied(surplus.implied_bytes?);
+                report(access, size, &surplus.values, Grounds::default(), evaluator, watch)?;
             }
             _ => {}
         }
@@ -270,124 +288,27 @@ fn beyond_array<'p>(
     )
 }
 
-/// If the grid is rounded up from a count, values for which the first thread past it gets here,
-/// and that count.
-fn surplus_thread<'p>(
+/// The first thread, if it goes before the start of an allocation at any size.
+fn before_start<'p>(
     access: &Access<'p>,
-    evaluator: &Evaluator<'_, 'p>,
-    watch: &Watch<'_, 'p>,
-) -> Option<(Assignment, Term)> {
-    let (terms, launch, thread) =
-        (&evaluator.terms, watch.launch.as_ref()?, evaluator.thread.as_ref()?);
-    let (grid, block) =
-        (launch.sizes.grid[0].term, evaluator.range(launch.sizes.block[0].term).exact()?);
-    let indices = [thread.thread_index[0], thread.block_index[0]];
-    let own = terms.symbols(&[access.end]);
-    if block < 2 || !indices.iter().all(|it| own.contains(it)) {
-        return None;
-    }
-    let count = rounded_up_from(grid, block, evaluator)?;
-    let size = evaluator.block(access.pointer.block).size.unwrap_or(Term::ZERO);
-    // A guard on another input may be one on the same size, which its caller has passed twice.
-    let (counted, guards) = (terms.symbols(&[count, size]), watch.kernel_conditions(evaluator));
-    let guards: Vec<Term> =
-        guards.into_iter().filter(|it| terms.symbols(&[*it]).contains(&indices[1])).collect();
-    if terms
-        .symbols(&guards)
-        .iter()
-        .any(|it| terms.source(*it) != Some(Source::Index) && !counted.contains(it))
+    evaluator: &mut Evaluator<'_, 'p>,
+    watch: &mut Watch<'_, 'p>,
+) -> Option<()> {
+    const ORDINARY: i128 = 256;
+    let (terms, offset) = (&evaluator.terms, access.pointer.offset);
+    let first =
+        |symbol| Some(if terms.source(symbol) == Some(Source::Input) { ORDINARY } else { 0 });
+    terms.evaluate(offset, &first).filter(|it| *it < 0)?;
+    let goal = evaluator.terms.apply(Op::Less, offset, Term::ZERO);
+    if evaluator.decide(goal) == Some(false)
+        || watch.reach(evaluator) == Reach::Data
+        || !watch.may_search(access.place)
     {
         return None;
     }
-    let subjects = [access.end, count, size];
-    let is_index = |symbol| terms.source(symbol) == Some(Source::Index);
-    let problem = witness::problem(evaluator, &subjects)?;
-    let inputs = problem.near(|symbol| if is_index(symbol) { 0 } else { ODD_SIZE })?;
-    let elements = inputs.value(terms, count).filter(|it| *it > 0 && it % block != 0)?;
-    let wanted = |symbol, thread: i128| match indices.iter().position(|it| *it == symbol) {
-        Some(axis) => Some([thread % block, thread / block][axis]),
-        None => inputs.get(symbol),
-    };
-    // A grid of `n / block + 1` is also that for `n + 1` elements, so the thread after that counts.
-    let on_whole_blocks = |term| terms.evaluate(term, &|_| Some(block * block));
-    let may_be_one_more = size == Term::ZERO
-        && on_whole_blocks(grid)
-            .zip(on_whole_blocks(count))
-            .is_some_and(|(grid, count)| grid * block > count && count % block == 0);
-    let reaches =
-        |thread| problem.clone().with_fixed(|symbol| wanted(symbol, thread)).near(|_| 0).is_some();
-    let first = elements + i128::from(may_be_one_more);
-    // A guard that is not just off by one is for some other size than the count.
-    let is_guarded = guards.iter().any(|it| terms.symbols_of(*it).contains(&indices[0]));
-    if !reaches(first) || size == Term::ZERO && is_guarded && reaches(first + 1) {
-        return None;
-    }
-    Some((problem.with_fixed(|symbol| wanted(symbol, elements)).near(|_| 0)?, count))
-}
-
-/// The part of the grid's formula that it covers with whole blocks, whatever the inputs.
-fn rounded_up_from(grid: Term, block: i128, evaluator: &Evaluator) -> Option<Term> {
-    let (terms, mut found) = (&evaluator.terms, None);
-    let covers = |count: Term| {
-        let each = (0..12).map(|trial| {
-            let symbols = terms.symbols(&[grid]);
-            let size = 7 + 37 * (block / 8 + 1) * ((1 << trial) - 1);
-            let value = |symbol| {
-                Some(size / (1 + symbols.iter().position(|it| *it == symbol)? as i128 * 3) + 1)
-            };
-            Some((terms.evaluate(grid, &value)?, terms.evaluate(count, &value)?))
-        });
-        each.into_iter().all(|it| {
-            it.is_some_and(|(grid, count)| {
-                grid == (count + block - 1) / block || grid == count / block + 1
-            })
-        })
-    };
-    terms.walk(grid, &mut |term, node| {
-        // `n + 255` is covered by some blocks too, so a sum with a constant is passed over.
-        let is_plain = terms.split_offset(term).1 == 0 && !matches!(node, symbolic::Node::Wrap(..));
-        if found.is_none() && is_plain && terms.depends_on(term, Source::Input) && covers(term) {
-            found = Some(term);
-        }
-        found.is_none()
-    });
-    found
-}
-
-/// The size of the buffer, if each thread stores the element after that of the thread before it.
-fn implied_bytes(
-    access: &Access,
-    values: &Assignment,
-    count: Term,
-    evaluator: &Evaluator,
-) -> Option<u64> {
-    let terms = &evaluator.terms;
-    let bytes = values.value(terms, count)? * i128::from(access.bytes);
-    // Any other input may be a pitch that leaves room.
-    let inputs = terms.symbols(&[count]);
-    let thread = evaluator.thread.as_ref()?;
-    let is_along_x = |it: &Term| {
-        [thread.thread_index[0], thread.block_index[0]].contains(it)
-            || evaluator.range(*it).exact().is_some()
-    };
-    // Rows that are as long as the count leave no room either, unless a guard knows of them.
-    let counts_rows = |index: &Term| {
-        let next = |symbol| Some(values.get(symbol)? + i128::from(symbol == *index));
-        let is_guarded = evaluator.state.conditions.iter().any(|condition| {
-            [*index, thread.block_index[0]]
-                .iter()
-                .all(|it| terms.symbols_of(condition).contains(it))
-        });
-        !is_guarded
-            && terms.source(*index) == Some(Source::Index)
-            && terms.evaluate(access.pointer.offset, &next) == Some(2 * bytes)
-    };
-    let is_unpadded = terms
-        .symbols(&[access.end])
-        .iter()
-        .all(|it| is_along_x(it) || inputs.contains(it) || counts_rows(it));
-    (is_unpadded && values.value(terms, access.pointer.offset)? == bytes)
-        .then(|| bytes.try_into().ok())?
+    let values =
+        witness::always(evaluator, goal, &subjects(access, offset, evaluator, watch), true)?;
+    report(access, Size::Unknown, &values, Grounds::default(), evaluator, watch)
 }
 
 fn report<'p>(
@@ -401,10 +322,10 @@ fn report<'p>(
     let terms = &evaluator.terms;
     let mut place = watch.place(access.pointer, values, access.bytes, evaluator)?;
     place.region.size = size;
-    let grid = watch.launch.as_ref()?.sizes.grid[0].term;
-    let condition = grounds
-        .condition
-        .or_else(|| witness::in_words(terms, values, &[access.end, grid]).map(Into::into));
+    let grid = watch.launch.as_ref()?.sizes.grid.map(|it| it.term);
+    let condition = grounds.condition.or_else(|| {
+        witness::in_words(terms, values, &[&[access.end][..], &grid].concat()).map(Into::into)
+    });
     let actor = watch.actor(access.action, access.place, values, evaluator)?;
     let fault = watch.thread_fault(
         ThreadCheck::OutOfBounds,

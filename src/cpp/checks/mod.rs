@@ -14,6 +14,7 @@ mod pointers;
 mod results;
 mod sizes;
 mod streams;
+mod surplus;
 mod threads;
 mod thresholds;
 mod watch;

@@ -12,6 +12,8 @@ use crate::target::limits::MAX_GRID;
 
 /// Searches in one run of a kernel.
 const MAX_SEARCHES: usize = 12;
+/// Well past any count of 32 bits.
+const WIDE: i128 = 5 << 30;
 /// No GPU holds a larger buffer.
 const LARGEST_BUFFER: i128 = 256 << 30;
 
@@ -20,6 +22,16 @@ pub struct Overflow<'p> {
     /// The expression that computes each result that may not fit its type.
     wraps: FxHashMap<Term, Node<'p>>,
     tried: FxHashSet<Term>,
+    /// The kinds that the running kernel has shown, since one of each is enough.
+    found: Vec<Product>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Product {
+    /// A row times its length.
+    Row,
+    /// The block's index times its size, in a kernel whose count has 64 bits.
+    Flat,
 }
 
 /// The results of 32 bits in the term that may not fit, outermost first.
@@ -59,7 +71,10 @@ impl<'p> Overflow<'p> {
     ) {
         match *event {
             Event::MayWrap { whole, node } => _ = self.wraps.entry(whole).or_insert(node),
-            Event::Launch(_) if evaluator.thread.is_none() => self.tried.clear(),
+            Event::Launch(_) if evaluator.thread.is_none() => {
+                self.tried.clear();
+                self.found.clear();
+            }
             Event::Size { bytes, call } => {
                 let fault =
                     self.overflowed(bytes.term, evaluator).map(|kind| Fault::new(call, kind));
@@ -172,10 +187,7 @@ impl<'p> Overflow<'p> {
         evaluator: &mut Evaluator<'_, 'p>,
         watch: &mut Watch<'_, 'p>,
     ) -> Option<()> {
-        let launch = watch
-            .launch
-            .as_ref()
-            .filter(|it| it.faults.iter().all(|it| it.check != ThreadCheck::IndexOverflow))?;
+        let launch = watch.launch.as_ref()?;
         let terms = &evaluator.terms;
         // A flat index that is taken apart and put together again stays within the count of 32 bits
         // that bounds it, so only a row times a length counts.
@@ -192,10 +204,24 @@ impl<'p> Overflow<'p> {
             });
             found
         };
-        let is_candidate =
-            |it: &(Width, Term)| has_product(terms, it.1, &is_row) && !is_taken_apart(it.1);
-        let (width, whole) = wrapping(terms, count).into_iter().rfind(is_candidate)?;
         let (grid, given) = (launch.sizes.grid.map(|it| it.term), launch.numbers.clone());
+        let block = evaluator.thread.as_ref()?.block_index[0];
+        let is_wide =
+            |it: &Term| terms.range(*it).most > WIDE && terms.depends_on(*it, Source::Input);
+        let has_wide_count = given.iter().any(is_wide);
+        let results = wrapping(terms, count);
+        let innermost = |kind| {
+            let is_candidate = |it: &&(Width, Term)| match kind {
+                Product::Row => has_product(terms, it.1, &is_row) && !is_taken_apart(it.1),
+                Product::Flat => {
+                    has_wide_count && has_product(terms, it.1, &|a, b| [a, b].contains(&block))
+                }
+            };
+            Some((kind, *results.iter().rfind(is_candidate)?))
+        };
+        let (kind, (width, whole)) = innermost(Product::Row)
+            .or_else(|| innermost(Product::Flat))
+            .filter(|it| !self.found.contains(&it.0))?;
         if self.tried.len() >= MAX_SEARCHES
             || !self.tried.insert(whole)
             || watch.reach(evaluator) == Reach::Data
@@ -209,7 +235,15 @@ impl<'p> Overflow<'p> {
                 Space::Unknown | Space::Device | Space::Managed | Space::Pinned
             )
         })?;
-        let onset = Self::onset((width, whole), &[&grid[..], &given].concat(), evaluator, watch)?;
+        let others = [&grid[..], &given].concat();
+        let onset = Self::onset((width, whole), &others, evaluator, watch)?;
+        if kind == Product::Flat {
+            // With a count of 32 bits only the last block can pass them.
+            let (most, terms) = (evaluator.terms.constant(WIDE), &mut evaluator.terms);
+            let goal = terms.apply(Op::Greater, whole, most);
+            let far = witness::onset(evaluator, goal, &[whole], &watch.findings.stated)?;
+            (!witness::wraps(&evaluator.terms, &far.values, &others, None)).then_some(())?;
+        }
         let (terms, values) = (&evaluator.terms, &onset.values);
         let exact =
             values.value(terms, whole).filter(|it| it * i128::from(stride) <= LARGEST_BUFFER)?;
@@ -244,6 +278,7 @@ impl<'p> Overflow<'p> {
             is_threshold: !onset.is_stated,
             ..Grounds::default()
         };
+        self.found.push(kind);
         watch.add_thread_fault(ThreadFault { other, grounds, ..fault });
         Some(())
     }

@@ -286,16 +286,25 @@ impl<'p> Watch<'_, 'p> {
         })
     }
 
-    /// One of a kind for each buffer or array.
+    /// One of a kind for each buffer or array, and a store rather than a read.
     pub fn add_thread_fault(&mut self, fault: ThreadFault) {
+        let Some(launch) = &mut self.launch else { return };
         let name = |fault: &ThreadFault| fault.place.as_ref().map(|it| it.region.name.clone());
-        if let Some(launch) = &mut self.launch
-            && !launch.faults.iter().any(|known| {
-                known.check == fault.check
-                    && (name(known) == name(&fault) || known.actor.thread == fault.actor.thread)
-            })
-        {
-            launch.faults.push(fault);
+        let is_same = |known: &&mut ThreadFault| {
+            known.check == fault.check
+                && match fault.check {
+                    ThreadCheck::IndexOverflow => known.actor.trace.site == fault.actor.trace.site,
+                    _ => name(known) == name(&fault) || known.actor.thread == fault.actor.thread,
+                }
+        };
+        match launch.faults.iter_mut().find(is_same) {
+            Some(known)
+                if (known.actor.action, fault.actor.action) == (Action::Read, Action::Write) =>
+            {
+                *known = fault
+            }
+            Some(_) => {}
+            None => launch.faults.push(fault),
         }
     }
 }

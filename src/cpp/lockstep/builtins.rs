@@ -35,7 +35,9 @@ impl<'p> Run<'_, 'p> {
                 self.do_anything(at);
                 0.into()
             }
-            ("__collective", [_, bytes]) => {
+            ("__collective", [_, bytes, needed]) => {
+                let step = self.step(at);
+                self.machine.needs_threads(&step, constant(needed).unwrap_or(0) as usize);
                 match self.access(&site.values[0], constant(bytes).unwrap_or(1).into(), true) {
                     Some(storage) => {
                         let step = self.wait(at);

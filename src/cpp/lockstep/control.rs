@@ -130,7 +130,7 @@ impl<'p> Run<'_, 'p> {
             };
             match it.choose(&mut chooser, &second, &first) {
                 Lanes::Number(number) => Lanes::Number(Number {
-                    is_of_grid: number.is_of_grid || condition.is_of_grid(),
+                    grid_axes: number.grid_axes | condition.grid_axes(),
                     ..number
                 }),
                 other => other,

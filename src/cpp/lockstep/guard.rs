@@ -2,20 +2,20 @@
 //! are assumed to be ample unless the run is asked to leave them open.
 
 use super::Run;
+use super::control::State;
 use super::value::{Lanes, int_of};
-use crate::block::search::{Choice, Inputs};
+use crate::block::search::{Choice, Inputs, first_left_out};
 use crate::block::{Basis, Comparison, Int, Mask, Path, Paths, Test, Value, WARP};
+use crate::cpp::sema::Loc;
 use crate::cpp::sema::ir::{ExprKind, Node, Stmt};
 use crate::cpp::syntax::ast::Flags;
 
 const MAX_PARTIAL_BLOCKS: usize = 2;
-/// A partial block has this many threads too few, so that it ends inside a warp.
-const MISSING_THREADS: usize = 11;
 /// An input is still recognised with a constant of this size added.
 const MAX_EXCESS: u64 = 1 << 12;
 
 #[derive(Default)]
-pub struct Guards {
+pub struct Guards<'p> {
     /// The outcome that the condition in hand should have, if it has any choice.
     pub wanted: Option<bool>,
     /// Counts the tests that were answered by an assumption.
@@ -24,12 +24,18 @@ pub struct Guards {
     pub inputs: Vec<Option<i64>>,
     /// A test that was assumed may be what keeps an index inside its array. Values carry that past
     /// the end of the branch.
-    has_limited_index: bool,
+    limit: Option<Limit<'p>>,
 }
 
-impl Guards {
+/// Where the first such test was assumed.
+struct Limit<'p> {
+    frames: usize,
+    state: State<'p>,
+}
+
+impl Guards<'_> {
     pub fn kept_on(&self, path: Path, paths: &mut Paths) -> Path {
-        if self.has_limited_index { paths.assume(path, Basis::Input, true) } else { path }
+        if self.limit.is_some() { paths.assume(path, Basis::Input, true) } else { path }
     }
 }
 
@@ -75,6 +81,37 @@ impl<'p> Run<'_, 'p> {
         self.evaluate(node)
     }
 
+    /// Runs a branch or loop at `at`. The limits that were assumed in it end with it, if no variable
+    /// holds a number that they decided. `work` says whether it has made all such variables unknown.
+    pub(super) fn confining(&mut self, at: Loc<'p>, work: impl FnOnce(&mut Self) -> bool) {
+        let (was_limited, had_undefined) =
+            (self.guards.limit.is_some(), self.machine.has_undefined());
+        let departures = self.departures;
+        let has_forgotten = work(self);
+        if was_limited || had_undefined || departures != self.departures {
+            return;
+        }
+        if let Some(limit) = self.guards.limit.take()
+            && !has_forgotten
+            && (self.machine.has_undefined() || self.keeps_effect(&limit, at))
+        {
+            self.guards.limit = Some(limit);
+        }
+    }
+
+    fn keeps_effect(&self, limit: &Limit<'p>, at: Loc<'p>) -> bool {
+        let is_decided = |now: &Lanes<'p>| match now {
+            Lanes::Number(it) => it.value.is_known() || it.value.origin().is_some(),
+            other => !matches!(other, Lanes::Unset),
+        };
+        let slots = limit.state.slots.iter().zip(self.state.slots.iter());
+        limit.frames != self.frames.len()
+            || slots.zip(self.frame().locals).any(|((before, now), local)| {
+                local.at.range.start < at.range.start && !before.is_same(now) && is_decided(now)
+            })
+            || self.has_new_cell(&limit.state.memory, is_decided)
+    }
+
     /// `node` is the comparison, and `operand` its first operand.
     pub(super) fn compare(
         &mut self,
@@ -107,7 +144,10 @@ impl<'p> Run<'_, 'p> {
         };
         let limits_index = !is_of_grid && !is_sign(&a, &b) && !is_sign(&b, &a);
         self.guards.assumed += 1;
-        self.guards.has_limited_index |= limits_index;
+        if limits_index && self.guards.limit.is_none() {
+            self.guards.limit =
+                Some(Limit { frames: self.frames.len(), state: self.state.clone() });
+        }
         self.state.path = self.machine.paths_mut().assume(
             self.state.path,
             a.basis().max(b.basis()),
@@ -136,25 +176,18 @@ impl<'p> Run<'_, 'p> {
         if !self.assumptions.assume(Test { comparison, ..test }, &threads) {
             return None;
         }
-        if is_of_grid {
-            self.note_partial_block(test.left, test.right);
-            self.note_partial_block(test.right, test.left);
-        }
+        self.note_partial_block(test.left, test.right, !is_of_grid);
+        self.note_partial_block(test.right, test.left, !is_of_grid);
         Some(wanted)
     }
 
     /// Finds the value of an input for which a bounds test would cut a block short.
-    fn note_partial_block(&mut self, index: &Value, bound: &Value) {
-        let last = self.machine.threads().max(WARP) - MISSING_THREADS;
+    fn note_partial_block(&mut self, index: &Value, bound: &Value, is_remote: bool) {
+        let last = first_left_out(index, &self.state.threads, self.machine.threads());
         let choices = &mut self.leads.partial_blocks;
-        let is_rising = || index.identity_of(last) > index.identity_of(0);
-        if choices.len() == MAX_PARTIAL_BLOCKS
-            || !self.state.threads.contains(last)
-            || !index.is_known()
-            || !is_rising()
-        {
-            return;
-        }
+        let has_room =
+            choices.iter().filter(|it| it.is_remote == is_remote).count() < MAX_PARTIAL_BLOCKS;
+        let Some(last) = last.filter(|_| has_room) else { return };
         let excess = |input: i64| bound.wrapped(Int::I64).identity_of(0).wrapping_sub(input);
         let near = self.guards.inputs.iter().zip(0..).find_map(|(input, position)| {
             Some((position, excess((*input)?))).filter(|it| it.1.unsigned_abs() < MAX_EXCESS)
@@ -162,7 +195,12 @@ impl<'p> Run<'_, 'p> {
         if let Some((parameter, excess)) = near
             && choices.iter().all(|known| known.parameter != parameter)
         {
-            choices.push(Choice { parameter, offset: 0, value: index.identity_of(last) - excess });
+            choices.push(Choice {
+                parameter,
+                offset: 0,
+                value: index.identity_of(last) - excess,
+                is_remote,
+            });
         }
     }
 }

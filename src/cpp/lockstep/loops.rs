@@ -25,6 +25,7 @@ struct Rounds<'p> {
     is_unsure: bool,
     /// Threads may leave it in different rounds.
     is_uneven: bool,
+    is_general: bool,
     /// The run's counts as it began: writes to shared memory, reads, waits, and arrivals.
     counts: [u32; 4],
 }
@@ -67,7 +68,8 @@ impl<'p> Run<'_, 'p> {
         [self.shared_writes, self.shared_reads, self.waits, self.counted_arrivals]
     }
 
-    pub(super) fn run_loop(&mut self, repeated: &'p Loop<'p>) {
+    /// Says whether it ended with a general round.
+    pub(super) fn run_loop(&mut self, repeated: &'p Loop<'p>) -> bool {
         let outer = self.round;
         self.frame_mut().targets.push(Target { is_loop: true, ..Target::default() });
         let mut rounds = Rounds {
@@ -75,6 +77,7 @@ impl<'p> Run<'_, 'p> {
             exits: Vec::new(),
             is_unsure: false,
             is_uneven: false,
+            is_general: false,
             counts: self.counts(),
         };
         self.run_rounds(&mut rounds);
@@ -82,6 +85,7 @@ impl<'p> Run<'_, 'p> {
         self.frame_mut().targets.pop();
         self.forks += u32::from(rounds.exits.len() > 1);
         self.join_all(rounds.exits);
+        rounds.is_general
     }
 
     fn run_rounds(&mut self, rounds: &mut Rounds<'p>) {
@@ -200,6 +204,7 @@ impl<'p> Run<'_, 'p> {
             false => Value::unknown(self.machine.fresh(), Basis::Input),
         };
         self.skip(rounds, before, &count);
+        rounds.is_general = true;
         (self.round, self.general_depth) = (Round::General, self.general_depth + 1);
         self.run_round(rounds);
         self.general_depth -= 1;

@@ -145,8 +145,8 @@ impl<'p> Run<'_, 'p> {
             *(if is_write { &mut self.shared_writes } else { &mut self.shared_reads }) += 1;
             self.leads.has_worked = true;
         } else if is_write {
-            if !address.is_of_grid() {
-                self.leads.shared_stores = [true; 3];
+            for (axis, may_meet) in self.leads.shared_stores.iter_mut().enumerate() {
+                *may_meet |= address.grid_axes() >> axis & 1 == 0;
             }
             self.regions.written.insert(region);
         } else {

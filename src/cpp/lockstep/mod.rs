@@ -65,7 +65,7 @@ struct Run<'r, 'p> {
     globals: FxHashMap<Identity, Lanes<'p>>,
     sites: sites::Sites<'p>,
     inputs: Inputs,
-    guards: guard::Guards,
+    guards: guard::Guards<'p>,
     assumptions: Assumptions,
     leads: Leads,
     is_answered: &'r dyn Fn(&Machine) -> bool,

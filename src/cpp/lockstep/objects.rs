@@ -225,6 +225,25 @@ impl<'p> Run<'_, 'p> {
         self.forget_reachable(&lost);
     }
 
+    /// Whether any cell that has changed since `before` now holds such a value.
+    pub(super) fn has_new_cell(
+        &self,
+        before: &Memory<'p>,
+        is_wanted: impl Fn(&Lanes<'p>) -> bool,
+    ) -> bool {
+        use imbl::ordmap::DiffItem;
+        let is_in = |cell: &Cell<'p>, old: &Shared<'p>| {
+            old.0.cells.iter().any(|it| it.start == cell.start && it.value.is_same(&cell.value))
+        };
+        before.diff(&self.state.memory).any(|item| match item {
+            DiffItem::Update { old: (_, old), new: (_, new) } => {
+                new.0.cells.iter().any(|it| is_wanted(&it.value) && !is_in(it, old))
+            }
+            DiffItem::Add(_, new) => new.0.cells.iter().any(|it| is_wanted(&it.value)),
+            DiffItem::Remove(..) => false,
+        })
+    }
+
     /// The cells that have changed since `before` become what `change` makes of the old and the new.
     pub(super) fn revise_objects(
         &mut self,

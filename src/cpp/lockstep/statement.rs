@@ -59,12 +59,19 @@ impl<'p> Run<'_, 'p> {
                 self.end_locals(statements);
             }
             Stmt::If { arms, otherwise } => {
-                self.rejoining(arms[0].0.at, |it| it.run_if(arms, otherwise.as_deref()));
+                let at = arms[0].0.at;
+                self.rejoining(at, |it| {
+                    it.confining(at, |it| {
+                        it.run_if(arms, otherwise.as_deref());
+                        false
+                    })
+                });
             }
             Stmt::Switch { value, body } => {
                 self.rejoining(value.at, |it| it.run_switch(value, body))
             }
-            Stmt::Loop(repeated) => self.rejoining(repeated.at, |it| it.run_loop(repeated)),
+            Stmt::Loop(repeated) => self
+                .rejoining(repeated.at, |it| it.confining(repeated.at, |it| it.run_loop(repeated))),
             Stmt::Return(value, _) => {
                 value.iter().for_each(|value| self.set_result(value));
                 self.leave_function();

@@ -10,16 +10,21 @@ use super::given::{Argument, Given, Values};
 use super::value::{Lanes, Number};
 use super::{Frame, Run};
 use crate::block::search::{self, Choice, Detail, Driver, Inputs, Outline, Setup, Trial, Verdict};
-use crate::block::{Basis, Machine, Mask, Path, Round, Value, sampled_blocks};
+use crate::block::{Basis, Machine, Mask, Path, Round, Value, WARP, sampled_blocks};
 use crate::cpp::eval::Evaluator;
 use crate::cpp::sema::{Instance, Sema};
 use crate::cpp::summary::{Effects, Summaries};
-use crate::model::{Memory, Mistake, Region, Shape, Size, ThreadCheck, ThreadChecks, volume};
-use crate::symbolic::{Assignment, Problem, Source, Term, Terms};
+use crate::model::{
+    Memory, Mistake, Region, Shape, Size, ThreadCheck, ThreadChecks, ThreadFault, volume,
+};
+use crate::symbolic::{Assignment, Node, Problem, Source, Term, Terms};
 use crate::text::grouped;
 
 /// The operations that may be spent on finding inputs for the blocks to try.
 const MAX_SEARCH_WORK: u64 = 400_000;
+
+const SPARE_THREADS: u32 = 11;
+const ODD_BLOCK: [u32; 3] = [128 - SPARE_THREADS, 1, 1];
 
 struct Subject<'r, 'p> {
     sema: &'r Sema<'p>,
@@ -68,6 +73,21 @@ pub fn check<'p>(
             });
         }
     }
+    if block.is_none() && given.computes_block(&evaluator.terms) {
+        // One warp shows no race between warps, and so would clear the kernel of all.
+        if usual.iter().any(|it| volume(*it) > WARP as u64) {
+            [&mut usual, &mut rare]
+                .into_iter()
+                .for_each(|all| all.retain(|it| volume(*it) > WARP as u64));
+        }
+        if effects.intersects(Effects::SYNCHRONIZES | Effects::NAMES_SHARED)
+            && given.passes_block_input(&evaluator.terms)
+        {
+            inputs.extend(
+                given.inputs_for(&mut evaluator.terms, ODD_BLOCK).map(|it| (ODD_BLOCK, it)),
+            );
+        }
+    }
     let searched = evaluator.terms.work() - start;
     let outline = Outline {
         block,
@@ -81,7 +101,11 @@ pub fn check<'p>(
     };
     let mut subject =
         Subject { sema, summaries, terms: &evaluator.terms, kernel, given, inputs, spent: 0 };
-    (search::check(&mut subject, &outline, checks), subject.spent + searched)
+    let mut verdict = search::check(&mut subject, &outline, checks);
+    if verdict.faults.is_empty() {
+        verdict.faults = subject.odd_block_faults(checks, outline).unwrap_or_default();
+    }
+    (verdict, subject.spent + searched)
 }
 
 impl Driver for Subject<'_, '_> {
@@ -161,18 +185,27 @@ impl<'p> Subject<'_, 'p> {
             }
             None => {
                 run_block(&mut run, [0; 3]);
-                let may_race =
-                    run.leads.shared_stores[0] && setup.checks.has(ThreadCheck::GlobalRace);
                 // A block that the grid may not have shows nothing, unless the kernel is meant for many.
-                if (may_race || setup.inputs == Inputs::Open)
-                    && extents[0].range().low >= 2
-                    && self.given.is_launched
-                {
-                    run_block(&mut run, [1, 0, 0]);
+                for (axis, extent) in extents.iter().enumerate() {
+                    let may_race =
+                        run.leads.shared_stores[axis] && setup.checks.has(ThreadCheck::GlobalRace);
+                    if (may_race || setup.inputs == Inputs::Open && axis == 0)
+                        && extent.range().low >= 2
+                        && self.given.is_launched
+                        && (axis == 0 || self.names_axis(axis))
+                    {
+                        run_block(&mut run, std::array::from_fn(|own| (own == axis).into()));
+                    }
                 }
             }
         }
         self.spent += run.spent();
+        if !run.regions.has_shared && run.waits == 0 {
+            run.leads.partial_blocks.clear();
+        } else if setup.inputs == Inputs::Ample {
+            run.leads.partial_blocks.retain(|it| self.given.is_launched || !it.is_remote);
+            run.leads.partial_blocks.extend(self.rounded_block(setup));
+        }
         let mut outcome = run.machine.finish(|site| run.sites.trace(site));
         // A test that was assumed to pass may be what keeps to a buffer's size, or to the last block's.
         let is_grid_chosen = extents.iter().any(|it| it.basis() != Basis::Own);
@@ -193,6 +226,7 @@ impl<'p> Subject<'_, 'p> {
             if let Inputs::Partial(choice) = setup.inputs {
                 (fault.grounds.inputs, fault.grounds.condition) =
                     (true, Some(self.condition(choice).into()));
+                fault.grounds.is_threshold = choice.is_remote;
             }
         }
         Some(Trial {
@@ -201,6 +235,46 @@ impl<'p> Subject<'_, 'p> {
             has_suspicions: false,
             leads: run.leads,
         })
+    }
+
+    /// Whether the host sets this axis of the grid itself. A whole `dim3` that it is given is most often flat.
+    fn names_axis(&self, axis: usize) -> bool {
+        !matches!(self.terms.node(self.given.grid[axis]), Node::Symbol(_))
+|| self.given.arguments.iter().any(|it| matches!(it, Argument::Number(it) if self.terms.symbols(&[*it]).contains(&self.given.grid[axis])))
+    }
+
+    /// An input from which the host rounds up to this block, with a value that leaves threads to spare.
+    fn rounded_block(&self, setup: Setup) -> Option<Choice> {
+        let (chosen, extent) = (self.chosen(setup)?, self.given.block[0]);
+        let [symbol] = self.terms.symbols(&[extent])[..] else { return None };
+        let value = chosen.get(&symbol)? - i128::from(SPARE_THREADS);
+        let parameter = self.given.symbols.iter().position(|it| *it == symbol)? as u32;
+        let is_rounded = (1..setup.block[0].into()).contains(&value)
+            && self.terms.evaluate(extent, &|_| Some(value))? == setup.block[0].into();
+        is_rounded.then_some(Choice { parameter, offset: 0, value: value as i64, is_remote: false })
+    }
+
+    /// What fails if the host makes the block as wide as an input that is no whole number of warps.
+    fn odd_block_faults(
+        &mut self,
+        checks: ThreadChecks,
+        outline: Outline,
+    ) -> Option<Vec<ThreadFault>> {
+        let inputs = self.inputs.get(&ODD_BLOCK)?;
+        let [symbol] = self.terms.symbols(&self.given.block)[..] else { return None };
+        let parameter = self.given.symbols.iter().position(|it| *it == symbol)? as u32;
+        let value = inputs.get(symbol)?.try_into().ok()?;
+        let condition = self.condition(Choice { parameter, offset: 0, value, is_remote: true });
+        let wanted =
+            [ThreadCheck::WarpMask, ThreadCheck::UninitializedShared, ThreadCheck::OutOfBounds];
+        let checks = wanted.into_iter().filter(|it| checks.has(*it)).collect();
+        let outline = Outline { block: Some(ODD_BLOCK), may_skip_barrier: false, ..outline };
+        let mut faults = search::check(self, &outline, checks).faults;
+        for fault in &mut faults {
+            fault.grounds.is_threshold = true;
+            fault.grounds.condition.get_or_insert(condition.as_str().into());
+        }
+        Some(faults)
     }
 
     fn condition(&self, choice: Choice) -> String {
@@ -321,9 +395,9 @@ impl<'r, 'p> Run<'r, 'p> {
         ];
         for (name, values) in variables {
             let object = self.objects.add(None);
-            for (offset, value) in (0..).step_by(4).zip(values) {
-                let number = Number { value, is_of_grid: name == "blockIdx" };
-                self.write_own(object, &offset.into(), 4, Lanes::Number(number));
+            for (axis, value) in (0..).zip(values) {
+                let number = Number { value, grid_axes: u8::from(name == "blockIdx") << axis };
+                self.write_own(object, &(4 * axis).into(), 4, Lanes::Number(number));
             }
             self.make_constant(object);
             self.globals.extend(

@@ -20,13 +20,13 @@ pub enum Lanes<'p> {
 #[derive(Clone)]
 pub struct Number {
     pub value: Value,
-    /// The block's index went into it.
-    pub is_of_grid: bool,
+    /// A bit for each axis along which the block's index went into it.
+    pub grid_axes: u8,
 }
 
 impl From<Value> for Lanes<'_> {
     fn from(value: Value) -> Self {
-        Self::Number(Number { value, is_of_grid: false })
+        Self::Number(Number { value, grid_axes: 0 })
     }
 }
 
@@ -38,12 +38,19 @@ impl From<ObjectId> for Lanes<'_> {
 
 impl Lanes<'_> {
     pub fn is_of_grid(&self) -> bool {
-        matches!(self, Self::Number(number) if number.is_of_grid)
+        self.grid_axes() != 0
+    }
+
+    pub fn grid_axes(&self) -> u8 {
+        if let Self::Number(number) = self { number.grid_axes } else { 0 }
     }
 
     /// A value that was computed from these.
     pub fn derived(value: Value, from: &[&Self]) -> Self {
-        Self::Number(Number { value, is_of_grid: from.iter().any(|it| it.is_of_grid()) })
+        Self::Number(Number {
+            value,
+            grid_axes: from.iter().fold(0, |all, it| all | it.grid_axes()),
+        })
     }
 
     pub fn is_same(&self, other: &Self) -> bool {

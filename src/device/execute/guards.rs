@@ -4,8 +4,8 @@ use super::frame::Frame;
 use super::integers::comparison_of;
 use super::outline::{Effects, is_integral};
 use super::run::{Run, int_of};
-use crate::block::search::{Choice, Inputs};
-use crate::block::{Basis, Binary, Int, Step, Test, Value, WARP};
+use crate::block::search::{Choice, Inputs, first_left_out};
+use crate::block::{Basis, Binary, Int, Step, Test, Value};
 use crate::device::values::Variation;
 use crate::ptx::{Instruction, Op};
 use crate::ssa::ValueId;
@@ -14,8 +14,6 @@ use smallvec::SmallVec;
 /// How far the `and`, `or` and `not` of a condition are taken apart.
 const MAX_CONDITION_DEPTH: u32 = 6;
 const MAX_PARTIAL_BLOCKS: usize = 2;
-/// A partial block has this many threads too few, so that it ends inside a warp.
-const MISSING_THREADS: usize = 11;
 
 /// A branch's condition, after what can be assumed of it has been.
 pub struct Guard {
@@ -150,20 +148,17 @@ impl<'r> Run<'r> {
 
     /// Finds the value of a parameter for which a bounds test would cut a block short.
     fn note_partial_block(&mut self, step: &Step, index: &Value, bound: &Value) {
-        let last = self.machine.threads().max(WARP) - MISSING_THREADS;
+        let last = first_left_out(index, &step.threads, self.machine.threads());
         let choices = &mut self.leads.partial_blocks;
-        if choices.len() == MAX_PARTIAL_BLOCKS || !step.threads.contains(last) || !index.is_known()
-        {
-            return;
-        }
-        if let Some((parameter, offset, excess)) = self.addresses.parameter_near(bound)
-            && index.identity_of(last) > index.identity_of(0)
+        if let Some(last) = last.filter(|_| choices.len() < MAX_PARTIAL_BLOCKS)
+            && let Some((parameter, offset, excess)) = self.addresses.parameter_near(bound)
             && choices.iter().all(|known| (known.parameter, known.offset) != (parameter, offset))
         {
             choices.push(Choice {
                 parameter,
                 offset,
                 value: index.identity_of(last).wrapping_sub(excess),
+                is_remote: false,
             });
         }
     }

@@ -108,7 +108,7 @@ impl Subject<'_> {
         }
     }
 
-    fn condition(&self, Choice { parameter, offset, value }: Choice) -> String {
+    fn condition(&self, Choice { parameter, offset, value, .. }: Choice) -> String {
         let is_struct =
             self.kernel.code.function.params[parameter as usize].bytes > 8 || offset > 0;
         let member =

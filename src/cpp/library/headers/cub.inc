@@ -17,35 +17,69 @@ template <class K, class V> struct KeyValuePair {
 inline int LaneId() { return __thread_rank() % 32; }
 inline void CTA_SYNC() { __syncthreads(); }
 
-// It writes the storage, waits for the block and reads the storage.
-void __collective(void *storage, size_t bytes);
+// It writes the storage, waits for the block and reads the storage. `needed` threads must take part.
+void __collective(void *storage, size_t bytes, int needed);
+void __written(void *somewhere);
+template <class T, int N> void __fill(T (&values)[N]) { for (int i = 0; i < N; i++) values[i] = __data<T>(); }
 template <class T, int THREADS> struct __exchange {
     static constexpr int WARPS = (THREADS + 31) / 32;
     struct TempStorage { T parts[WARPS]; char __more; };
     TempStorage *storage;
     __exchange() : storage(nullptr) {}
     __exchange(TempStorage &given) : storage(&given) {}
-    T __gather(T value) const { __collective(storage, sizeof(T)); return __data<T>(); }
+    T __gather(int needed = THREADS) const { __collective(storage, sizeof(T), needed); return __data<T>(); }
+    template <class U, int N> void __gather(U (&values)[N]) const { __gather(), __fill(values); }
 };
 
 template <class T, int X, BlockReduceAlgorithm = BLOCK_REDUCE_WARP_REDUCTIONS, int Y = 1, int Z = 1, int...>
 struct BlockReduce : __exchange<T, X * Y * Z> {
     using __exchange<T, X * Y * Z>::__exchange;
     static int __more;
-    T Sum(T value, ...) { return this->__gather(value); }
-    T Reduce(T value, ...) { return Sum(value); }
-    template <int N> T Sum(T (&values)[N]) { return Sum(values[0]); }
-    template <int N> T Reduce(T (&values)[N], ...) { return Sum(values[0]); }
+    T Sum(T) { return this->__gather(); }
+    T Sum(T, int valid) { return this->__gather(0); }
+    template <class Op> T Reduce(T, Op) { return this->__gather(); }
+    template <class Op> T Reduce(T, Op, int valid) { return this->__gather(0); }
+    template <int N> T Sum(T (&)[N]) { return this->__gather(); }
+    template <int N, class Op> T Reduce(T (&)[N], Op) { return this->__gather(); }
 };
 
 template <class T, int X, BlockScanAlgorithm = BLOCK_SCAN_RAKING, int Y = 1, int Z = 1, int...>
 struct BlockScan : __exchange<T, X * Y * Z> {
     using __exchange<T, X * Y * Z>::__exchange;
     static int __more;
-    void InclusiveSum(T value, T &result) { result = this->__gather(value); }
-    void ExclusiveSum(T value, T &result) { InclusiveSum(value, result); }
-    void InclusiveSum(T value, T &result, T &total) { InclusiveSum(value, result), total = __of_block<T>(); }
-    void ExclusiveSum(T value, T &result, T &total) { InclusiveSum(value, result, total); }
+    // What follows the result is an operator, a first value, the total or a callback.
+    static void __give() {}
+    template <class U, class... Rest> static void __give(const U &, Rest &&...rest) { __give(rest...); }
+    template <class U, class... Rest> static void __give(U &total, Rest &&...rest) { total = __of_block<U>(), __give(rest...); }
+#define __SCAN(name) \
+    template <class... Rest> void name(T, T &result, Rest &&...rest) { result = this->__gather(), __give(rest...); } \
+    template <int N, class... Rest> void name(T (&)[N], T (&result)[N], Rest &&...rest) { this->__gather(result), __give(rest...); }
+    __SCAN(InclusiveSum) __SCAN(ExclusiveSum) __SCAN(InclusiveScan) __SCAN(ExclusiveScan)
+#undef __SCAN
+};
+
+enum BlockLoadAlgorithm { BLOCK_LOAD_DIRECT, BLOCK_LOAD_STRIPED, BLOCK_LOAD_VECTORIZE, BLOCK_LOAD_TRANSPOSE, BLOCK_LOAD_WARP_TRANSPOSE, BLOCK_LOAD_WARP_TRANSPOSE_TIMESLICED };
+enum BlockStoreAlgorithm { BLOCK_STORE_DIRECT, BLOCK_STORE_STRIPED, BLOCK_STORE_VECTORIZE, BLOCK_STORE_TRANSPOSE, BLOCK_STORE_WARP_TRANSPOSE, BLOCK_STORE_WARP_TRANSPOSE_TIMESLICED };
+
+// Only the algorithms that transpose use the storage.
+template <class T, int X, int ITEMS, BlockLoadAlgorithm HOW = BLOCK_LOAD_DIRECT, int Y = 1, int Z = 1, int...>
+struct BlockLoad : __exchange<T, X * Y * Z> {
+    using __exchange<T, X * Y * Z>::__exchange;
+    static int __more;
+    template <class From> void Load(From, T (&values)[ITEMS], ...) {
+        if (HOW >= BLOCK_LOAD_TRANSPOSE) this->__gather(0);
+        __fill(values);
+    }
+};
+
+template <class T, int X, int ITEMS, BlockStoreAlgorithm HOW = BLOCK_STORE_DIRECT, int Y = 1, int Z = 1, int...>
+struct BlockStore : __exchange<T, X * Y * Z> {
+    using __exchange<T, X * Y * Z>::__exchange;
+    static int __more;
+    template <class To> void Store(To to, T (&)[ITEMS], ...) {
+        if (HOW >= BLOCK_STORE_TRANSPOSE) this->__gather(0);
+        __written(to);
+    }
 };
 
 // With a power of two it shuffles, and leaves the storage alone.
