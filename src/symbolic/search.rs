@@ -282,7 +282,7 @@ impl<'t> Problem<'t> {
         b: Term,
         values: &Assignment,
         position: usize,
-    ) -> Option<[i128; 3]> {
+    ) -> Option<[i128; 4]> {
         let (symbol, range) = self.variables[position];
         let at = |term, value| {
             self.terms.evaluate(term, &|it| if it == symbol { Some(value) } else { values.get(it) })
@@ -304,7 +304,16 @@ impl<'t> Problem<'t> {
         let high =
             doubled.into_iter().find(|value| sign(*value).is_some_and(|sign| sign != start))?;
         let first = bisect(high / 4, high, |value| value >= low && sign(value) != Some(start));
-        Some([first - 1, first, first + 1])
+        // A quotient stays equal to the other side for a while.
+        let beyond = match sign(first + 1) {
+            Some(0) => {
+                bisect(first + 1, first.saturating_mul(3).min(range.most).max(first + 2), |value| {
+                    sign(value) != Some(0)
+                })
+            }
+            _ => first,
+        };
+        Some([first - 1, first, first + 1, beyond])
     }
 
     /// The smallest values found for which `goal` holds. Its symbols must be the problem's own.

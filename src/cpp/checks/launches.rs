@@ -246,6 +246,8 @@ fn add_kernel_faults<'p>(
             kernel: Some(launched.call.name.clone()),
             access: Some(fault.actor.trace.site.location),
             is_certain: given == 0 && fault.grounds == Grounds::default(),
+            is_remote: fault.grounds.is_threshold,
+            witness: fault.grounds.condition.as_deref().map(Into::into),
             ..Fault::new(launched.call, FaultKind::SharedTooSmall { needed, given })
         };
         watch.report(too_small, evaluator);

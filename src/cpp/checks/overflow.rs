@@ -210,14 +210,30 @@ impl<'p> Overflow<'p> {
             |it: &Term| terms.range(*it).most > WIDE && terms.depends_on(*it, Source::Input);
         let has_wide_count = given.iter().any(is_wide);
         let results = wrapping(terms, count);
+        let kind_of = |whole| match () {
+            () if has_product(terms, whole, &is_row) && !is_taken_apart(whole) => {
+                Some(Product::Row)
+            }
+            () if has_wide_count && has_product(terms, whole, &|a, b| [a, b].contains(&block)) => {
+                Some(Product::Flat)
+            }
+            () => None,
+        };
+        // What the host has computed is passed over, since a launch that it spoils does not get here.
+        let is_hosts = |whole| {
+            let mut found = false;
+            for term in grid.iter().chain(&given) {
+                terms.walk(*term, &mut |it, _| {
+                    found |= it == whole;
+                    !found
+                });
+            }
+            found && results.len() > 1
+        };
         let innermost = |kind| {
-            let is_candidate = |it: &&(Width, Term)| match kind {
-                Product::Row => has_product(terms, it.1, &is_row) && !is_taken_apart(it.1),
-                Product::Flat => {
-                    has_wide_count && has_product(terms, it.1, &|a, b| [a, b].contains(&block))
-                }
-            };
-            Some((kind, *results.iter().rfind(is_candidate)?))
+            let found =
+                results.iter().rfind(|it| kind_of(it.1) == Some(kind) && !is_hosts(it.1))?;
+            Some((kind, *found))
         };
         let (kind, (width, whole)) = innermost(Product::Row)
             .or_else(|| innermost(Product::Flat))

@@ -5,7 +5,7 @@
 
 use super::{Watch, witness};
 use crate::cpp::eval::{Evaluator, Pointer};
-use crate::symbolic::{Assignment, Node, Op, Source, Term, Terms};
+use crate::symbolic::{Assignment, Node, Op, Problem, Source, Term, Terms};
 
 /// Counts that leave the last block partly filled. The second is past any cap on the block's size.
 const ODD_COUNTS: [i128; 2] = [1001, 2501];
@@ -53,6 +53,7 @@ pub fn rounded_axes(evaluator: &Evaluator, watch: &Watch) -> Vec<Rounded> {
 
 /// The part of the grid's formula that it covers with whole blocks, whatever the inputs.
 fn count_of(grid: Term, span: Term, evaluator: &Evaluator) -> Option<Term> {
+    const TRIALS: u32 = 12;
     let (terms, mut found) = (&evaluator.terms, None);
     let (symbols, fixed) = (terms.symbols(&[grid]), evaluator.range(span).exact());
     let covers = |count: Term| {
@@ -69,9 +70,10 @@ fn count_of(grid: Term, span: Term, evaluator: &Evaluator) -> Option<Term> {
             };
             let span = fixed.or_else(|| terms.evaluate(span, &value)).filter(|it| *it > 0)?;
             let (grid, count) = (terms.evaluate(grid, &value)?, terms.evaluate(count, &value)?);
-            Some(grid == (count + span - 1) / span || grid == count / span + 1)
+            let is_large = trial < TRIALS - 1 || count > 2 * span;
+            Some(is_large && (grid == (count + span - 1) / span || grid == count / span + 1))
         };
-        (0..12).all(|trial| holds(trial) == Some(true))
+        (0..TRIALS).all(|trial| holds(trial) == Some(true))
     };
     terms.walk(grid, &mut |term, node| {
         // `n + 255` is covered by some blocks too, so a sum with a constant is passed over.
@@ -134,23 +136,28 @@ fn is_index(terms: &Terms, symbol: Term) -> bool {
     terms.source(symbol) == Some(Source::Index)
 }
 
+/// A count of `n / 4` is meant for multiples of four.
+fn divides_evenly(terms: &Terms, count: Term, inputs: &Assignment) -> bool {
+    let mut is_even = true;
+    terms.walk(count, &mut |_, node| {
+        if let Node::Apply(op @ (Op::Div | Op::Shr), whole, by) = node
+            && terms.split_offset(whole).1 == 0
+            && let Some((whole, by)) = inputs.value(terms, whole).zip(inputs.value(terms, by))
+        {
+            let divisor = if op == Op::Div { by } else { 1 << by.clamp(0, 64) };
+            is_even &= divisor != 0 && whole % divisor == 0;
+        }
+        is_even
+    });
+    is_even
+}
+
 impl Search<'_, '_, '_> {
     fn run(&self) -> Option<Surplus> {
         let (terms, Rounded { count, span, .. }) = (&self.evaluator.terms, self.rounded);
         let subjects: Vec<Term> = [self.offset, count, span].into_iter().chain(self.size).collect();
         let problem = witness::problem(self.evaluator, &subjects)?;
-        let (counted, spanned) = (terms.symbols(&[count]), terms.symbols(&[span]));
-        let counts = if span == self.block { ODD_COUNTS } else { ROUND_COUNTS };
-        let (inputs, elements, span) = counts.into_iter().find_map(|wanted| {
-            let inputs = problem.near(|symbol| match () {
-                () if is_index(terms, symbol) => 0,
-                () if counted.contains(&symbol) => wanted,
-                () if spanned.contains(&symbol) => USUAL_BLOCK,
-                () => OTHER_SIZE,
-            })?;
-            let (elements, span) = (inputs.value(terms, count)?, inputs.value(terms, span)?);
-            (elements > 0 && span > 0 && elements % span != 0).then_some((inputs, elements, span))
-        })?;
+        let (inputs, elements, span) = self.inputs(&problem)?;
         let offset = |thread, block| {
             terms.evaluate(self.offset, &|symbol| self.chosen(symbol, &inputs, thread, block))
         };
@@ -178,6 +185,31 @@ impl Search<'_, '_, '_> {
             each.and_then(|each| self.implied_bytes(&values, elements * each, each));
         (implied_bytes.is_some() || self.size.is_some())
             .then_some(Surplus { values, implied_bytes })
+    }
+
+    /// Inputs that leave the last block partly filled, with the count and the span that they give.
+    fn inputs(&self, problem: &Problem) -> Option<(Assignment, i128, i128)> {
+        let (terms, Rounded { count, span, .. }) = (&self.evaluator.terms, self.rounded);
+        let (counted, spanned) = (terms.symbols(&[count]), terms.symbols(&[span]));
+        let odd = ODD_COUNTS.into_iter().filter(|_| span == self.block);
+        odd.chain(ROUND_COUNTS).find_map(|wanted| {
+            let with_others = |other| {
+                problem.near(|symbol| match () {
+                    () if is_index(terms, symbol) => 0,
+                    () if counted.contains(&symbol) => wanted,
+                    () if spanned.contains(&symbol) => USUAL_BLOCK,
+                    () => other,
+                })
+            };
+            // The host may check that another input is the same size.
+            let inputs = with_others(OTHER_SIZE)
+                .filter(|it| counted.iter().all(|symbol| it.get(*symbol) != Some(OTHER_SIZE)))
+                .or_else(|| with_others(wanted))?;
+            let (elements, span) = (inputs.value(terms, count)?, inputs.value(terms, span)?);
+            let is_partial = elements > 0 && span > 0 && elements % span != 0;
+            (is_partial && divides_evenly(terms, count, &inputs))
+                .then_some((inputs, elements, span))
+        })
     }
 
     fn chosen(&self, symbol: Term, inputs: &Assignment, thread: i128, block: i128) -> Option<i128> {

@@ -290,11 +290,21 @@ impl<'p> Watch<'_, 'p> {
     pub fn add_thread_fault(&mut self, fault: ThreadFault) {
         let Some(launch) = &mut self.launch else { return };
         let name = |fault: &ThreadFault| fault.place.as_ref().map(|it| it.region.name.clone());
+        let is_implied = |fault: &ThreadFault| {
+            fault
+                .place
+                .as_ref()
+                .is_some_and(|it| matches!(it.region.size, crate::model::Size::Implied(_)))
+        };
         let is_same = |known: &&mut ThreadFault| {
             known.check == fault.check
                 && match fault.check {
                     ThreadCheck::IndexOverflow => known.actor.trace.site == fault.actor.trace.site,
-                    _ => name(known) == name(&fault) || known.actor.thread == fault.actor.thread,
+                    _ => {
+                        name(known) == name(&fault)
+                            || known.actor.thread == fault.actor.thread
+                            || is_implied(known) && is_implied(&fault)
+                    }
                 }
         };
         match launch.faults.iter_mut().find(is_same) {

@@ -13,15 +13,25 @@ use crate::symbolic::{Range, Source, Term, Width};
 pub const TO_THE_END: i64 = 1 << 60;
 
 impl<'p> Evaluator<'_, 'p> {
-    /// Tells the observer, unless the memory is that of the running thread's own variables.
+    fn may_pass_end(&self, pointer: &Pointer) -> bool {
+        let size = || self.terms.exact(self.block(pointer.block).size?);
+        self.terms.exact(pointer.offset).is_none()
+            && size().is_some_and(|size| self.terms.range(pointer.offset).most >= size)
+    }
+
+    /// Tells the observer, unless the memory is that of the running thread's own variables and, in a
+    /// kernel, certain to lie inside them.
     pub(super) fn note_access(
         &mut self,
         address: &Value<'p>,
         place: Node<'p>,
         stored: Option<&Value<'p>>,
     ) {
-        if !matches!(address, Value::Pointer(pointer) if self.block(pointer.block).space == self.own_space())
-        {
+        let is_own = |pointer: &Pointer| {
+            self.block(pointer.block).space == self.own_space()
+                && !(self.thread.is_some() && self.may_pass_end(pointer))
+        };
+        if !matches!(address, Value::Pointer(pointer) if is_own(pointer)) {
             self.emit(Event::Access { address, place, stored });
             if let Value::Pointer(pointer) = address
                 && self.thread.is_some()

@@ -10,7 +10,7 @@ use crate::block::{Basis, Interval, Value};
 use crate::cpp::eval::{self, BlockId, Evaluator, Sizes};
 use crate::cpp::sema::{Instance, Type, identity_of};
 use crate::model::host::Space;
-use crate::symbolic::{Assignment, Conditions, Node, Op, Problem, Source, Term, Terms};
+use crate::symbolic::{Assignment, Conditions, Node, Op, Problem, Term, Terms};
 
 /// Of a larger struct, no member is known.
 const MAX_MEMBERS: usize = 256;
@@ -172,26 +172,6 @@ impl<'p> Given<'p> {
                 self.buffers.len() - 1
             });
         Some(Argument::Pointer { buffer, offset: self.noted(&evaluator.terms, pointer.offset) })
-    }
-
-    /// Whether the host works the block out from a size, and does not just pass on one that it is given.
-    pub fn computes_block(&self, terms: &Terms) -> bool {
-        let is_formula = |it: &Term| match terms.node(*it) {
-            Node::Wrap(_, inner) => !matches!(terms.node(inner), Node::Symbol(_)),
-            node => !matches!(node, Node::Symbol(_) | Node::Constant(_)),
-        };
-        self.is_launched && (self.block.iter().any(is_formula) || self.passes_block_input(terms))
-    }
-
-    /// Whether the kernel is also given an input that its block rests on.
-    pub fn passes_block_input(&self, terms: &Terms) -> bool {
-        let mut inputs = terms.symbols(&self.block);
-        inputs.retain(|it| terms.source(*it) == Some(Source::Input));
-        let rests_on_one =
-            |number: Term| terms.symbols_of(number).iter().any(|it| inputs.contains(it));
-        self.arguments
-            .iter()
-            .any(|it| matches!(it, Argument::Number(number) if rests_on_one(*number)))
     }
 
     /// Inputs for which the host gives the kernel this block.

@@ -10,6 +10,7 @@
 //! back. Code that is out of view may wait for anything and write any shared memory.
 
 mod assembly;
+mod blocks;
 mod builtins;
 mod call;
 mod control;

@@ -4,13 +4,14 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::blocks::{Blocks, ODD_BLOCK, SPARE_THREADS};
 use super::call::Site;
 use super::control::State;
 use super::given::{Argument, Given, Values};
 use super::value::{Lanes, Number};
 use super::{Frame, Run};
 use crate::block::search::{self, Choice, Detail, Driver, Inputs, Outline, Setup, Trial, Verdict};
-use crate::block::{Basis, Machine, Mask, Path, Round, Value, WARP, sampled_blocks};
+use crate::block::{Basis, Machine, Mask, Path, Round, Value, sampled_blocks};
 use crate::cpp::eval::Evaluator;
 use crate::cpp::sema::{Instance, Sema};
 use crate::cpp::summary::{Effects, Summaries};
@@ -19,12 +20,6 @@ use crate::model::{
 };
 use crate::symbolic::{Assignment, Node, Problem, Source, Term, Terms};
 use crate::text::grouped;
-
-/// The operations that may be spent on finding inputs for the blocks to try.
-const MAX_SEARCH_WORK: u64 = 400_000;
-
-const SPARE_THREADS: u32 = 11;
-const ODD_BLOCK: [u32; 3] = [128 - SPARE_THREADS, 1, 1];
 
 struct Subject<'r, 'p> {
     sema: &'r Sema<'p>,
@@ -46,51 +41,11 @@ pub fn check<'p>(
 ) -> (Verdict, u64) {
     let (sema, summaries) = (evaluator.sema, evaluator.summaries);
     let effects = summaries.of(sema, sema.on_device(kernel, None), None).effects;
-    let extents = given
-        .block
-        .map(|it| u32::try_from(given.conditions.range(&evaluator.terms, it).exact()?).ok());
-    let (mut block, mut inputs) = (None, FxHashMap::default());
-    let (mut usual, mut rare) = (Vec::new(), Vec::new());
     let start = evaluator.terms.work();
-    if let [Some(x), Some(y), Some(z)] = extents {
-        block = Some([x, y, z]);
-    } else {
-        let read = [Effects::THREAD_X, Effects::THREAD_Y, Effects::THREAD_Z]
-            .map(|it| effects.contains(it));
-        (usual, rare) = search::blocks(
-            std::array::from_fn(|axis| read[axis] && extents[axis] != Some(1)),
-            &sema.bounds(kernel),
-        );
-
-        for blocks in [&mut usual, &mut rare] {
-            blocks.retain_mut(|block| {
-                *block = std::array::from_fn(|axis| extents[axis].unwrap_or(block[axis]));
-                !inputs.contains_key(block)
-                    && evaluator.terms.work() - start < MAX_SEARCH_WORK
-                    && given
-                        .inputs_for(&mut evaluator.terms, *block)
-                        .is_some_and(|it| inputs.insert(*block, it).is_none())
-            });
-        }
-    }
-    if block.is_none() && given.computes_block(&evaluator.terms) {
-        // One warp shows no race between warps, and so would clear the kernel of all.
-        if usual.iter().any(|it| volume(*it) > WARP as u64) {
-            [&mut usual, &mut rare]
-                .into_iter()
-                .for_each(|all| all.retain(|it| volume(*it) > WARP as u64));
-        }
-        if effects.intersects(Effects::SYNCHRONIZES | Effects::NAMES_SHARED)
-            && given.passes_block_input(&evaluator.terms)
-        {
-            inputs.extend(
-                given.inputs_for(&mut evaluator.terms, ODD_BLOCK).map(|it| (ODD_BLOCK, it)),
-            );
-        }
-    }
+    let Blocks { cases, usual, rare, inputs } = Blocks::of(evaluator, kernel, given, effects);
     let searched = evaluator.terms.work() - start;
-    let outline = Outline {
-        block,
+    let mut outline = Outline {
+        block: cases.first().copied(),
         usual,
         rare,
         has_grid: given.grid.iter().all(|it| evaluator.range(*it).exact().is_some()),
@@ -102,6 +57,12 @@ pub fn check<'p>(
     let mut subject =
         Subject { sema, summaries, terms: &evaluator.terms, kernel, given, inputs, spent: 0 };
     let mut verdict = search::check(&mut subject, &outline, checks);
+    for &block in cases.iter().skip(1) {
+        if verdict.faults.is_empty() {
+            outline.block = Some(block);
+            verdict.faults = search::check(&mut subject, &outline, checks).faults;
+        }
+    }
     if verdict.faults.is_empty() {
         verdict.faults = subject.odd_block_faults(checks, outline).unwrap_or_default();
     }
@@ -221,8 +182,9 @@ impl<'p> Subject<'_, 'p> {
             _ => true,
         });
         for fault in &mut outcome.faults {
-            fault.grounds.inputs |=
-                self.given.is_one_case || grid.is_none() && fault.actor.block != [0; 3];
+            fault.grounds.inputs |= self.given.is_one_case
+                || self.inputs.contains_key(&setup.block)
+                || grid.is_none() && fault.actor.block != [0; 3];
             if let Inputs::Partial(choice) = setup.inputs {
                 (fault.grounds.inputs, fault.grounds.condition) =
                     (true, Some(self.condition(choice).into()));

@@ -21,13 +21,12 @@ inline void CTA_SYNC() { __syncthreads(); }
 void __collective(void *storage, size_t bytes, int needed);
 void __written(void *somewhere);
 template <class T, int N> void __fill(T (&values)[N]) { for (int i = 0; i < N; i++) values[i] = __data<T>(); }
-template <class T, int THREADS> struct __exchange {
-    static constexpr int WARPS = (THREADS + 31) / 32;
-    struct TempStorage { T parts[WARPS]; char __more; };
+template <class T, int THREADS, int PARTS = (THREADS + 31) / 32> struct __exchange {
+    struct TempStorage { T parts[PARTS]; char __more; };
     TempStorage *storage;
     __exchange() : storage(nullptr) {}
     __exchange(TempStorage &given) : storage(&given) {}
-    T __gather(int needed = THREADS) const { __collective(storage, sizeof(T), needed); return __data<T>(); }
+    T __gather(int needed = THREADS) const { __collective(THREADS > 32 ? storage : nullptr, sizeof(T), needed); return __data<T>(); }
     template <class U, int N> void __gather(U (&values)[N]) const { __gather(), __fill(values); }
 };
 
@@ -50,7 +49,9 @@ struct BlockScan : __exchange<T, X * Y * Z> {
     // What follows the result is an operator, a first value, the total or a callback.
     static void __give() {}
     template <class U, class... Rest> static void __give(const U &, Rest &&...rest) { __give(rest...); }
-    template <class U, class... Rest> static void __give(U &total, Rest &&...rest) { total = __of_block<U>(), __give(rest...); }
+    template <class... Rest> static void __give(T &total, Rest &&...rest) { total = __of_block<T>(), __give(rest...); }
+    // A callback is waited for once more, after which the storage is free.
+    template <class U, class... Rest> static void __give(U &callback, Rest &&...) { __written(&callback), __syncthreads(); }
 #define __SCAN(name) \
     template <class... Rest> void name(T, T &result, Rest &&...rest) { result = this->__gather(), __give(rest...); } \
     template <int N, class... Rest> void name(T (&)[N], T (&result)[N], Rest &&...rest) { this->__gather(result), __give(rest...); }
@@ -63,8 +64,8 @@ enum BlockStoreAlgorithm { BLOCK_STORE_DIRECT, BLOCK_STORE_STRIPED, BLOCK_STORE_
 
 // Only the algorithms that transpose use the storage.
 template <class T, int X, int ITEMS, BlockLoadAlgorithm HOW = BLOCK_LOAD_DIRECT, int Y = 1, int Z = 1, int...>
-struct BlockLoad : __exchange<T, X * Y * Z> {
-    using __exchange<T, X * Y * Z>::__exchange;
+struct BlockLoad : __exchange<T, X * Y * Z, (HOW >= BLOCK_LOAD_TRANSPOSE) ? 32 * ITEMS : 1> {
+    using __exchange<T, X * Y * Z, (HOW >= BLOCK_LOAD_TRANSPOSE) ? 32 * ITEMS : 1>::__exchange;
     static int __more;
     template <class From> void Load(From, T (&values)[ITEMS], ...) {
         if (HOW >= BLOCK_LOAD_TRANSPOSE) this->__gather(0);
@@ -73,8 +74,8 @@ struct BlockLoad : __exchange<T, X * Y * Z> {
 };
 
 template <class T, int X, int ITEMS, BlockStoreAlgorithm HOW = BLOCK_STORE_DIRECT, int Y = 1, int Z = 1, int...>
-struct BlockStore : __exchange<T, X * Y * Z> {
-    using __exchange<T, X * Y * Z>::__exchange;
+struct BlockStore : __exchange<T, X * Y * Z, (HOW >= BLOCK_STORE_TRANSPOSE) ? 32 * ITEMS : 1> {
+    using __exchange<T, X * Y * Z, (HOW >= BLOCK_STORE_TRANSPOSE) ? 32 * ITEMS : 1>::__exchange;
     static int __more;
     template <class To> void Store(To to, T (&)[ITEMS], ...) {
         if (HOW >= BLOCK_STORE_TRANSPOSE) this->__gather(0);
