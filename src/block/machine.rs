@@ -12,8 +12,8 @@ use super::order::Order;
 use super::schedule::{Event, Schedule};
 use super::sync::Counters;
 use super::{
-    Access, Barrier, Basis, MAX_THREADS, Mask, Paths, RegionId, SiteId, Skipped, Step, Value, WARP,
-    identity,
+    Access, Barrier, Basis, MAX_THREADS, Mask, Path, Paths, RegionId, SiteId, Skipped, Step, Value,
+    WARP, identity,
 };
 use crate::model::{
     Action, Actor, Grounds, Memory, Mistake, Place, Region, ThreadCheck, ThreadChecks, ThreadFault,
@@ -41,6 +41,9 @@ pub struct Machine {
     pub(super) barriers: Counters,
     /// Threads that have synchronised in a way that is not understood, since the last barrier.
     pub(super) doubtful: Mask,
+    /// The digests of unknown conditions, the same for all threads, that barriers have stood under.
+    pub(super) barrier_conditions: Vec<i64>,
+    ruled_out: Option<i64>,
     do_blocks_synchronise: bool,
     is_understood: bool,
 }
@@ -96,6 +99,8 @@ impl Machine {
             schedule: Schedule::default(),
             barriers: Counters::default(),
             doubtful: Mask::EMPTY,
+            barrier_conditions: Vec::new(),
+            ruled_out: None,
             do_blocks_synchronise: false,
             is_understood: true,
         })
@@ -176,6 +181,24 @@ impl Machine {
         self.do_blocks_synchronise = true;
     }
 
+    /// A barrier that may be passed by orders all before it. A run in which one of these is false
+    /// shows what happens without it.
+    pub fn barrier_conditions(&self) -> Vec<i64> {
+        self.barrier_conditions.clone()
+    }
+
+    pub fn rule_out(&mut self, condition: Option<i64>) {
+        self.ruled_out = condition;
+    }
+
+    fn ruled_answer(&mut self, truth: &Value) -> Option<bool> {
+        let (ruled_out, digest) = (self.ruled_out?, truth.digest());
+        let answer =
+            [ruled_out, 1_i64.wrapping_sub(ruled_out)].iter().position(|it| *it == digest)? == 1;
+        self.scene.paths.assume(Path::CERTAIN, truth.basis(), false);
+        Some(answer)
+    }
+
     /// Whether an undefined value has been read, and may yet be used.
     pub fn has_undefined(&self) -> bool {
         self.observers.undefined.has_any()
@@ -237,7 +260,8 @@ impl Machine {
     pub fn branch(&mut self, step: &Step, truth: &Value, limits_index: bool) -> [Option<Step>; 2] {
         let (mut yes, mut unknown) = truth.truth(&step.threads);
         if !unknown.is_empty()
-            && let Some(answer) = self.scene.paths.answer(step.path, truth)
+            && let Some(answer) =
+                self.scene.paths.answer(step.path, truth).or_else(|| self.ruled_answer(truth))
         {
             (yes, unknown) = (if answer { yes | unknown } else { yes }, Mask::EMPTY);
         }

@@ -224,6 +224,13 @@ impl Paths {
         self.ancestors(path).take(RECENT).find(tested).map(|node| node.condition == digest)
     }
 
+    /// The digest of its latest condition, if all threads agree on its conditions and none is a guess.
+    pub(super) fn uniform_condition(&self, path: Path) -> Option<i64> {
+        let is_plain = self.basis(path) < Basis::Guess && !self.is_per_thread(path);
+        let latest = self.ancestors(path).find(|node| node.condition != 0 || node.is_merged)?;
+        (is_plain && !latest.is_merged).then_some(latest.condition)
+    }
+
     /// Whether the conditions of `outer` all hold on `path`.
     pub(super) fn implies(&self, path: Path, outer: Path) -> bool {
         let turns = self.node(outer).turns;

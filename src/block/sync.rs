@@ -13,6 +13,9 @@ use crate::model::{Action, ThreadCheck};
 /// The threads of one step may use this many different mbarriers, or counts.
 const MAX_GROUPS: usize = 64;
 
+/// Each costs one more run.
+const MAX_BARRIER_CONDITIONS: usize = 2;
+
 pub(super) type MbarrierKey = (RegionId, i64);
 
 /// The phase of an mbarrier that a thread waits for.
@@ -77,6 +80,12 @@ impl Machine {
                 self.observers.barriers.barrier(&mut self.scene, step, barrier.is_aligned);
             }
             self.observers.warp_masks.synchronise(&mut self.scene, step, Action::Barrier);
+            if self.barrier_conditions.len() < MAX_BARRIER_CONDITIONS
+                && let Some(condition) = self.scene.paths.uniform_condition(step.path)
+                && !self.barrier_conditions.contains(&condition)
+            {
+                self.barrier_conditions.push(condition);
+            }
         }
         if self.scene.paths.split(step.path).is_some_and(|split| split.basis >= Basis::Guess) {
             self.not_understood();

@@ -331,7 +331,8 @@ impl<'t> Problem<'t> {
             .into_iter()
             .chain(sizes)
             .chain(singles)
-            .find_map(|raised| self.raised(&base, raised, goal))?;
+            .find_map(|raised| self.raised(&base, raised, goal))
+            .or_else(|| self.last_index(&base, goal))?;
         // An index stays below its size, so the two can only come down together.
         let inputs: Vec<usize> =
             (0..values.0.len()).filter(|at| !is_index(values.0[*at].0)).collect();
@@ -363,6 +364,48 @@ impl<'t> Problem<'t> {
             values = with(least).unwrap_or(values);
         }
         Some(values)
+    }
+
+    /// Takes each index as far as the conditions let it, the one of the longest stride first. That finds a
+    /// goal which only the very last element reaches.
+    fn last_index(&self, base: &Assignment, goal: Term) -> Option<Assignment> {
+        let Node::Apply(super::Op::Less | super::Op::LessEqual, low, high) = self.terms.node(goal)
+        else {
+            return None;
+        };
+        let gap = |values: &Assignment| {
+            Some(values.value(self.terms, high)? - values.value(self.terms, low)?)
+        };
+        let with = |values: &Assignment, position: usize, value| {
+            let mut changed = values.clone();
+            changed.0[position].1 = value;
+            changed
+        };
+        let start = gap(base)?;
+        let stride = |at: usize| Some((gap(&with(base, at, base.0[at].1 + 1))? - start, at));
+        let is_index = |at: &usize| self.terms.source(self.variables[*at].0) == Some(Source::Index);
+        let mut strides: Vec<_> = self
+            .own
+            .iter()
+            .copied()
+            .filter(is_index)
+            .filter_map(stride)
+            .filter(|it| it.0 > 0)
+            .collect();
+        strides.sort_unstable_by(|a, b| b.cmp(a));
+        let mut values = base.clone();
+        for (_, position) in strides {
+            let (first, most) =
+                (values.0[position].1, self.variables[position].1.most.min(LARGEST_INPUT));
+            let is_refused = |value| {
+                let tried = with(&values, position, value);
+                let mut own = self.constraints.iter().filter(|it| it.variables.contains(&position));
+                value > most || !own.all(|it| tried.holds(self.terms, it.condition))
+            };
+            let step = (0..64).map(|power| 1 << power).find(|step| is_refused(first + step))?;
+            values.0[position].1 = bisect(first + step / 2, first + step, is_refused) - 1;
+        }
+        values.holds(self.terms, goal).then_some(values)
     }
 
     /// Raises some variables together, as little as reaches the goal.

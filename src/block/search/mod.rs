@@ -75,6 +75,7 @@ pub fn suits(driver: &mut dyn Driver, block: [u32; 3]) -> bool {
     let checks = [ThreadCheck::OutOfBounds, ThreadCheck::UninitializedShared].into_iter().collect();
     let trial = driver.confirmed(Setup {
         block,
+        ruled_out: None,
         inputs: Inputs::Ample,
         checks,
         is_answered: &is_too_large,
@@ -119,13 +120,33 @@ impl Search<'_> {
     fn open_trial(&mut self, block: [u32; 3], is_answered: &dyn Fn(&Machine) -> bool) -> Trial {
         let checks =
             [ThreadCheck::DivergentBarrier, ThreadCheck::OutOfBounds].into_iter().collect();
-        self.subject.confirmed(Setup { block, inputs: Inputs::Open, checks, is_answered })
+        self.subject.confirmed(Setup {
+            block,
+            inputs: Inputs::Open,
+            checks,
+            ruled_out: None,
+            is_answered,
+        })
     }
 
     fn with_block(&mut self, block: [u32; 3], may_skip_barrier: bool) -> Verdict {
-        let setup =
-            Setup { block, inputs: Inputs::Ample, checks: self.checks, is_answered: &|_| false };
+        let setup = Setup {
+            block,
+            inputs: Inputs::Ample,
+            ruled_out: None,
+            checks: self.checks,
+            is_answered: &|_| false,
+        };
         let mut trial = self.subject.trial(setup, self.partial_checks());
+        let checks: ThreadChecks = [ThreadCheck::SharedRace].into_iter().collect();
+        for &condition in &trial.leads.barrier_conditions {
+            if trial.faults.is_empty() && self.checks.has(ThreadCheck::SharedRace) {
+                trial.faults = self
+                    .subject
+                    .confirmed(Setup { ruled_out: Some(condition), checks, ..setup })
+                    .faults;
+            }
+        }
         if may_skip_barrier && (trial.leads.has_unknown_branch || !self.outline.has_grid) {
             add_new(
                 &mut trial.faults,
@@ -155,7 +176,7 @@ impl Search<'_> {
     fn setup<'a>(&self, block: [u32; 3], is_answered: &'a dyn Fn(&Machine) -> bool) -> Setup<'a> {
         let checks =
             self.checks.with(ThreadCheck::OutOfBounds).with(ThreadCheck::UninitializedShared);
-        Setup { block, inputs: Inputs::Ample, checks, is_answered }
+        Setup { block, inputs: Inputs::Ample, ruled_out: None, checks, is_answered }
     }
 
     /// Finds the first block that suits the kernel, and has the others confirm its faults.

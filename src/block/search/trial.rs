@@ -41,6 +41,8 @@ pub struct Leads {
     /// The axes along which neighbouring blocks may store to one address.
     pub shared_stores: [bool; 3],
     pub partial_blocks: Vec<Choice>,
+    /// See [`Machine::barrier_conditions`].
+    pub barrier_conditions: Vec<i64>,
     pub has_unknown_branch: bool,
     /// It has done something that has an effect.
     pub has_worked: bool,
@@ -71,6 +73,8 @@ pub trait Driver {
 pub struct Setup<'a> {
     pub block: [u32; 3],
     pub inputs: Inputs,
+    /// One of [`Leads::barrier_conditions`].
+    pub ruled_out: Option<i64>,
     pub checks: ThreadChecks,
     /// Whether what has been found makes the rest of the run needless.
     pub is_answered: &'a dyn Fn(&Machine) -> bool,

@@ -133,7 +133,7 @@ impl Bounds {
                 let fault = beyond_dynamic(access, size, goal, evaluator, watch)?;
                 watch.report(fault, evaluator);
             }
-            (Space::Shared | Space::Local, Some((size, goal))) => {
+            (Space::Shared | Space::Local | Space::Variable, Some((size, goal))) => {
                 beyond_array(access, size, goal, evaluator, watch)?
             }
             (_, Some((size, goal)))
@@ -149,7 +149,23 @@ impl Bounds {
                 let values = always.or_else(|| {
                     Some(surplus::find(access.pointer, &axes, evaluator, watch)?.values)
                 });
-                let values = values.filter(|it| it.holds(&evaluator.terms, goal))?;
+                // A grid that is rounded up is meant for sizes that it does not divide.
+                let ragged = || {
+                    let subjects = subjects(access, size, evaluator, watch);
+                    let inputs = evaluator
+                        .terms
+                        .symbols(&subjects)
+                        .into_iter()
+                        .filter(|it| evaluator.terms.source(*it) == Some(Source::Input));
+                    (!axes.is_empty()
+                        && inputs.count() == 1
+                        && evaluator.terms.exact(size).is_none())
+                    .then(|| {
+                        witness::at_sizes(evaluator, goal, &subjects, &surplus::ROUND_COUNTS)
+                    })?
+                };
+                let values =
+                    values.filter(|it| it.holds(&evaluator.terms, goal)).or_else(ragged)?;
                 let size = Size::Known(values.value(&evaluator.terms, size)?.try_into().ok()?);
                 report(access, size, &values, Grounds::default(), evaluator, watch)?;
             }

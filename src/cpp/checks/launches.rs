@@ -12,7 +12,8 @@ use crate::cpp::eval::{BlockId, Evaluator, Event, Int, Launched, Start, Value};
 use crate::cpp::syntax::ast::Name;
 use crate::model::host::{Fault, FaultKind, LaunchSite};
 use crate::model::{
-    Extent, Grounds, Kernel, Launch, LaunchSize, Memory, Mistake, Setting, Size, ThreadFault,
+    Extent, Grounds, Kernel, Launch, LaunchSize, Memory, Mistake, Setting, Size, ThreadCheck,
+    ThreadFault,
 };
 use crate::source::Location;
 use crate::symbolic::{self, Conditions, Op, Source, Term};
@@ -235,10 +236,15 @@ fn add_kernel_faults<'p>(
 ) {
     let Some(running) = &mut watch.launch else { return };
     launch.grid_barrier = running.grid_barrier.take();
-    let found = std::mem::take(&mut running.faults);
-    if launch.thread_faults.is_empty() {
-        launch.thread_faults = found;
-    }
+    let mut found = std::mem::take(&mut running.faults);
+    // Where the block machine has found a mistake, what the formulas show may only follow from it.
+    found.retain(|fault| {
+        launch
+            .thread_faults
+            .iter()
+            .all(|it| fault.check == ThreadCheck::IndexOverflow && it.check != fault.check)
+    });
+    launch.thread_faults.extend(found);
     // That the launch gives too little is told at the launch.
     for fault in launch.thread_faults.extract_if(.., |fault| beyond_dynamic(fault).is_some()) {
         let Some((needed, given)) = beyond_dynamic(&fault) else { continue };

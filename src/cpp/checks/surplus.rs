@@ -10,7 +10,7 @@ use crate::symbolic::{Assignment, Node, Op, Problem, Source, Term, Terms};
 /// Counts that leave the last block partly filled. The second is past any cap on the block's size.
 const ODD_COUNTS: [i128; 2] = [1001, 2501];
 /// A thread with several elements may rely on a count that they divide.
-const ROUND_COUNTS: [i128; 2] = [1056, 2592];
+pub const ROUND_COUNTS: [i128; 2] = [1056, 2592];
 /// Any other input differs from the count, since it may be a pitch.
 const OTHER_SIZE: i128 = 1013;
 const USUAL_BLOCK: i128 = 256;
@@ -78,7 +78,7 @@ fn count_of(grid: Term, span: Term, evaluator: &Evaluator) -> Option<Term> {
     terms.walk(grid, &mut |term, node| {
         // `n + 255` is covered by some blocks too, so a sum with a constant is passed over.
         let is_plain = terms.split_offset(term).1 == 0 && !matches!(node, Node::Wrap(..));
-        if found.is_none() && is_plain && terms.depends_on(term, Source::Input) && covers(term) {
+        if found.is_none() && is_plain && is_size(terms, term) && covers(term) {
             found = Some(term);
         }
         found.is_none()
@@ -132,6 +132,11 @@ pub fn find<'p>(
     })
 }
 
+/// What unseen code gives will do too, since the host would not round it up if it had no need to.
+fn is_size(terms: &Terms, term: Term) -> bool {
+    terms.depends_on(term, Source::Input) || terms.depends_on(term, Source::Unknown)
+}
+
 fn is_index(terms: &Terms, symbol: Term) -> bool {
     terms.source(symbol) == Some(Source::Index)
 }
@@ -156,7 +161,16 @@ impl Search<'_, '_, '_> {
     fn run(&self) -> Option<Surplus> {
         let (terms, Rounded { count, span, .. }) = (&self.evaluator.terms, self.rounded);
         let subjects: Vec<Term> = [self.offset, count, span].into_iter().chain(self.size).collect();
-        let problem = witness::problem(self.evaluator, &subjects)?;
+        let problem = witness::problem(self.evaluator, &subjects).or_else(|| {
+            let counted = terms.symbols(&[count]);
+            let is_free = |it: &Term| {
+                is_index(terms, *it)
+                    || terms.source(*it) == Some(Source::Input)
+                    || counted.contains(it)
+            };
+            Problem::new(terms, &self.evaluator.state.conditions, &subjects)
+                .filter(|it| it.symbols().all(|it| is_free(&it)))
+        })?;
         let (inputs, elements, span) = self.inputs(&problem)?;
         let offset = |thread, block| {
             terms.evaluate(self.offset, &|symbol| self.chosen(symbol, &inputs, thread, block))

@@ -246,6 +246,7 @@ impl<'p> Watch<'_, 'p> {
         let (memory, name) = match block.space {
             Space::Shared => (Memory::Shared, block.origin.map(|it| it.0.as_str().into())),
             Space::Local => (Memory::Local, block.origin.map(|it| it.0.as_str().into())),
+            Space::Variable => (Memory::Global, block.origin.map(|it| it.0.as_str().into())),
             _ => {
                 let parameter =
                     self.launch.as_ref()?.parameters.iter().find(|it| it.0 == pointer.block);

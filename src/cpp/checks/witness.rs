@@ -102,6 +102,25 @@ pub fn always(
     example
 }
 
+/// Values for which the goal holds, if it does whenever all inputs are one of these sizes.
+pub fn at_sizes(
+    evaluator: &Evaluator,
+    goal: Term,
+    subjects: &[Term],
+    sizes: &[i128],
+) -> Option<Assignment> {
+    let problem = problem(evaluator, subjects)?;
+    let is_input = |symbol| evaluator.terms.source(symbol) == Some(Source::Input);
+    let each = sizes.iter().rev().map(|size| {
+        let chosen = problem.near(|symbol| if is_input(symbol) { *size } else { 0 })?;
+        problem
+            .clone()
+            .with_fixed(|symbol| chosen.get(symbol).filter(|_| is_input(symbol)))
+            .smallest(goal)
+    });
+    each.collect::<Option<Vec<_>>>()?.pop()
+}
+
 /// Inputs that reach a goal which only some of them do.
 pub struct Onset {
     pub values: Assignment,

@@ -20,6 +20,8 @@ pub struct Guards<'p> {
     pub wanted: Option<bool>,
     /// Counts the tests that were answered by an assumption.
     pub assumed: u32,
+    /// One of them bounded a thread's index in the grid.
+    pub has_bounded_grid: bool,
     /// The identities of the numbers among the inputs, in the order of the launch's symbols.
     pub inputs: Vec<Option<i64>>,
     /// A test that was assumed may be what keeps an index inside its array. Values carry that past
@@ -184,6 +186,7 @@ impl<'p> Run<'_, 'p> {
     /// Finds the value of an input for which a bounds test would cut a block short.
     fn note_partial_block(&mut self, index: &Value, bound: &Value, is_remote: bool) {
         let last = first_left_out(index, &self.state.threads, self.machine.threads());
+        self.guards.has_bounded_grid |= last.is_some() && !is_remote;
         let choices = &mut self.leads.partial_blocks;
         let has_room =
             choices.iter().filter(|it| it.is_remote == is_remote).count() < MAX_PARTIAL_BLOCKS;

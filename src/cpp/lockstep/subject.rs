@@ -11,7 +11,7 @@ use super::given::{Argument, Given, Values};
 use super::value::{Lanes, Number};
 use super::{Frame, Run};
 use crate::block::search::{self, Choice, Detail, Driver, Inputs, Outline, Setup, Trial, Verdict};
-use crate::block::{Basis, Machine, Mask, Path, Round, Value, sampled_blocks};
+use crate::block::{Basis, Machine, Mask, Path, Round, Value, WARP, sampled_blocks};
 use crate::cpp::eval::Evaluator;
 use crate::cpp::sema::{Instance, Sema};
 use crate::cpp::summary::{Effects, Summaries};
@@ -92,10 +92,20 @@ impl<'p> Subject<'_, 'p> {
             let own = self.terms.symbols(&self.given.block).into_iter();
             chosen.extend(own.filter_map(|symbol| Some((symbol, inputs.get(symbol)?))));
         }
-        if let Inputs::Partial(Choice { parameter, value, .. }) = setup.inputs {
+        if let Inputs::Partial(choice @ Choice { parameter, value, .. }) = setup.inputs {
             let symbol = self.given.symbols[parameter as usize];
             chosen.insert(symbol, value.into());
-            let problem = Problem::for_witness(self.terms, &self.given.host, &[symbol])?;
+            let mut others = self.terms.symbols(&self.given.grid[..1]);
+            others.retain(|it| {
+                self.small_count().is_some_and(|it| it == choice) && !chosen.contains_key(it)
+            });
+            chosen.extend(others.into_iter().map(|it| (it, 1)));
+            let symbols = [symbol];
+            let problem =
+                Problem::for_witness(self.terms, &self.given.host, &symbols).or_else(|| {
+                    Problem::new(self.terms, &self.given.host, &symbols)
+                        .filter(|_| choice.is_remote)
+                })?;
             problem.with_fixed(|it| chosen.get(&it).copied()).near(|_| 1)?;
             self.given.host.range(self.terms, symbol).contains(value.into()).then_some(())?;
         }
@@ -114,6 +124,7 @@ impl<'p> Subject<'_, 'p> {
         };
         let mut run =
             Run::new(self, Machine::new(setup.block, grid.map(volume), setup.checks)?, setup);
+        run.machine.rule_out(setup.ruled_out);
         // Whatever gives the block will do for the kernel, but proves nothing of the host's sizes.
         let is_chosen = |it| matches!(self.terms.source(it), Some(Source::Input | Source::Query));
         let shared = values.of(self.given.shared);
@@ -161,11 +172,15 @@ impl<'p> Subject<'_, 'p> {
             }
         }
         self.spent += run.spent();
+        run.leads.barrier_conditions = run.machine.barrier_conditions();
         if !run.regions.has_shared && run.waits == 0 {
             run.leads.partial_blocks.clear();
         } else if setup.inputs == Inputs::Ample {
             run.leads.partial_blocks.retain(|it| self.given.is_launched || !it.is_remote);
             run.leads.partial_blocks.extend(self.rounded_block(setup));
+            if run.leads.partial_blocks.is_empty() && run.guards.has_bounded_grid {
+                run.leads.partial_blocks.extend(self.small_count());
+            }
         }
         let mut outcome = run.machine.finish(|site| run.sites.trace(site));
         // A test that was assumed to pass may be what keeps to a buffer's size, or to the last block's.
@@ -205,6 +220,20 @@ impl<'p> Subject<'_, 'p> {
 || self.given.arguments.iter().any(|it| matches!(it, Argument::Number(it) if self.terms.symbols(&[*it]).contains(&self.given.grid[axis])))
     }
 
+    /// For a grid whose count is a product, or comes from unseen code: one factor is small, and the others are 1.
+    fn small_count(&self) -> Option<Choice> {
+        let symbol = *self.terms.symbols(&self.given.grid[..1]).first()?;
+        let parameter = self.given.symbols.iter().position(|it| *it == symbol)? as u32;
+        let value = WARP as i64 - i64::from(SPARE_THREADS);
+        let is_size = matches!(self.terms.source(symbol), Some(Source::Input | Source::Unknown));
+        (is_size && self.given.is_launched).then_some(Choice {
+            parameter,
+            offset: 0,
+            value,
+            is_remote: true,
+        })
+    }
+
     /// An input from which the host rounds up to this block, with a value that leaves threads to spare.
     fn rounded_block(&self, setup: Setup) -> Option<Choice> {
         let (chosen, extent) = (self.chosen(setup)?, self.given.block[0]);
@@ -242,7 +271,10 @@ impl<'p> Subject<'_, 'p> {
     fn condition(&self, choice: Choice) -> String {
         let name = self.terms.name(self.given.symbols[choice.parameter as usize]);
         let name = name.map_or("the size".into(), |name| format!("`{name}`"));
-        format!("when {name} is {}", grouped(choice.value.unsigned_abs()))
+        let is_product = self.small_count() == Some(choice)
+            && self.terms.symbols(&self.given.grid[..1]).len() > 1;
+        let others = if is_product { " and the grid's other sizes are 1" } else { "" };
+        format!("when {name} is {}{others}", grouped(choice.value.unsigned_abs()))
     }
 }
 

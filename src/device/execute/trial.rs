@@ -46,6 +46,7 @@ impl Subject<'_> {
         let callees = |index| (self.callees)(index);
         let mut run = Run::new(machine, block, self.launch, &callees, detail, inputs);
         run.is_answered = Some(setup.is_answered);
+        run.machine.rule_out(setup.ruled_out);
         match grid {
             Some(grid) if !matches!(inputs, Inputs::Partial(_)) => {
                 let mut blocks = sampled_blocks(grid);
@@ -66,6 +67,7 @@ impl Subject<'_> {
             }
         }
         self.spent += run.spent();
+        run.leads.barrier_conditions = run.machine.barrier_conditions();
         let mut outcome = run.machine.finish(|site| run.trace(site));
         for fault in &mut outcome.faults {
             fault.grounds.inputs |= grid.is_none() && fault.actor.block != [0; 3];

@@ -56,7 +56,13 @@ pub fn check(
 
 impl Subject<'_, '_> {
     fn with_block(&mut self, block: [u32; 3], checks: ThreadChecks) -> Trial {
-        let setup = Setup { block, inputs: Inputs::Ample, checks, is_answered: &|_| false };
+        let setup = Setup {
+            block,
+            inputs: Inputs::Ample,
+            checks,
+            ruled_out: None,
+            is_answered: &|_| false,
+        };
         search::Driver::run(self, setup, Detail::Data)
     }
 
