@@ -348,7 +348,8 @@ impl<'t> Problem<'t> {
             }
         }
         // Raising several together may have taken some further than they need to go.
-        for &position in self.own.iter().rev() {
+        let others = (0..values.0.len()).filter(|at| !self.own.contains(at));
+        for position in self.own.iter().rev().copied().chain(others) {
             let with = |value| {
                 let mut lowered = values.clone();
                 lowered.0[position].1 = self.nearest(position, value);

@@ -287,7 +287,8 @@ fn beyond_array<'p>(
         }
     }
     limits.retain(|it| terms.depends_on(*it, Source::Input));
-    if limits.is_empty() || witness::wraps(terms, &onset.values, &[access.end], None) {
+    let subjects = [&onset.conditions[..], &[access.end]].concat();
+    if limits.is_empty() || witness::wraps(terms, &onset.values, &subjects, None) {
         return None;
     }
     let is_capped = limits.iter().all(|it| *it != access.end && witness::is_capped(evaluator, *it));
@@ -339,9 +340,9 @@ fn report<'p>(
     let mut place = watch.place(access.pointer, values, access.bytes, evaluator)?;
     place.region.size = size;
     let grid = watch.launch.as_ref()?.sizes.grid.map(|it| it.term);
-    let condition = grounds.condition.or_else(|| {
-        witness::in_words(terms, values, &[&[access.end][..], &grid].concat()).map(Into::into)
-    });
+    let is_of_inputs = grid.iter().all(|it| !terms.depends_on(*it, Source::Unknown));
+    let inputs = witness::in_words(terms, values, &[&[access.end][..], &grid].concat());
+    let condition = grounds.condition.or(inputs.filter(|_| is_of_inputs).map(Into::into));
     let actor = watch.actor(access.action, access.place, values, evaluator)?;
     let fault = watch.thread_fault(
         ThreadCheck::OutOfBounds,

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Reach, Watch, witness};
 use crate::cpp::eval::{Evaluator, Event, Value};
-use crate::cpp::sema::ir::Node;
+use crate::cpp::sema::ir::{ExprKind, Node};
 use crate::model::host::{Call, Fault, FaultKind, Space};
 use crate::model::{Action, Grounds, Label, Mistake, ThreadCheck, ThreadFault};
 use crate::symbolic::{self, Op, Source, Term, Terms, Width};
@@ -30,7 +30,7 @@ pub struct Overflow<'p> {
 enum Product {
     /// A row times its length.
     Row,
-    /// The block's index times its size, in a kernel whose count has 64 bits.
+    /// The block's index times its size, where the count and the index have 64 bits.
     Flat,
 }
 
@@ -60,6 +60,15 @@ fn has_product(terms: &Terms, whole: Term, is_factor: &impl Fn(Term, Term) -> bo
         }
         _ => false,
     }
+}
+
+/// Whether the index of an element is written with 64 bits, and not just converted to them.
+fn is_wide_index(element: Node) -> bool {
+    let ExprKind::Advance { mut count, .. } = element.kind else { return false };
+    while let ExprKind::Convert(inner) = count.kind {
+        count = inner;
+    }
+    count.ty.width().is_some_and(|it| it.bits == 64)
 }
 
 impl<'p> Overflow<'p> {
@@ -208,7 +217,7 @@ impl<'p> Overflow<'p> {
         let block = evaluator.thread.as_ref()?.block_index[0];
         let is_wide =
             |it: &Term| terms.range(*it).most > WIDE && terms.depends_on(*it, Source::Input);
-        let has_wide_count = given.iter().any(is_wide);
+        let has_wide_count = is_wide_index(node) && given.iter().any(is_wide);
         let results = wrapping(terms, count);
         let kind_of = |whole| match () {
             () if has_product(terms, whole, &is_row) && !is_taken_apart(whole) => {

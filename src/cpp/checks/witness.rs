@@ -97,9 +97,19 @@ pub fn always(
             .clone()
             .with_fixed(|symbol| chosen.get(symbol).filter(|_| is_input(&symbol)))
             .smallest(goal)?;
+        // A loop's round is chosen freely, but none lies beyond the point at which its counter wraps.
+        let mut conditions: Vec<Term> = problem.conditions().collect();
+        conditions.retain(|it| terms.symbols_of(*it).iter().any(|it| is_round(evaluator, *it)));
+        (!wraps(terms, &found, &conditions, None)).then_some(())?;
         example.get_or_insert(found);
     }
     example
+}
+
+fn is_round(evaluator: &Evaluator, symbol: Term) -> bool {
+    let indices = evaluator.thread.iter().flat_map(|it| [it.thread_index, it.block_index]);
+    evaluator.terms.source(symbol) == Some(Source::Index)
+        && indices.flatten().all(|it| it != symbol)
 }
 
 /// Values for which the goal holds, if it does whenever all inputs are one of these sizes.

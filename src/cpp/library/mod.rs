@@ -56,6 +56,13 @@ pub fn api_name(name: &str) -> Option<&'static str> {
         .copied()
 }
 
+/// The name of a routine of cuBLAS or the like, without the suffix of its version.
+pub fn routine_name(name: &str) -> Option<&'static str> {
+    static ALL: LazyLock<FxHashSet<&str>> =
+        LazyLock::new(|| words(include_str!("tables/routines.txt")).collect());
+    ALL.get(name.strip_suffix("_v2").unwrap_or(name)).copied()
+}
+
 /// Whether the name is in a namespace whose functions neither wait for other threads nor use CUDA.
 pub fn only_computes(name: &str) -> bool {
     const NAMESPACES: [&str; 5] = ["std::", "cuda::std::", "glm::", "Eigen::", "c10::"];
@@ -86,7 +93,9 @@ pub fn known_function(name: &str) -> Option<Known> {
     });
     match ALL.get_key_value(name.strip_prefix("std::").unwrap_or(name)) {
         Some((name, result)) => Some(Known { name, result }),
-        None => api_name(name).map(|name| Known { name, result: "int" }),
+        None => {
+            api_name(name).or_else(|| routine_name(name)).map(|name| Known { name, result: "int" })
+        }
     }
 }
 

@@ -222,7 +222,12 @@ impl<'p> Subject<'_, 'p> {
 
     /// For a grid whose count is a product, or comes from unseen code: one factor is small, and the others are 1.
     fn small_count(&self) -> Option<Choice> {
-        let symbol = *self.terms.symbols(&self.given.grid[..1]).first()?;
+        let of_block = self.terms.symbols(&self.given.block);
+        let symbol = self
+            .terms
+            .symbols(&self.given.grid[..1])
+            .into_iter()
+            .find(|it| !of_block.contains(it))?;
         let parameter = self.given.symbols.iter().position(|it| *it == symbol)? as u32;
         let value = WARP as i64 - i64::from(SPARE_THREADS);
         let is_size = matches!(self.terms.source(symbol), Some(Source::Input | Source::Unknown));

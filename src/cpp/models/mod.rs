@@ -63,7 +63,7 @@ pub fn call<'p>(evaluator: &mut Evaluator<'_, 'p>, call: &Invocation<'_, 'p>) ->
         // What a kernel asks of the runtime is not the host's doing.
         Some(_) if is_api && evaluator.thread.is_some() => other_api_call(evaluator, call),
         Some((_, model)) => model(evaluator, call),
-        None if is_api => {
+        None if is_api || library::routine_name(call.name).is_some() => {
             evaluator.state.machine.forget_order();
             other_api_call(evaluator, call)
         }

@@ -92,3 +92,18 @@ template <class T, int LANES = 32, int...> struct WarpReduce {
     T Reduce(T value, ...) { return Sum(value); }
 };
 }
+
+// The algorithms of the whole device. Without storage they only say how much they need.
+int __device_algorithm(...);
+#define __ALGORITHM(name) template <class... A> static int name(void *storage, size_t &bytes, A &&...rest) { \
+    if (storage) return __device_algorithm(storage, rest...); \
+    bytes = __any(); \
+    return 0; \
+}
+namespace cub {
+struct DeviceReduce { static int __more; __ALGORITHM(Sum) __ALGORITHM(Min) __ALGORITHM(Max) __ALGORITHM(Reduce) __ALGORITHM(ArgMax) };
+struct DeviceScan { static int __more; __ALGORITHM(InclusiveSum) __ALGORITHM(ExclusiveSum) __ALGORITHM(InclusiveScan) __ALGORITHM(ExclusiveScan) };
+struct DeviceRadixSort { static int __more; __ALGORITHM(SortKeys) __ALGORITHM(SortPairs) __ALGORITHM(SortKeysDescending) __ALGORITHM(SortPairsDescending) };
+struct DeviceSelect { static int __more; __ALGORITHM(If) __ALGORITHM(Flagged) __ALGORITHM(Unique) };
+}
+#undef __ALGORITHM
