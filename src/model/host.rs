@@ -168,6 +168,17 @@ pub struct Fault {
     pub is_remote: bool,
 }
 
+/// What a kernel leaves of a fresh buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unwritten {
+    /// The bytes at its end that no thread reaches.
+    Tail(u64),
+    /// That of a thread which returns early.
+    Exit,
+    /// The cells that it adds to.
+    Sum,
+}
+
 impl Fault {
     pub fn new(call: &Call, kind: FaultKind) -> Self {
         Self {
@@ -250,9 +261,11 @@ pub enum FaultKind {
         repeat: Option<Location>,
         is_repeated: bool,
     },
-    /// The call allocates a member that the destructor leaves, though it frees another at `sibling`.
+    /// The call allocates a member that a function leaves, though it frees another at `sibling`.
     MemberLeak {
         member: Arc<str>,
+        /// `None` for the destructor.
+        function: Option<Arc<str>>,
         sibling: Location,
     },
     /// The call allocates a member that its method allocates `again`.
@@ -304,10 +317,9 @@ pub enum FaultKind {
         second: Location,
     },
     /// A kernel leaves part of a fresh buffer unwritten, which `used` then reads or returns.
-    /// `skipped` are the bytes at its end that no thread reaches; `None` if a thread returns early.
     UnwrittenOutput {
         pointer: Pointer,
-        skipped: Option<u64>,
+        part: Unwritten,
         used: Label,
     },
     /// Work that `queued` put on a stream may still use the buffer. Each says whether it writes.

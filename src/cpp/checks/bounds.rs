@@ -133,7 +133,14 @@ impl Bounds {
                 let fault = beyond_dynamic(access, size, goal, evaluator, watch)?;
                 watch.report(fault, evaluator);
             }
-            (Space::Shared | Space::Local | Space::Variable, Some((size, goal))) => {
+            (Space::Shared, Some((size, goal))) => {
+                beyond_array(access, size, goal, evaluator, watch)?
+            }
+            // An input that is itself the index selects a case, and its caller knows which there are.
+            (Space::Local | Space::Variable, Some((size, goal)))
+                if evaluator.block(access.pointer.block).ty.is_some_and(|it| it.is_array())
+                    && evaluator.terms.depends_on(access.end, Source::Index) =>
+            {
                 beyond_array(access, size, goal, evaluator, watch)?
             }
             (_, Some((size, goal)))

@@ -1,5 +1,5 @@
-//! A member that a method allocates, and that nothing frees although the destructor frees others;
-//! or that the same method allocates again.
+//! A member that is allocated, and that nothing frees although the destructor or another function
+//! frees others; or one that the same method allocates again.
 //!
 //! The methods of a class are often run apart, so this goes by which member each call is given.
 
@@ -18,10 +18,14 @@ type Member = (Name, Name);
 
 #[derive(Default)]
 pub struct Members {
-    allocated: BTreeMap<Member, Call>,
+    /// Each with the function that does it.
+    allocated: BTreeMap<Member, (Call, Option<Name>)>,
     /// What is freed anywhere, and all that a destructor looks at.
     tended: BTreeSet<Member>,
     freed_by_destructor: BTreeMap<Member, Location>,
+    /// The other functions that free members, and the members that each function reads.
+    freed_by_function: BTreeMap<Member, (Name, Location)>,
+    read: BTreeSet<(Name, Member)>,
     /// The classes whose destructors call a method that is out of view.
     doubtful: BTreeSet<Name>,
     /// The allocations of the running methods that nothing has looked at since.
@@ -68,21 +72,24 @@ fn ending(evaluator: &Evaluator) -> Option<Name> {
     Some(running.find(|it| it.kind() == FunctionKind::Destructor)?.overload.class?.name)
 }
 
+fn running(evaluator: &Evaluator) -> Option<Name> {
+    Some(evaluator.own_frames().next()?.function?.name())
+}
+
 impl Members {
     pub fn observe<'p>(&mut self, event: &Event<'_, 'p>, evaluator: &Evaluator<'_, 'p>) {
         match *event {
             _ if evaluator.thread.is_some() => {}
             Event::Allocation { block, target, .. } if !target.at.is_library() => {
-                let member = member_in(target).filter(|it| is_this(it.1));
-                if let Some(((member, _), call)) =
-                    member.zip(evaluator.describe_block(block).origin.clone())
+                if let Some(((member, object), call)) =
+                    member_in(target).zip(evaluator.describe_block(block).origin.clone())
                 {
                     let is_one_pointer =
                         matches!(target.kind, ExprKind::Same(_)) && !has_index(target);
-                    if is_one_pointer {
+                    if is_one_pointer && is_this(object) {
                         self.note_allocation(member, &call, evaluator);
                     }
-                    self.allocated.entry(member).or_insert(call);
+                    self.allocated.entry(member).or_insert((call, running(evaluator)));
                 }
             }
             Event::Release { pointer } => {
@@ -90,10 +97,13 @@ impl Members {
                 let given =
                     evaluator.own_frames().flat_map(|frame| frame.arguments.iter().map(|it| it.1));
                 self.tended.extend(given.chain([pointer]).filter_map(member_in).map(|it| it.0));
-                if let Some((member, _)) = member_in(pointer)
-                    && ending(evaluator) == Some(member.0)
-                {
+                let Some((member, _)) = member_in(pointer) else { return };
+                if ending(evaluator) == Some(member.0) {
                     self.freed_by_destructor.entry(member).or_insert_with(|| pointer.at.location());
+                } else if let Some(function) = running(evaluator) {
+                    self.freed_by_function
+                        .entry(member)
+                        .or_insert_with(|| (function, pointer.at.location()));
                 }
             }
             Event::Return { .. } if !self.latest.is_empty() => {
@@ -102,6 +112,9 @@ impl Members {
             Event::Access { place, stored, .. } if place.is_place() => {
                 let Some((member, _)) = member_in(place) else { return };
                 self.latest.remove(&member);
+                if place.ty.pointee().is_some() {
+                    self.read.extend(running(evaluator).map(|function| (function, member)));
+                }
                 // A member that is copied or set anew may have changed hands.
                 if stored.is_some() && self.allocated.contains_key(&member)
                     || ending(evaluator).is_some()
@@ -150,6 +163,8 @@ impl Members {
         self.tended.append(&mut other.tended);
         self.freed_by_destructor.append(&mut other.freed_by_destructor);
         self.doubtful.append(&mut other.doubtful);
+        self.freed_by_function.append(&mut other.freed_by_function);
+        self.read.append(&mut other.read);
     }
 
     /// For the members of all files together.
@@ -158,18 +173,42 @@ impl Members {
             .allocated
             .iter()
             .filter(|(it, _)| !self.tended.contains(it) && !self.doubtful.contains(&it.0));
-        self.overwritten.iter().cloned().chain(untended.filter_map(|((class, member), call)| {
-            let is_sibling = |it: &Member| {
-                it.0 == *class
-                    && self
-                        .allocated
-                        .get(it)
-                        .is_some_and(|its| its.location.file == call.location.file)
-            };
-            let (_, sibling) = self.freed_by_destructor.iter().find(|it| is_sibling(it.0))?;
-            let kind =
-                FaultKind::MemberLeak { member: member.as_str().into(), sibling: sibling.clone() };
+        let leaks = untended.filter_map(|(member, (call, _))| {
+            let (function, sibling) = self
+                .left_by_destructor(*member, call)
+                .or_else(|| self.left_by_function(*member))?;
+            let (member, function) =
+                (member.1.as_str().into(), function.map(|it| it.as_str().into()));
+            let kind = FaultKind::MemberLeak { member, function, sibling: sibling.clone() };
             Some(Fault { is_certain: false, ..Fault::new(call, kind) })
-        }))
+        });
+        self.overwritten.iter().cloned().chain(leaks)
+    }
+
+    fn left_by_destructor(&self, member: Member, call: &Call) -> Option<(Option<Name>, &Location)> {
+        let is_sibling = |it: &Member| {
+            it.0 == member.0
+                && self
+                    .allocated
+                    .get(it)
+                    .is_some_and(|its| its.0.location.file == call.location.file)
+        };
+        self.freed_by_destructor.iter().find(|it| is_sibling(it.0)).map(|it| (None, it.1))
+    }
+
+    /// A function that frees what was allocated along with the member, and never looks at it.
+    fn left_by_function(&self, member: Member) -> Option<(Option<Name>, &Location)> {
+        let (call, maker) = self.allocated.get(&member)?;
+        let is_sibling = |it: &Member| {
+            it.0 == member.0
+                && self
+                    .allocated
+                    .get(it)
+                    .is_some_and(|its| its.1 == *maker && its.0.location.file == call.location.file)
+        };
+        let mut others = self.freed_by_function.iter().filter(|it| is_sibling(it.0)).map(|it| it.1);
+        let (function, at) =
+            others.find(|it| Some(it.0) != *maker && !self.read.contains(&(it.0, member)))?;
+        Some((Some(*function), at))
     }
 }

@@ -2,14 +2,14 @@
 //!
 //! Many kernels write only what will be used, so a skip counts only where the code shows otherwise:
 //! another early exit writes the buffer before it leaves, or the grid ends less than a block short.
-//! Of a buffer that the caller gives, two other exits must.
+//! Of a buffer that the caller gives, two other exits must. A sum that starts from what was there counts too.
 
 use rustc_hash::FxHashMap;
 
 use super::Watch;
 use crate::cpp::eval::{BlockId, Evaluator, Event, Launched, Pointer, Value};
 use crate::model::Label;
-use crate::model::host::{Fault, FaultKind, Role};
+use crate::model::host::{Fault, FaultKind, Role, Unwritten};
 use crate::source::Location;
 use crate::symbolic::{Source, Term};
 
@@ -31,6 +31,8 @@ struct Writes {
     /// An exit on data that follows no store, and how many others follow their own.
     bare_exit: Option<Location>,
     writing_exits: usize,
+    /// An update that came before any store.
+    update: Option<Location>,
     /// The caller gave it, and may have filled it.
     is_given: bool,
 }
@@ -74,6 +76,15 @@ impl Outputs {
                         .end
                         .max(evaluator.range(pointer.offset).most.saturating_add(writes.width));
                     writes.stores.push(watch.kernel_conditions(evaluator));
+                }
+            }
+            Event::Update { address, place } if !self.fresh.is_empty() => {
+                let block = evaluator.pointer(address).map(|it| it.block);
+                if let Some((_, writes)) = self.fresh.iter_mut().find(|it| Some(it.0) == block)
+                    && writes.stores.is_empty()
+                    && !writes.is_given
+                {
+                    writes.update = Some(evaluator.users_code(place.at).location());
                 }
             }
             Event::Jump { .. }
@@ -167,20 +178,21 @@ fn skip<'p>(
         .bare_exit
         .clone()
         .filter(|_| writes.writing_exits > usize::from(writes.is_given) && writes.stores.len() > 1);
-    if exit.is_none() && tail.is_none() {
-        return None;
-    }
+    let (part, access) = match (writes.update.clone(), exit, tail) {
+        (Some(update), ..) => (Unwritten::Sum, Some(update)),
+        (_, Some(exit), _) => (Unwritten::Exit, Some(exit)),
+        (.., tail) => (Unwritten::Tail(tail? as u64), None),
+    };
     let pointer = evaluator.describe(Pointer::to(block), watch.spelling(block, evaluator));
     let used = Label { location: launched.call.location.clone(), text: String::new() };
-    let skipped = tail.filter(|_| exit.is_none());
-    let kind = FaultKind::UnwrittenOutput { pointer, skipped: skipped.map(|it| it as u64), used };
+    let kind = FaultKind::UnwrittenOutput { pointer, part, used };
     let fault = Fault {
         kernel: Some(launched.call.name.clone()),
-        access: exit,
+        access,
         is_certain: false,
         ..Fault::new(launched.call, kind)
     };
-    Some((fault, skipped.map(|_| writes.end)))
+    Some((fault, matches!(part, Unwritten::Tail(_)).then_some(writes.end)))
 }
 
 fn report<'p>(

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Reach, Watch, witness};
-use crate::cpp::eval::{Evaluator, Event, Value};
+use crate::cpp::eval::{Evaluator, Event, Launched, Value};
 use crate::cpp::sema::ir::{ExprKind, Node};
 use crate::model::host::{Call, Fault, FaultKind, Space};
 use crate::model::{Action, Grounds, Label, Mistake, ThreadCheck, ThreadFault};
@@ -62,13 +62,12 @@ fn has_product(terms: &Terms, whole: Term, is_factor: &impl Fn(Term, Term) -> bo
     }
 }
 
-/// Whether the index of an element is written with 64 bits, and not just converted to them.
-fn is_wide_index(element: Node) -> bool {
-    let ExprKind::Advance { mut count, .. } = element.kind else { return false };
-    while let ExprKind::Convert(inner) = count.kind {
-        count = inner;
+/// Whether it is written with 64 bits, and not just converted to them.
+fn is_written_wide(mut node: Node) -> bool {
+    while let ExprKind::Convert(inner) = node.kind {
+        node = inner;
     }
-    count.ty.width().is_some_and(|it| it.bits == 64)
+    node.ty.width().is_some_and(|it| it.bits == 64)
 }
 
 impl<'p> Overflow<'p> {
@@ -80,9 +79,10 @@ impl<'p> Overflow<'p> {
     ) {
         match *event {
             Event::MayWrap { whole, node } => _ = self.wraps.entry(whole).or_insert(node),
-            Event::Launch(_) if evaluator.thread.is_none() => {
+            Event::Launch(launched) if evaluator.thread.is_none() => {
                 self.tried.clear();
                 self.found.clear();
+                self.widened_arguments(launched, evaluator, watch);
             }
             Event::Size { bytes, call } => {
                 let fault =
@@ -98,6 +98,28 @@ impl<'p> Overflow<'p> {
                 self.offset_onset(pointer, count, stride.bytes, node, evaluator, watch);
             }
             _ => {}
+        }
+    }
+
+    /// A count of 64 bits or a pointer's offset that the host has computed in 32.
+    fn widened_arguments(
+        &mut self,
+        launched: &Launched<'_, 'p>,
+        evaluator: &mut Evaluator<'_, 'p>,
+        watch: &mut Watch<'_, 'p>,
+    ) {
+        for (value, node) in launched.arguments {
+            let term = match value {
+                Value::Pointer(pointer) => Some(pointer.offset),
+                _ => value.term().filter(|_| is_written_wide(node)),
+            };
+            if let Some(term) = term.filter(|it| evaluator.terms.depends_on(*it, Source::Input))
+                && !wrapping(&evaluator.terms, term).is_empty()
+                && watch.may_search(node)
+                && let Some(fault) = self.size_onset(term, launched.call, evaluator, watch)
+            {
+                watch.report(fault, evaluator);
+            }
         }
     }
 
@@ -217,7 +239,8 @@ impl<'p> Overflow<'p> {
         let block = evaluator.thread.as_ref()?.block_index[0];
         let is_wide =
             |it: &Term| terms.range(*it).most > WIDE && terms.depends_on(*it, Source::Input);
-        let has_wide_count = is_wide_index(node) && given.iter().any(is_wide);
+        let has_wide_count = matches!(node.kind, ExprKind::Advance { count, .. } if is_written_wide(count))
+            && given.iter().any(is_wide);
         let results = wrapping(terms, count);
         let kind_of = |whole| match () {
             () if has_product(terms, whole, &is_row) && !is_taken_apart(whole) => {

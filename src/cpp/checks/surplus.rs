@@ -58,11 +58,13 @@ fn count_of(grid: Term, span: Term, evaluator: &Evaluator) -> Option<Term> {
     let (symbols, fixed) = (terms.symbols(&[grid]), evaluator.range(span).exact());
     let covers = |count: Term| {
         let counted = terms.symbols(&[count]);
-        let holds = |trial: u32| {
+        let holds = |trial: u32, large: Option<Term>| {
             let size = 7 + 37 * (fixed.unwrap_or(USUAL_BLOCK) / 8 + 1) * ((1 << trial) - 1);
             let value = |symbol| {
                 let position = symbols.iter().position(|it| *it == symbol)? as i128;
-                Some(if counted.contains(&symbol) {
+                Some(if large.is_some_and(|it| it != symbol && counted.contains(&symbol)) {
+                    3
+                } else if counted.contains(&symbol) {
                     size / (1 + position * 3) + 1
                 } else {
                     USUAL_BLOCK
@@ -70,10 +72,10 @@ fn count_of(grid: Term, span: Term, evaluator: &Evaluator) -> Option<Term> {
             };
             let span = fixed.or_else(|| terms.evaluate(span, &value)).filter(|it| *it > 0)?;
             let (grid, count) = (terms.evaluate(grid, &value)?, terms.evaluate(count, &value)?);
-            let is_large = trial < TRIALS - 1 || count > 2 * span;
-            Some(is_large && (grid == (count + span - 1) / span || grid == count / span + 1))
+            Some(grid == (count + span - 1) / span || grid == count / span + 1)
         };
-        (0..TRIALS).all(|trial| holds(trial) == Some(true))
+        (0..TRIALS).all(|trial| holds(trial, None) == Some(true))
+            && counted.iter().all(|it| holds(TRIALS / 2, Some(*it)) == Some(true))
     };
     terms.walk(grid, &mut |term, node| {
         // `n + 255` is covered by some blocks too, so a sum with a constant is passed over.
@@ -147,7 +149,7 @@ fn divides_evenly(terms: &Terms, count: Term, inputs: &Assignment) -> bool {
     terms.walk(count, &mut |_, node| {
         if let Node::Apply(op @ (Op::Div | Op::Shr), whole, by) = node
             && terms.split_offset(whole).1 == 0
-            && let Some((whole, by)) = inputs.value(terms, whole).zip(inputs.value(terms, by))
+            && let Some((whole, by)) = inputs.value(terms, whole).zip(terms.exact(by))
         {
             let divisor = if op == Op::Div { by } else { 1 << by.clamp(0, 64) };
             is_even &= divisor != 0 && whole % divisor == 0;

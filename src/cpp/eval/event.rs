@@ -78,6 +78,11 @@ pub enum Event<'e, 'p> {
         factors: [Int<'p>; 2],
         node: Node<'p>,
     },
+    /// A kernel is about to store what it computes from the value that is there.
+    Update {
+        address: &'e Value<'p>,
+        place: Node<'p>,
+    },
     /// `atomicAdd` of a constant has given this result.
     Counted {
         result: Term,

@@ -63,6 +63,9 @@ impl<'p> Evaluator<'_, 'p> {
             ExprKind::Assign { place, value } => self.assign(node, place, value),
             ExprKind::Update { place, value, gives_old } => {
                 let (old, address) = self.read_place(place, place);
+                if let Some(address) = address.as_ref().filter(|_| self.thread.is_some()) {
+                    self.emit(Event::Update { address, place });
+                }
                 let outer = std::mem::replace(&mut self.current, old.clone());
                 let new = self.evaluate(value);
                 self.current = outer;

@@ -206,7 +206,10 @@ pub const TABLE: Table = &[
             }))
         },
     ),
-    (&["__atomic"], 2, |it, call| {
+    (&["__atomic"], 3, |it, call| {
+        if call.value(2).term() == Some(Term::ZERO) {
+            it.emit(Event::Update { address: call.value(0), place: call.arguments[0].1 });
+        }
         it.emit(Event::Access {
             address: call.value(0),
             place: call.arguments[0].1,

@@ -10,12 +10,16 @@ pub const RULE: Rule = Rule {
 };
 
 fn describe(fault: &Fault) -> Option<Diagnostic> {
-    if let FaultKind::MemberLeak { member, sibling } = &fault.kind {
+    if let FaultKind::MemberLeak { member, function, sibling } = &fault.kind {
+        let function =
+            function.as_ref().map_or("the destructor".into(), |name| format!("`{name}`"));
         let message = format!(
-            "{} allocates the member `{member}`, and the destructor does not free it",
+            "{} allocates the member `{member}`, and {function} does not free it",
             actor(fault)
         );
-        let help = "Each object that ends leaves it behind, until a call fails with cudaErrorMemoryAllocation, \"out of memory\". Free it in the destructor.";
+        let help = format!(
+            "Each object that ends leaves it behind, until a call fails with cudaErrorMemoryAllocation, \"out of memory\". Free it in {function}."
+        );
         return Some(
             finding(fault, message).related(sibling, "another member is freed here").help(help),
         );

@@ -1,6 +1,6 @@
 use super::wording::{about, actor, finish, report_each, spelled};
 use crate::model::Diagnostic;
-use crate::model::host::{Fault, FaultKind};
+use crate::model::host::{Fault, FaultKind, Unwritten};
 use crate::rules::{Rule, rule};
 use crate::text::counted;
 
@@ -10,23 +10,28 @@ pub const RULE: Rule = Rule {
 };
 
 fn describe(fault: &Fault) -> Option<Diagnostic> {
-    let FaultKind::UnwrittenOutput { pointer, skipped, used } = &fault.kind else { return None };
+    let FaultKind::UnwrittenOutput { pointer, part, used } = &fault.kind else { return None };
     let (kernel, buffer) = (actor(fault), spelled(pointer));
-    let (message, fix) = match skipped {
-        Some(bytes) => (
+    let (message, fix) = match part {
+        Unwritten::Sum => (
+            format!("{kernel} updates {buffer}, which nothing has written"),
+            "Clear it first, with `cudaMemset` or `torch::zeros`.",
+        ),
+        Unwritten::Tail(bytes) => (
             format!(
                 "no thread of {kernel} writes the last {} of {buffer}",
                 counted(*bytes, "byte")
             ),
             "Round the grid up, as in `(n + block - 1) / block`, and guard the surplus threads.",
         ),
-        None => (
+        Unwritten::Exit => (
             format!("a thread of {kernel} can leave without writing its part of {buffer}"),
             "Write it before this exit too, as the kernel's other exit does, or clear the buffer first.",
         ),
     };
-    let found = finish(about(fault, pointer, message), fault, "it leaves here")
-        .related(&used.location, &used.text);
+    let label = if *part == Unwritten::Sum { "updated here" } else { "it leaves here" };
+    let found =
+        finish(about(fault, pointer, message), fault, label).related(&used.location, &used.text);
     Some(found.help(format!(
         "That part holds whatever was there before, and CUDA reports no error. {fix}"
     )))
