@@ -88,9 +88,10 @@ impl<'p> Evaluator<'_, 'p> {
             }
             ExprKind::Conditional([test, yes, no]) => {
                 let condition = self.test(test);
-                self.rejoining(|it| {
+                let chosen = self.rejoining(|it| {
                     it.branch(condition, |it| it.evaluate(yes), |it| it.evaluate(no))
-                })
+                });
+                self.member_if_present(&chosen).unwrap_or(chosen)
             }
             ExprKind::Sequence(first, second) => {
                 self.evaluate(first);
@@ -214,6 +215,20 @@ impl<'p> Evaluator<'_, 'p> {
             }
             other => other,
         }
+    }
+
+    /// `p ? p->n : 0` of an input is as free as `p->n`. Without the test, the sizes that are read so do
+    /// not all depend on each other.
+    fn member_if_present(&self, chosen: &Value<'p>) -> Option<Value<'p>> {
+        let symbolic::Node::Select(condition, yes, no) = self.terms.node(chosen.term()?) else {
+            return None;
+        };
+        let member = [(yes, no), (no, yes)].into_iter().find(|it| it.1 == Term::ZERO)?.0;
+        let is_input = |term| self.terms.source(term) == Some(Source::Input);
+        let is_pointer =
+            |symbol: &Term| is_input(*symbol) && self.blocks.pointees.contains_key(symbol);
+        (is_input(member) && self.terms.symbols_of(condition).iter().all(is_pointer))
+            .then(|| member.into())
     }
 
     /// An input is called after the first variable that holds it, and until then after the

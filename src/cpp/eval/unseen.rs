@@ -197,9 +197,7 @@ impl<'p> Evaluator<'_, 'p> {
     ) -> Value<'p> {
         let is_discarded = self.discarded.take().is_some();
         let is_const = declared.is_some_and(|it| it.declaration().is_const);
-        if let (Some(method), true) = (declared, is_const)
-            && let Some(input) = self.property(method, &site)
-        {
+        if let Some(input) = declared.and_then(|function| self.property(function, &site)) {
             return input;
         }
         if let Some(object) = &site.object {
@@ -230,12 +228,26 @@ impl<'p> Evaluator<'_, 'p> {
         self.result_of_unseen(&site)
     }
 
-    /// A `const` method of an input, on constant arguments, gives the same input each time.
+    /// A `const` method of an input, on constant arguments, gives the same input each time. So does a
+    /// function that only reads one, and gives a count of 64 bits.
     fn property(&mut self, method: &'p Instance<'p>, site: &Site<'p>) -> Option<Value<'p>> {
-        let (node, pointer) = (
-            site.node.filter(|it| !it.ty.is_aggregate() && !it.ty.is_void())?,
-            self.pointer(site.object.as_ref()?)?,
-        );
+        let node = site.node.filter(|it| !it.ty.is_aggregate() && !it.ty.is_void())?;
+        let (object, arguments) = match (&site.object, &site.arguments[..], &method.parameters[..])
+        {
+            (Some(object), arguments, _) if method.declaration().is_const => (object, arguments),
+            (None, [(object, _)], [only])
+                if node.ty.width().is_some_and(|it| it.bits == 64 && it.is_signed)
+                    && only
+                        .ty
+                        .pointee()
+                        .or(only.ty.is_reference().then(|| only.ty.without_reference()))
+                        .is_some_and(|to| to.is_const && to.class().is_some()) =>
+            {
+                (object, &[][..])
+            }
+            _ => return None,
+        };
+        let pointer = self.pointer(object)?;
         let super::contents::Held::Fill(super::contents::Fill::Symbols { version, shift, source }) =
             self.contents(pointer.block).read(
                 self.range(pointer.offset).exact()? as i64,
@@ -244,8 +256,7 @@ impl<'p> Evaluator<'_, 'p> {
         else {
             return None;
         };
-        let arguments = site
-            .arguments
+        let arguments = arguments
             .iter()
             .map(|it| self.range(it.0.term()?).exact())
             .collect::<Option<Vec<_>>>()?;
@@ -273,9 +284,12 @@ impl<'p> Evaluator<'_, 'p> {
         if let Some(node) = site.node {
             self.emit(Event::Unseen { arguments: &site.arguments, node });
         }
+        // One that is given memory to write is there to work on it.
+        let is_output = |node: Node| node.ty.pointee().is_some_and(|to| !to.is_const);
+        let checks_sizes = may_check && !site.arguments.iter().any(|it| is_output(it.1));
         for (value, node) in &site.arguments {
             if let (Some(term), true) =
-                (value.term(), may_check && self.thread.is_none() && node.ty.pointee().is_none())
+                (value.term(), checks_sizes && self.thread.is_none() && node.ty.pointee().is_none())
             {
                 self.terms.withdraw_inputs(term);
             }
