@@ -36,7 +36,7 @@ struct BlockReduce : __exchange<T, X * Y * Z> {
     static int __more;
     T Sum(T) { return this->__gather(); }
     T Sum(T, int valid) { return this->__gather(0); }
-    template <class Op> T Reduce(T, Op) { return this->__gather(); }
+    T Reduce(T, ...) { return this->__gather(); }
     template <class Op> T Reduce(T, Op, int valid) { return this->__gather(0); }
     template <int N> T Sum(T (&)[N]) { return this->__gather(); }
     template <int N, class Op> T Reduce(T (&)[N], Op) { return this->__gather(); }
@@ -83,13 +83,31 @@ struct BlockStore : __exchange<T, X * Y * Z, (HOW >= BLOCK_STORE_TRANSPOSE) ? 32
     }
 };
 
-// With a power of two it shuffles, and leaves the storage alone.
+struct NullType {};
+template <class K, int X, int ITEMS, class V = NullType, int...> struct BlockRadixSort : __exchange<K, X, X * ITEMS> {
+    using __exchange<K, X, X * ITEMS>::__exchange;
+    static int __more;
+#define __SORT(name) \
+    void name(K (&keys)[ITEMS], int = 0, int = 0) { this->__gather(keys); } \
+    void name(K (&keys)[ITEMS], V (&values)[ITEMS], int = 0, int = 0) { this->__gather(keys), __fill(values); }
+    __SORT(Sort) __SORT(SortDescending) __SORT(SortBlockedToStriped) __SORT(SortDescendingBlockedToStriped)
+#undef __SORT
+};
+
+// With a power of two these shuffle, and leave the storage alone.
 template <class T, int LANES = 32, int...> struct WarpReduce {
     struct TempStorage { char __more; };
     static int __more;
     WarpReduce(TempStorage &) {}
     T Sum(T value, ...) { __warp_reduce(__activemask(), value); return __data<T>(); }
     T Reduce(T value, ...) { return Sum(value); }
+};
+template <class T, int LANES = 32, int...> struct WarpScan {
+    struct TempStorage { char __more; };
+    static int __more;
+    WarpScan(TempStorage &) {}
+    void InclusiveSum(T value, T &result) { __warp_reduce(__activemask(), value), result = __data<T>(); }
+    void ExclusiveSum(T value, T &result) { InclusiveSum(value, result); }
 };
 }
 
