@@ -57,6 +57,7 @@
 //! not followed to its use. If [`Machine::has_suspicions`] after such a run, it runs again with all
 //! values. [`Machine::work`] counts the machine's own steps, for the driver's budget.
 
+mod accesses;
 mod arithmetic;
 mod assumptions;
 mod checks;

@@ -20,6 +20,7 @@ mod guard;
 mod loops;
 mod memory;
 mod objects;
+mod partial;
 mod sites;
 mod statement;
 mod subject;

@@ -4,31 +4,28 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::blocks::{Blocks, ODD_BLOCK, SPARE_THREADS};
+use super::blocks::Blocks;
 use super::call::Site;
 use super::control::State;
 use super::given::{Argument, Given, Values};
 use super::value::{Lanes, Number};
 use super::{Frame, Run};
-use crate::block::search::{self, Choice, Detail, Driver, Inputs, Outline, Setup, Trial, Verdict};
-use crate::block::{Basis, Machine, Mask, Path, Round, Value, WARP, sampled_blocks};
+use crate::block::search::{self, Detail, Driver, Inputs, Leads, Outline, Setup, Trial, Verdict};
+use crate::block::{Basis, Machine, Mask, Path, Round, Value, sampled_blocks};
 use crate::cpp::eval::Evaluator;
 use crate::cpp::sema::{Instance, Sema};
 use crate::cpp::summary::{Effects, Summaries};
-use crate::model::{
-    Memory, Mistake, Region, Shape, Size, ThreadCheck, ThreadChecks, ThreadFault, volume,
-};
-use crate::symbolic::{Assignment, Node, Problem, Source, Term, Terms};
-use crate::text::grouped;
+use crate::model::{Memory, Mistake, Region, Shape, Size, ThreadCheck, ThreadChecks, volume};
+use crate::symbolic::{Assignment, Source, Term, Terms};
 
-struct Subject<'r, 'p> {
+pub(super) struct Subject<'r, 'p> {
     sema: &'r Sema<'p>,
     summaries: &'r Summaries,
-    terms: &'r Terms,
+    pub terms: &'r Terms,
     kernel: &'p Instance<'p>,
-    given: &'r Given<'p>,
+    pub given: &'r Given<'p>,
     /// For each block that is tried, the inputs that give it.
-    inputs: FxHashMap<[u32; 3], Assignment>,
+    pub inputs: FxHashMap<[u32; 3], Assignment>,
     spent: u64,
 }
 
@@ -85,31 +82,17 @@ impl Driver for Subject<'_, '_> {
 }
 
 impl<'p> Subject<'_, 'p> {
-    /// `None` if the host would not launch it so.
-    fn chosen(&self, setup: Setup) -> Option<FxHashMap<Term, i128>> {
-        let mut chosen = FxHashMap::default();
-        if let Some(inputs) = self.inputs.get(&setup.block) {
-            let own = self.terms.symbols(&self.given.block).into_iter();
-            chosen.extend(own.filter_map(|symbol| Some((symbol, inputs.get(symbol)?))));
-        }
-        if let Inputs::Partial(choice @ Choice { parameter, value, .. }) = setup.inputs {
-            let symbol = self.given.symbols[parameter as usize];
-            chosen.insert(symbol, value.into());
-            let mut others = self.terms.symbols(&self.given.grid[..1]);
-            others.retain(|it| {
-                self.small_count().is_some_and(|it| it == choice) && !chosen.contains_key(it)
-            });
-            chosen.extend(others.into_iter().map(|it| (it, 1)));
-            let symbols = [symbol];
-            let problem =
-                Problem::for_witness(self.terms, &self.given.host, &symbols).or_else(|| {
-                    Problem::new(self.terms, &self.given.host, &symbols)
-                        .filter(|_| choice.is_remote)
-                })?;
-            problem.with_fixed(|it| chosen.get(&it).copied()).near(|_| 1)?;
-            self.given.host.range(self.terms, symbol).contains(value.into()).then_some(())?;
-        }
-        Some(chosen)
+    /// Whether the next block along an axis can show more. One that the grid may not have shows nothing.
+    fn needs_neighbour(&self, axis: usize, leads: &Leads, setup: Setup) -> bool {
+        let extent = self.given.grid[axis];
+        let is_passed = |argument: &Argument| matches!(argument, Argument::Number(it) if self.terms.symbols_of(*it).contains(&extent));
+        // A whole `dim3` that the host is given may be flat along any axis that the kernel does not use.
+        let is_meant = self.terms.source(extent).is_none()
+            || self.given.arguments.iter().any(is_passed)
+            || axis == 0 && leads.shared_stores == [true; 3];
+        let may_race = leads.shared_stores[axis] && setup.checks.has(ThreadCheck::GlobalRace);
+        self.given.is_launched
+            && (may_race && is_meant || axis == 0 && setup.inputs == Inputs::Open)
     }
 
     fn try_with(&mut self, setup: Setup) -> Option<Trial> {
@@ -157,15 +140,8 @@ impl<'p> Subject<'_, 'p> {
             }
             None => {
                 run_block(&mut run, [0; 3]);
-                // A block that the grid may not have shows nothing, unless the kernel is meant for many.
                 for (axis, extent) in extents.iter().enumerate() {
-                    let may_race =
-                        run.leads.shared_stores[axis] && setup.checks.has(ThreadCheck::GlobalRace);
-                    if (may_race || setup.inputs == Inputs::Open && axis == 0)
-                        && extent.range().low >= 2
-                        && self.given.is_launched
-                        && (axis == 0 || self.names_axis(axis))
-                    {
+                    if extent.range().low >= 2 && self.needs_neighbour(axis, &run.leads, setup) {
                         run_block(&mut run, std::array::from_fn(|own| (own == axis).into()));
                     }
                 }
@@ -173,15 +149,7 @@ impl<'p> Subject<'_, 'p> {
         }
         self.spent += run.spent();
         run.leads.barrier_conditions = run.machine.barrier_conditions();
-        if !run.regions.has_shared && run.waits == 0 {
-            run.leads.partial_blocks.clear();
-        } else if setup.inputs == Inputs::Ample {
-            run.leads.partial_blocks.retain(|it| self.given.is_launched || !it.is_remote);
-            run.leads.partial_blocks.extend(self.rounded_block(setup));
-            if run.leads.partial_blocks.is_empty() && run.guards.has_bounded_grid {
-                run.leads.partial_blocks.extend(self.small_count());
-            }
-        }
+        self.complete_choices(&mut run, setup);
         let mut outcome = run.machine.finish(|site| run.sites.trace(site));
         // A test that was assumed to pass may be what keeps to a buffer's size, or to the last block's.
         let is_grid_chosen = extents.iter().any(|it| it.basis() != Basis::Own);
@@ -212,74 +180,6 @@ impl<'p> Subject<'_, 'p> {
             has_suspicions: false,
             leads: run.leads,
         })
-    }
-
-    /// Whether the host sets this axis of the grid itself. A whole `dim3` that it is given is most often flat.
-    fn names_axis(&self, axis: usize) -> bool {
-        !matches!(self.terms.node(self.given.grid[axis]), Node::Symbol(_))
-|| self.given.arguments.iter().any(|it| matches!(it, Argument::Number(it) if self.terms.symbols(&[*it]).contains(&self.given.grid[axis])))
-    }
-
-    /// For a grid whose count is a product, or comes from unseen code: one factor is small, and the others are 1.
-    fn small_count(&self) -> Option<Choice> {
-        let of_block = self.terms.symbols(&self.given.block);
-        let symbol = self
-            .terms
-            .symbols(&self.given.grid[..1])
-            .into_iter()
-            .find(|it| !of_block.contains(it))?;
-        let parameter = self.given.symbols.iter().position(|it| *it == symbol)? as u32;
-        let value = WARP as i64 - i64::from(SPARE_THREADS);
-        let is_size = matches!(self.terms.source(symbol), Some(Source::Input | Source::Unknown));
-        (is_size && self.given.is_launched).then_some(Choice {
-            parameter,
-            offset: 0,
-            value,
-            is_remote: true,
-        })
-    }
-
-    /// An input from which the host rounds up to this block, with a value that leaves threads to spare.
-    fn rounded_block(&self, setup: Setup) -> Option<Choice> {
-        let (chosen, extent) = (self.chosen(setup)?, self.given.block[0]);
-        let [symbol] = self.terms.symbols(&[extent])[..] else { return None };
-        let value = chosen.get(&symbol)? - i128::from(SPARE_THREADS);
-        let parameter = self.given.symbols.iter().position(|it| *it == symbol)? as u32;
-        let is_rounded = (1..setup.block[0].into()).contains(&value)
-            && self.terms.evaluate(extent, &|_| Some(value))? == setup.block[0].into();
-        is_rounded.then_some(Choice { parameter, offset: 0, value: value as i64, is_remote: false })
-    }
-
-    /// What fails if the host makes the block as wide as an input that is no whole number of warps.
-    fn odd_block_faults(
-        &mut self,
-        checks: ThreadChecks,
-        outline: Outline,
-    ) -> Option<Vec<ThreadFault>> {
-        let inputs = self.inputs.get(&ODD_BLOCK)?;
-        let [symbol] = self.terms.symbols(&self.given.block)[..] else { return None };
-        let parameter = self.given.symbols.iter().position(|it| *it == symbol)? as u32;
-        let value = inputs.get(symbol)?.try_into().ok()?;
-        let condition = self.condition(Choice { parameter, offset: 0, value, is_remote: true });
-        let wanted =
-            [ThreadCheck::WarpMask, ThreadCheck::UninitializedShared, ThreadCheck::OutOfBounds];
-        let checks = wanted.into_iter().filter(|it| checks.has(*it)).collect();
-        let outline = Outline { block: Some(ODD_BLOCK), may_skip_barrier: false, ..outline };
-        let mut faults = search::check(self, &outline, checks).faults;
-        for fault in &mut faults {
-            fault.grounds.is_threshold = true;
-            fault.grounds.condition.get_or_insert(condition.as_str().into());
-        }
-        Some(faults)
-    }
-
-    fn condition(&self, choice: Choice) -> String {
-        let name = self.terms.name(self.given.symbols[choice.parameter as usize]);
-        let name = name.map_or("the size".into(), |name| format!("`{name}`"));
-        let is_product = self.small_count() == Some(choice)
-            && self.terms.symbols(&self.given.grid[..1]).len() > 1;
-        let others = if is_product { " and the grid's other sizes are 1" } else { "" };
-        format!("when {name} is {}{others}", grouped(choice.value.unsigned_abs()))
     }
 }
 

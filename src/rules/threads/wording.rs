@@ -114,8 +114,9 @@ impl Witness<'_> {
         let (rival, [does, to_do]) = (self.thread(other), verb(other.action));
         let is_next_round = other.block == actor.block
             && actor.round.is_some_and(|round| Some(round) == other.round.map(|it| it + 1));
+        let is_same_step = actor.trace == other.trace && actor.round == other.round;
         let story = match (actor.action, other.action) {
-            _ if actor.trace == other.trace && actor.round == other.round => {
+            _ if is_same_step => {
                 format!(", and so does {rival}")
             }
             (_, Action::Read) if is_next_round => {
@@ -128,7 +129,13 @@ impl Witness<'_> {
             (Action::Read, _) => format!(" while {rival} may have yet to {to_do} it"),
             _ => format!(" while {rival} may still {to_do} it"),
         };
-        let found = self.finding(format!("{}{story}", self.access(place)), help);
+        let access = match (actor.action, other.action) {
+            (Action::Read, Action::Write) if is_same_step => {
+                format!("{} updates {}", self.thread(actor), cell(place))
+            }
+            _ => self.access(place),
+        };
+        let found = self.finding(format!("{access}{story}"), help);
         let found = found.label(format!("{} {} it", self.thread(actor), verb(actor.action)[0]));
         Some(self.with_other(found, format!("{rival} {does} it")))
     }
