@@ -62,6 +62,17 @@ fn has_product(terms: &Terms, whole: Term, is_factor: &impl Fn(Term, Term) -> bo
     }
 }
 
+/// How many variables its longest product has.
+fn factors(terms: &Terms, term: Term) -> u32 {
+    match terms.node(term) {
+        symbolic::Node::Constant(_) => 0,
+        symbolic::Node::Wrap(_, inner) => factors(terms, inner),
+        symbolic::Node::Apply(Op::Mul, a, b) => factors(terms, a) + factors(terms, b),
+        symbolic::Node::Apply(Op::Add | Op::Sub, a, b) => factors(terms, a).max(factors(terms, b)),
+        _ => 1,
+    }
+}
+
 /// Whether it is written with 64 bits, and not just converted to them.
 fn is_written_wide(mut node: Node) -> bool {
     while let ExprKind::Convert(inner) = node.kind {
@@ -109,12 +120,14 @@ impl<'p> Overflow<'p> {
         watch: &mut Watch<'_, 'p>,
     ) {
         for (value, node) in launched.arguments {
-            let term = match value {
-                Value::Pointer(pointer) => Some(pointer.offset),
-                _ => value.term().filter(|_| is_written_wide(node)),
+            // Offsets with fewer factors are everywhere, and need sizes that few programs have.
+            let (term, least) = match value {
+                Value::Pointer(pointer) => (Some(pointer.offset), 3),
+                _ => (value.term().filter(|_| is_written_wide(node)), 2),
             };
-            if let Some(term) = term.filter(|it| evaluator.terms.depends_on(*it, Source::Input))
-                && !wrapping(&evaluator.terms, term).is_empty()
+            let terms = &evaluator.terms;
+            if let Some(term) = term.filter(|it| terms.depends_on(*it, Source::Input))
+                && wrapping(terms, term).iter().any(|it| factors(terms, it.1) >= least)
                 && watch.may_search(node)
                 && let Some(fault) = self.size_onset(term, launched.call, evaluator, watch)
             {

@@ -183,6 +183,9 @@ impl Search<'_, '_, '_> {
         let first = if threads == span {
             elements % span
         } else {
+            // A guard covers a thread's first element, and perhaps a loop that strides by the grid.
+            let is_first = offset(0, 0)? < offset(1, 0)? - offset(0, 0)?;
+            (!is_first || !self.is_guarded()).then_some(())?;
             let end = elements * each?;
             (0..threads).find(|thread| offset(*thread, last).is_some_and(|it| it >= end))?
         };

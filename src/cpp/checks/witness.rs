@@ -53,6 +53,8 @@ pub fn is_capped(evaluator: &Evaluator, term: Term) -> bool {
             source == Source::Query
                 || evaluator.range(term).most < evaluator.terms.range(term).most.min(CAP)
         }
+        // Its size is then up to the divisor.
+        Node::Apply(Op::Div, whole, by) if evaluator.terms.exact(whole) > Some(CAP) => capped(by),
         Node::Wrap(_, inner) | Node::Apply(Op::Div | Op::Shr, inner, _) => capped(inner),
         Node::Apply(Op::Rem | Op::BitAnd, ..) => false,
         Node::Apply(op, ..) if op.is_comparison() || op.is_logical() => true,

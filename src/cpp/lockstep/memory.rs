@@ -141,6 +141,9 @@ impl<'p> Run<'_, 'p> {
     ) -> Option<Access> {
         let Lanes::Number(Number { value, .. }) = address else { return None };
         let region = value.origin()?;
+        for (axis, is_used) in self.leads.block_axes.iter_mut().enumerate() {
+            *is_used |= address.grid_axes() >> axis & 1 != 0;
+        }
         if self.machine.describe(region).memory.is_shared() {
             *(if is_write { &mut self.shared_writes } else { &mut self.shared_reads }) += 1;
             self.leads.has_worked = true;

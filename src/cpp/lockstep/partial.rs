@@ -8,7 +8,7 @@ use super::subject::Subject;
 use crate::block::WARP;
 use crate::block::search::{self, Choice, Inputs, Outline, Setup};
 use crate::model::{ThreadCheck, ThreadChecks, ThreadFault};
-use crate::symbolic::{Problem, Source, Term};
+use crate::symbolic::{Node, Op, Problem, Source, Term};
 use crate::text::grouped;
 
 impl Subject<'_, '_> {
@@ -64,7 +64,13 @@ impl Subject<'_, '_> {
         let parameter = self.given.symbols.iter().position(|it| *it == symbol)? as u32;
         let value = WARP as i64 - i64::from(SPARE_THREADS);
         let is_size = matches!(self.terms.source(symbol), Some(Source::Input | Source::Unknown));
-        (is_size && self.given.is_launched).then_some(Choice {
+        let mut is_product = true;
+        self.terms.walk(self.given.grid[0], &mut |_, node| {
+            is_product &=
+                !matches!(node, Node::Apply(Op::Div, _, by) if self.terms.exact(by).is_none());
+            is_product
+        });
+        (is_size && is_product && self.given.is_launched).then_some(Choice {
             parameter,
             offset: 0,
             value,

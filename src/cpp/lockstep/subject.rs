@@ -84,12 +84,8 @@ impl Driver for Subject<'_, '_> {
 impl<'p> Subject<'_, 'p> {
     /// Whether the next block along an axis can show more. One that the grid may not have shows nothing.
     fn needs_neighbour(&self, axis: usize, leads: &Leads, setup: Setup) -> bool {
-        let extent = self.given.grid[axis];
-        let is_passed = |argument: &Argument| matches!(argument, Argument::Number(it) if self.terms.symbols_of(*it).contains(&extent));
-        // A whole `dim3` that the host is given may be flat along any axis that the kernel does not use.
-        let is_meant = self.terms.source(extent).is_none()
-            || self.given.arguments.iter().any(is_passed)
-            || axis == 0 && leads.shared_stores == [true; 3];
+        // The grid may be flat along any axis that the kernel does not use.
+        let is_meant = leads.block_axes[axis] || axis == 0 && leads.shared_stores == [true; 3];
         let may_race = leads.shared_stores[axis] && setup.checks.has(ThreadCheck::GlobalRace);
         self.given.is_launched
             && (may_race && is_meant || axis == 0 && setup.inputs == Inputs::Open)
