@@ -60,9 +60,11 @@ fn merge_instances(diagnostics: &mut Vec<Diagnostic>) {
             continue;
         }
         let input = (found.location.file.clone(), found.member().map(str::to_owned));
+        let shown = found.location.shown();
         let key = (
             input,
-            found.location.shown().clone(),
+            // The instances may differ in how much of an expression is at fault.
+            (shown.file.clone(), shown.range.map(|it| it.start)),
             found.caller.clone(),
             found.rule,
             found.subject.clone(),

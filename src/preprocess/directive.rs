@@ -99,6 +99,8 @@ impl Preprocessor<'_> {
             "define" if !is_live => self.note_hidden_macro(rest),
             _ if !is_live => {}
             "define" => match definition.get_or_init(|| Macro::parse(rest)) {
+                // Only a build for the CPU empties it, and that is never the one with the kernels.
+                Ok(defined) if defined.name == "__shared__" && defined.body.is_empty() => {}
                 Ok(defined) => _ = self.macros.insert(defined.name, defined.clone()),
                 Err(message) => self.fault(FaultKind::Syntax, head.place, *message),
             },

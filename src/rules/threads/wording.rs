@@ -212,12 +212,13 @@ impl Witness<'_> {
                 .as_ref()
                 .is_some_and(|place| matches!(place.region.size, Size::Implied(_)));
         // These do no harm on some GPUs.
-        let may_work = matches!(
-            fault.mistake,
-            Mistake::Race { is_warp_synchronous: true }
-                | Mistake::SkippedBarrier
-                | Mistake::MemberAbsent { .. }
-        );
+        let may_work =
+            matches!(
+                fault.mistake,
+                Mistake::Race { is_warp_synchronous: true }
+                    | Mistake::SkippedBarrier
+                    | Mistake::MemberAbsent { .. }
+            ) || fault.other.iter().chain([&fault.actor]).any(|it| it.action == Action::Collective);
         if grounds.is_threshold {
             Severity::Note
         } else if grounds.inputs || grounds.data || grounds.usual_blocks || is_implied || may_work {

@@ -32,6 +32,7 @@ template <class T> struct type_identity { using type = T; };
 template <bool, class T = void> struct enable_if {};
 template <class T> struct enable_if<true, T> { using type = T; };
 template <bool B, class T = void> using enable_if_t = typename enable_if<B, T>::type;
+template <unsigned long N, unsigned long A = 16> struct aligned_storage { struct type { alignas(A) unsigned char bytes[N]; }; };
 template <bool, class T, class F> struct conditional { using type = F; };
 template <class T, class F> struct conditional<true, T, F> { using type = T; };
 template <bool B, class T, class F> using conditional_t = typename conditional<B, T, F>::type;

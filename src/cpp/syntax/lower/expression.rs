@@ -104,10 +104,7 @@ impl Lower<'_> {
                 let index = self.expressions(field("indices")?).pop()?;
                 ExprKind::Index(self.operand(node, "argument")?, Box::new(index))
             }
-            "cast_expression" => {
-                let ty = self.type_descriptor(field("type")?);
-                ExprKind::Cast(CastKind::Plain, Box::new(ty), self.operand(node, "value")?)
-            }
+            "cast_expression" => self.cast(node)?,
             "compound_literal_expression" if self.is_made(field("type")?) => {
                 self.expression_kind(field("value")?)?
             }
@@ -261,6 +258,18 @@ impl Lower<'_> {
         } else {
             ExprKind::AlignOf(operand)
         })
+    }
+
+    /// The grammar reads `(T &)a = b` as a cast of the assignment.
+    fn cast(&mut self, node: Node) -> Option<ExprKind> {
+        let ty = Box::new(self.type_descriptor(node.child_by_field_name("type")?));
+        let operand = self.operand(node, "value")?;
+        let ExprKind::Assign(op, place, value) = operand.kind else {
+            return Some(ExprKind::Cast(CastKind::Plain, ty, operand));
+        };
+        let at = TokenRange { start: self.range(node).start, end: place.at.end };
+        let place = Expr { kind: ExprKind::Cast(CastKind::Plain, ty, place), at };
+        Some(ExprKind::Assign(op, Box::new(place), value))
     }
 
     fn new_expression(&mut self, node: Node) -> Option<ExprKind> {
