@@ -4,9 +4,10 @@
 namespace cub {
 enum BlockReduceAlgorithm { BLOCK_REDUCE_RAKING_COMMUTATIVE_ONLY, BLOCK_REDUCE_RAKING, BLOCK_REDUCE_WARP_REDUCTIONS };
 enum BlockScanAlgorithm { BLOCK_SCAN_RAKING, BLOCK_SCAN_RAKING_MEMOIZE, BLOCK_SCAN_WARP_SCANS };
-struct Sum {};
-struct Max {};
-struct Min {};
+struct Sum { template <class T> T operator()(T a, T b) const { return a + b; } };
+struct Max { template <class T> T operator()(T a, T b) const { return a < b ? b : a; } };
+struct Min { template <class T> T operator()(T a, T b) const { return b < a ? b : a; } };
+template <class T> struct FpLimits { static int __more; static T Max() { return __of_block<T>(); } static T Lowest() { return Max(); } };
 template <class K, class V> struct KeyValuePair {
     K key;
     V value;
@@ -125,3 +126,9 @@ struct DeviceRadixSort { static int __more; __ALGORITHM(SortKeys) __ALGORITHM(So
 struct DeviceSelect { static int __more; __ALGORITHM(If) __ALGORITHM(Flagged) __ALGORITHM(Unique) };
 }
 #undef __ALGORITHM
+
+namespace cuda {
+template <class T = void> struct maximum : cub::Max {};
+template <class T = void> struct minimum : cub::Min {};
+template <class T, class U> auto ceil_div(T a, U b) { return (a + b - 1) / b; }
+}

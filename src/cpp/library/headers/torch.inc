@@ -284,6 +284,10 @@ namespace cuda {
 using namespace c10::cuda;
 template <class T> T ATenCeilDiv(T a, T b) { return (a + b - 1) / b; }
 inline int warp_size() { return 32; }
+namespace detail {
+constexpr int CUDA_NUM_THREADS = 1024;
+inline int GET_BLOCKS(int64_t n, int64_t threads = CUDA_NUM_THREADS) { return (n - 1) / threads + 1; }
+}
 inline cudaDeviceProp *getCurrentDeviceProperties() {
     auto properties = new cudaDeviceProp;
     cudaGetDeviceProperties(properties, 0);
@@ -302,3 +306,8 @@ constexpr Dtype kFloat16 = kHalf, kFloat32 = kFloat, kFloat64 = kDouble;
 
 template <class T, class U> T gpuAtomicAdd(T *cell, U operand) { return atomicAdd(cell, operand); }
 template <class T, class U> void gpuAtomicAddNoReturn(T *cell, U operand) { atomicAdd(cell, operand); }
+#define __SHUFFLE(name, intrinsic) \
+    template <class T> T name(T value, int by, int width = 32, unsigned mask = 0xffffffff) { return intrinsic(mask, value, by, width); }
+__SHUFFLE(WARP_SHFL, __shfl_sync) __SHUFFLE(WARP_SHFL_XOR, __shfl_xor_sync)
+__SHUFFLE(WARP_SHFL_UP, __shfl_up_sync) __SHUFFLE(WARP_SHFL_DOWN, __shfl_down_sync)
+#undef __SHUFFLE
