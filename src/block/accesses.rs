@@ -126,6 +126,9 @@ impl Machine {
             self.act(step);
         }
         self.observers.undefined.observe(&mut self.scene, &touch);
+        if let (Action::Write, Some(value)) = (action, &touch.value) {
+            self.updated(&touch, value);
+        }
         overflows(&mut self.scene, &touch);
         let inside = inside_bounds(&mut self.scene, &touch);
         if inside != step.threads {
@@ -168,7 +171,7 @@ impl Machine {
         if is_shared && !is_unordered && self.scene.checks.has(ThreadCheck::UninitializedShared) {
             value = self.with_unwritten(&touch, value);
             if action == Action::Atomic {
-                self.observers.undefined.updated(&mut self.scene, &touch, &value);
+                self.updated(&touch, &value);
             }
         }
         if touch.step.threads != step.threads {
@@ -177,6 +180,13 @@ impl Machine {
         }
         self.dispatch(touch);
         value
+    }
+
+    /// Where a guard has left out some threads' cells, as at the edge of a tile, a later one may too.
+    fn updated(&mut self, touch: &Touch, value: &Value) {
+        if value.causes().is_some() && !self.observers.unwritten.has_gaps(touch.access.region) {
+            self.observers.undefined.updated(&mut self.scene, touch, value);
+        }
     }
 
     fn with_unwritten(&mut self, touch: &Touch, loaded: Value) -> Value {

@@ -12,7 +12,7 @@ use crate::block::event::Touch;
 use crate::block::findings::Finding;
 use crate::block::value::Cause;
 use crate::block::{Basis, Path, Value};
-use crate::model::{Action, Memory};
+use crate::model::Memory;
 
 /// Later reads are not followed.
 const MAX_CAUSES: usize = 1 << 15;
@@ -41,9 +41,7 @@ impl Undefined {
             return;
         }
         self.check(scene, touch, &touch.access.offset, false);
-        if let (Action::Write, Some(value)) = (touch.action, &touch.value) {
-            self.updated(scene, touch, value);
-        }
+
         if touch.writes() && scene.region(touch.access.region).memory == Memory::Global {
             if let Some(value) = &touch.value {
                 self.check(scene, touch, value, false);

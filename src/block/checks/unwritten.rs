@@ -3,7 +3,7 @@
 //! A write that only may happen counts, and one at an unknown offset counts for all that it can
 //! reach. An atomic that updates a cell does not count, as what it leaves is as undefined.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Scene, Undefined};
 use crate::block::event::Touch;
@@ -63,6 +63,8 @@ pub struct Unwritten {
     /// `None` for a region of which any byte may have been written.
     written: FxHashMap<RegionId, Option<Bytes>>,
     is_anything_written: bool,
+    /// Those that some threads have written to while others did not.
+    with_gaps: FxHashSet<RegionId>,
 }
 
 fn bytes_of(touch: &Touch, thread: usize) -> Interval {
@@ -71,7 +73,14 @@ fn bytes_of(touch: &Touch, thread: usize) -> Interval {
 }
 
 impl Unwritten {
+    pub fn has_gaps(&self, region: RegionId) -> bool {
+        self.with_gaps.contains(&region)
+    }
+
     pub fn write(&mut self, scene: &mut Scene, touch: &Touch) {
+        if touch.step.threads != Mask::first(scene.threads) {
+            self.with_gaps.insert(touch.access.region);
+        }
         let written = self.written.entry(touch.access.region).or_insert(Some(Bytes::default()));
         let Some(bytes) = written else { return };
         let range = touch.access.offset.range();

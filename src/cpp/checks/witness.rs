@@ -94,18 +94,24 @@ pub fn always(
                 size
             }
         };
-        let Some(chosen) = problem.near(wanted) else { continue };
+        // Only a wrapped size passes the checks then.
+        let is_sane = |it: &Assignment| inputs.iter().all(|input| it.get(*input) < Some(1 << 31));
+        let Some(chosen) = problem.near(wanted).filter(is_sane) else { continue };
         let found = problem
             .clone()
             .with_fixed(|symbol| chosen.get(symbol).filter(|_| is_input(&symbol)))
             .smallest(goal)?;
-        // A loop's round is chosen freely, but none lies beyond the point at which its counter wraps.
-        let mut conditions: Vec<Term> = problem.conditions().collect();
-        conditions.retain(|it| terms.symbols_of(*it).iter().any(|it| is_round(evaluator, *it)));
-        (!wraps(terms, &found, &conditions, None)).then_some(())?;
-        example.get_or_insert(found);
+        example.get_or_insert(Some(found).filter(|it| is_reached(evaluator, &problem, it))?);
     }
     example
+}
+
+/// A loop's round is chosen freely, but none lies beyond the point at which its counter wraps.
+fn is_reached(evaluator: &Evaluator, problem: &Problem, values: &Assignment) -> bool {
+    let terms = &evaluator.terms;
+    let mut conditions: Vec<Term> = problem.conditions().collect();
+    conditions.retain(|it| terms.symbols_of(*it).iter().any(|it| is_round(evaluator, *it)));
+    !wraps(terms, values, &conditions, None)
 }
 
 fn is_round(evaluator: &Evaluator, symbol: Term) -> bool {
@@ -130,7 +136,9 @@ pub fn at_sizes(
             .with_fixed(|symbol| chosen.get(symbol).filter(|_| is_input(symbol)))
             .smallest(goal)
     });
-    each.collect::<Option<Vec<_>>>()?.pop()
+    each.map(|it| it.filter(|it| is_reached(evaluator, &problem, it)))
+        .collect::<Option<Vec<_>>>()?
+        .pop()
 }
 
 /// Inputs that reach a goal which only some of them do.
