@@ -359,6 +359,7 @@ fn witnessed<'p>(
 ) -> Option<Launch> {
     let [grid, block] =
         [launched.sizes.grid, launched.sizes.block].map(|sizes| sizes.map(|size| size.term));
+    let block = block.map(|it| witness::known_cases(&mut evaluator.terms, it));
     let shared = launched.sizes.shared.term;
     let threads =
         launched.record.bounds.thread_limit().unwrap_or(u64::MAX).min(MAX_THREADS_PER_BLOCK);

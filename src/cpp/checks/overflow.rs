@@ -22,7 +22,7 @@ pub struct Overflow<'p> {
     /// The expression that computes each result that may not fit its type.
     wraps: FxHashMap<Term, Node<'p>>,
     tried: FxHashSet<Term>,
-    /// The kinds that the running kernel has shown, since one of each is enough.
+    /// What the running kernel has shown.
     found: Vec<Product>,
 }
 
@@ -32,6 +32,13 @@ enum Product {
     Row,
     /// The block's index times its size, where the count and the index have 64 bits.
     Flat,
+}
+
+impl Product {
+    /// Each row has its own threshold, and the first need not be the lowest.
+    fn most_in_kernel(self) -> usize {
+        if self == Self::Row { 4 } else { 1 }
+    }
 }
 
 /// The results of 32 bits in the term that may not fit, outermost first.
@@ -280,9 +287,10 @@ impl<'p> Overflow<'p> {
                 results.iter().rfind(|it| kind_of(it.1) == Some(kind) && !is_hosts(it.1))?;
             Some((kind, *found))
         };
-        let (kind, (width, whole)) = innermost(Product::Row)
-            .or_else(|| innermost(Product::Flat))
-            .filter(|it| !self.found.contains(&it.0))?;
+        let (kind, (width, whole)) =
+            innermost(Product::Row).or_else(|| innermost(Product::Flat)).filter(|it| {
+                self.found.iter().filter(|found| **found == it.0).count() < it.0.most_in_kernel()
+            })?;
         if self.tried.len() >= MAX_SEARCHES
             || !self.tried.insert(whole)
             || watch.reach(evaluator) == Reach::Data

@@ -3,7 +3,7 @@
 use super::witness::{self, Onset};
 use crate::cpp::eval::{Evaluator, Launched};
 use crate::model::{InputRanges, Launch, LaunchSize, Setting, Threshold};
-use crate::symbolic::{Node, Op, Source, Term, Terms};
+use crate::symbolic::{Node, Op, Source, Term};
 use crate::target::limits::{DEFAULT_SHARED_BYTES, MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK};
 use crate::target::{BlockDemand, Device, Limits};
 
@@ -19,7 +19,6 @@ pub fn find<'p>(
 ) -> Vec<Threshold> {
     let [grid, block] =
         [launched.sizes.grid, launched.sizes.block].map(|all| all.map(|it| it.term));
-    let block = block.map(|it| known_cases(&mut evaluator.terms, it));
     let mut search = Search { launched, evaluator, stated };
     let threads =
         launched.record.bounds.thread_limit().unwrap_or(u64::MAX).min(MAX_THREADS_PER_BLOCK);
@@ -43,23 +42,6 @@ pub fn find<'p>(
     };
     let of_shared = search.over(LaunchSize::DynamicShared, &[launched.sizes.shared.term], shared);
     [of_block, of_grid, of_shared].into_iter().flatten().collect()
-}
-
-/// The extent with 1 for each case that is not known, as after the rounds of a loop that doubles it.
-fn known_cases(terms: &mut Terms, extent: Term) -> Term {
-    match terms.node(extent) {
-        _ if !terms.depends_on(extent, Source::Unknown) => extent,
-        Node::Wrap(_, inner) if matches!(terms.node(inner), Node::Select(..)) => {
-            known_cases(terms, inner)
-        }
-        Node::Select(condition, yes, no) if !terms.depends_on(condition, Source::Unknown) => {
-            let [yes, no] = [yes, no].map(|side| known_cases(terms, side));
-            let [yes, no] = [yes, no]
-                .map(|it| if terms.depends_on(it, Source::Unknown) { Term::ONE } else { it });
-            terms.select(condition, yes, no)
-        }
-        _ => extent,
-    }
 }
 
 struct Search<'a, 'e, 's, 'p> {

@@ -42,6 +42,23 @@ pub fn problem<'t>(evaluator: &'t Evaluator, subjects: &[Term]) -> Option<Proble
     }))
 }
 
+/// The extent with 1 for each case that is not known, as after the rounds of a loop that doubles it.
+pub fn known_cases(terms: &mut Terms, extent: Term) -> Term {
+    match terms.node(extent) {
+        _ if !terms.depends_on(extent, Source::Unknown) => extent,
+        Node::Wrap(_, inner) if matches!(terms.node(inner), Node::Select(..)) => {
+            known_cases(terms, inner)
+        }
+        Node::Select(condition, yes, no) if !terms.depends_on(condition, Source::Unknown) => {
+            let [yes, no] = [yes, no].map(|side| known_cases(terms, side));
+            let [yes, no] = [yes, no]
+                .map(|it| if terms.depends_on(it, Source::Unknown) { Term::ONE } else { it });
+            terms.select(condition, yes, no)
+        }
+        _ => extent,
+    }
+}
+
 /// Whether the code's own constants and checks bound it, whatever the inputs.
 pub fn is_capped(evaluator: &Evaluator, term: Term) -> bool {
     /// An input that a check keeps below this was meant to be small.
