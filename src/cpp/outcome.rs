@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Unit;
-use super::checks::{Findings, Gap, Members, extension, list_unfinished_calls};
+use super::checks::{Deallocators, Findings, Gap, Members, extension, list_unfinished_calls};
 use super::schedule::Schedule;
 use super::sema::MAX_INSTANTIATIONS;
 use super::syntax::ast::{Name, special};
@@ -92,6 +92,9 @@ impl Analysis {
         let conduct: Vec<_> =
             all.iter_mut().flat_map(|it| std::mem::take(&mut it.conduct)).collect();
         analysis.host.faults.extend(extension::judge(&conduct));
+        let mut deallocators = Deallocators::default();
+        all.iter_mut().for_each(|it| deallocators.append(std::mem::take(&mut it.deallocators)));
+        analysis.host.faults.extend(deallocators.faults());
         let mut members = Members::default();
         all.iter_mut().for_each(|it| members.append(std::mem::take(&mut it.members)));
         let blamed: FxHashSet<Location> = analysis

@@ -103,6 +103,8 @@ pub enum LaunchSize {
     EmptyGrid(usize),
     Threads,
     DynamicShared,
+    /// The same, where a test of the size skips the opt-in although it is needed.
+    BeforeOptIn,
     /// Those of a cooperative grid, which must all be resident.
     Blocks,
 }

@@ -25,6 +25,8 @@ pub enum Op {
     Or,
     Min,
     Max,
+    /// The logarithm to a base, rounded down. It is 0 for all that lies below the base.
+    Log,
 }
 
 impl Op {
@@ -72,7 +74,7 @@ impl Op {
     }
 
     pub fn is_commutative(self) -> bool {
-        !matches!(self, Self::Sub | Self::Div | Self::Rem | Self::Shl | Self::Shr)
+        !matches!(self, Self::Sub | Self::Div | Self::Rem | Self::Shl | Self::Shr | Self::Log)
             && self.swapped() == self
     }
 
@@ -135,6 +137,7 @@ impl Op {
             Self::Or => (a != 0 || b != 0).into(),
             Self::Min => a.min(b),
             Self::Max => a.max(b),
+            Self::Log => a.max(1).checked_ilog(b)?.into(),
         };
         (-FAR..=FAR).contains(&value).then_some(value)
     }

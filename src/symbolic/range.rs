@@ -220,6 +220,7 @@ impl Range {
                     _ => Self::BOOLEAN,
                 }
             }
+            Op::Log if other.least >= 2 => self.corners(other, |a, b| a.max(1).ilog(b).into()),
             Op::Min => Self { most: self.most.min(other.most), ..self.hull(other) },
             Op::Max => Self { least: self.least.max(other.least), ..self.hull(other) },
             _ => Self::ANY,

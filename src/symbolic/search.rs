@@ -76,8 +76,22 @@ impl<'t> Problem<'t> {
         conditions: &Conditions,
         subjects: &[Term],
     ) -> Option<Self> {
+        Self::for_witness_with(terms, conditions, subjects, None)
+    }
+
+    /// The same, with one more symbol that may be chosen.
+    pub fn for_witness_with(
+        terms: &'t Terms,
+        conditions: &Conditions,
+        subjects: &[Term],
+        also: Option<Term>,
+    ) -> Option<Self> {
         let is_free = |symbol| {
-            matches!(terms.source(symbol), Some(Source::Input | Source::Query | Source::Index))
+            Some(symbol) == also
+                || matches!(
+                    terms.source(symbol),
+                    Some(Source::Input | Source::Query | Source::Index)
+                )
         };
         if !terms.symbols(subjects).into_iter().all(is_free) {
             return None;

@@ -313,6 +313,11 @@ impl Terms {
         self.apply(Op::Mul, term, by)
     }
 
+    pub fn log2(&mut self, term: Term) -> Term {
+        let two = self.constant(2);
+        self.apply(Op::Log, term, two)
+    }
+
     fn difference(&mut self, a: Term, b: Term) -> Term {
         let ((ours, first), (theirs, second)) = (self.split_offset(a), self.split_offset(b));
         let rest = match self.node(ours) {

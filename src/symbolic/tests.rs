@@ -12,7 +12,7 @@ fn member() -> impl Strategy<Value = (Range, i128)> {
 
 fn operation() -> impl Strategy<Value = Op> {
     proptest::sample::select(
-        Op::INFIX.map(|op| op.1).into_iter().chain([Op::Min, Op::Max]).collect::<Vec<_>>(),
+        Op::INFIX.map(|op| op.1).into_iter().chain([Op::Min, Op::Max, Op::Log]).collect::<Vec<_>>(),
     )
 }
 

@@ -43,6 +43,8 @@ pub struct Leads {
     pub partial_blocks: Vec<Choice>,
     /// See [`Machine::barrier_conditions`].
     pub barrier_conditions: Vec<i64>,
+    /// The first parameter by which threads divide their indices, so that their addresses are not known.
+    pub divisor: Option<u32>,
     pub has_unknown_branch: bool,
     /// It has done something that has an effect.
     pub has_worked: bool,

@@ -57,6 +57,7 @@ pub struct Findings {
     pub stated: InputRanges,
     pub conduct: Vec<super::extension::Conduct>,
     pub members: super::Members,
+    pub deallocators: super::Deallocators,
     pub threads: super::threads::Threads,
     /// Whether a block of each kernel has run to its end and been understood.
     pub checked: FxHashMap<(Location, Arc<str>), bool>,

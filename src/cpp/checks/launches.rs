@@ -10,6 +10,7 @@ use super::findings::{Gap, WITHOUT_ARGUMENTS};
 use super::{Watch, thresholds, witness};
 use crate::cpp::eval::{BlockId, Evaluator, Event, Int, Launched, Start, Value};
 use crate::cpp::syntax::ast::Name;
+use crate::host::Attribute;
 use crate::model::host::{Fault, FaultKind, LaunchSite};
 use crate::model::{
     Extent, Grounds, Kernel, Launch, LaunchSize, Memory, Mistake, Setting, Size, ThreadCheck,
@@ -35,6 +36,8 @@ pub struct Launches {
     undeclared: FxHashMap<BlockId, Name>,
     prepared: FxHashSet<Option<Arc<str>>>,
     launched: FxHashSet<Option<Arc<str>>>,
+    /// The path on which each kernel's shared memory was opted in to; `None` if there are several.
+    opt_ins: FxHashMap<Arc<str>, Option<Conditions>>,
 }
 
 impl Launches {
@@ -49,7 +52,13 @@ impl Launches {
                 self.recursion_depth = self.recursion_depth.max(Some(depth))
             }
             Event::Undeclared { name, block } => _ = self.undeclared.insert(block, name),
-            Event::AttributeSet { kernel } => _ = self.prepared.insert(kernel.cloned()),
+            Event::AttributeSet { kernel, attribute } => {
+                self.prepared.insert(kernel.cloned());
+                if let (Some(kernel), Attribute::SharedOptIn) = (kernel, attribute) {
+                    let path = Some(evaluator.state.conditions.clone());
+                    self.opt_ins.entry(kernel.clone()).and_modify(|it| *it = None).or_insert(path);
+                }
+            }
             Event::Answer { result, arguments } => {
                 let numbers: Vec<Term> = arguments
                     .iter()
@@ -166,6 +175,12 @@ impl Launches {
         if witnessed.is_none() && watch.start != Start::MainWithoutArguments {
             launch.thresholds =
                 thresholds::find(&launch, launched, evaluator, &watch.findings.stated);
+        }
+        if let Some(Some(path)) = self.opt_ins.get(&launched.record.name)
+            && !self.prepared.contains(&None)
+        {
+            let stated = &watch.findings.stated;
+            launch.thresholds.extend(thresholds::before_opt_in(path, launched, evaluator, stated));
         }
         // Code that has asked the GPU is taken to keep within what it said.
         launch

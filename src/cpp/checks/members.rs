@@ -9,12 +9,12 @@ use super::leaks::follows_failure;
 use crate::cpp::eval::{Evaluator, Event};
 use crate::cpp::sema::ir::{ExprKind, Node};
 use crate::cpp::syntax::ast::{FunctionKind, Name};
-use crate::model::host::{Call, Fault, FaultKind};
+use crate::model::host::{Call, Deallocator, Fault, FaultKind};
 use crate::source::Location;
 use crate::symbolic::Term;
 
 /// The names of a class and of one of its members. The instances of a template are alike in this.
-type Member = (Name, Name);
+pub type Member = (Name, Name);
 
 #[derive(Default)]
 pub struct Members {
@@ -40,7 +40,7 @@ struct Latest {
 }
 
 /// The member in `x.m`, `&x.m`, `x.m[i]` or a cast of one, and the object that has it.
-fn member_in(node: Node) -> Option<(Member, Node)> {
+pub fn member_in(node: Node) -> Option<(Member, Node)> {
     match node.kind {
         ExprKind::Field { object, name: Some(name), .. } => {
             Some(((object.ty.class()?.name, name), object))
@@ -92,7 +92,7 @@ impl Members {
                     self.allocated.entry(member).or_insert((call, running(evaluator)));
                 }
             }
-            Event::Release { pointer } => {
+            Event::Release { pointer, by: Deallocator::Device | Deallocator::Pinned, .. } => {
                 // A wrapper may have been given the member.
                 let given =
                     evaluator.own_frames().flat_map(|frame| frame.arguments.iter().map(|it| it.1));

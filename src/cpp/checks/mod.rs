@@ -2,6 +2,7 @@
 
 mod alignment;
 mod bounds;
+mod deallocators;
 pub mod extension;
 mod findings;
 mod heap;
@@ -20,6 +21,7 @@ mod thresholds;
 mod watch;
 mod witness;
 
+pub use deallocators::Deallocators;
 pub use findings::{Findings, Gap, key_of, list_unfinished_calls};
 pub use members::Members;
 pub use watch::Retry;
@@ -84,6 +86,7 @@ impl<'p> Observer<'p> for Checks<'_, 'p> {
         }
         watch.findings.observe(event, evaluator);
         watch.findings.members.observe(event, evaluator);
+        watch.findings.deallocators.observe(event, evaluator);
         self.heap.observe(event, evaluator, watch);
         self.pointers.observe(event, evaluator, watch, &self.heap);
         self.alignment.observe(event, evaluator, watch);

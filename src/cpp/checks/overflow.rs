@@ -188,7 +188,7 @@ impl<'p> Overflow<'p> {
         if evaluator.decide(goal).is_some() {
             return None;
         }
-        let onset = witness::onset(evaluator, goal, &[whole], &watch.findings.stated)?;
+        let onset = witness::onset_with_rows(evaluator, goal, &[whole], &watch.findings.stated)?;
         let subjects: Vec<Term> =
             others.iter().chain(&onset.conditions).copied().chain([whole]).collect();
         (!witness::wraps(&evaluator.terms, &onset.values, &subjects, Some(whole))).then_some(onset)

@@ -3,7 +3,7 @@
 use super::witness::{self, Onset};
 use crate::cpp::eval::{Evaluator, Launched};
 use crate::model::{InputRanges, Launch, LaunchSize, Setting, Threshold};
-use crate::symbolic::{Node, Op, Source, Term};
+use crate::symbolic::{Conditions, Node, Op, Source, Term};
 use crate::target::limits::{DEFAULT_SHARED_BYTES, MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK};
 use crate::target::{BlockDemand, Device, Limits};
 
@@ -42,6 +42,31 @@ pub fn find<'p>(
     };
     let of_shared = search.over(LaunchSize::DynamicShared, &[launched.sizes.shared.term], shared);
     [of_block, of_grid, of_shared].into_iter().flatten().collect()
+}
+
+/// The opt-in is made on `path`, after a test of the size that leaves out the static shared memory or
+/// has too high a bound.
+pub fn before_opt_in<'p>(
+    path: &Conditions,
+    launched: &Launched<'_, 'p>,
+    evaluator: &mut Evaluator<'_, 'p>,
+    stated: &InputRanges,
+) -> Option<Threshold> {
+    let shared = launched.sizes.shared.term;
+    let limit = DEFAULT_SHARED_BYTES
+        .saturating_sub(launched.record.resources.shared_bytes.guess_or_least());
+    let most = evaluator.terms.constant(limit);
+    let goal = evaluator.terms.apply(Op::Greater, shared, most);
+    let terms = &evaluator.terms;
+    let tests: Vec<Term> = path.iter().filter(|it| evaluator.decide(*it).is_none()).collect();
+    if tests.is_empty() || terms.symbols(&tests) != terms.symbols(&[shared]) {
+        return None;
+    }
+    let Onset { values, is_stated, .. } = witness::onset(evaluator, goal, &[shared], stated)?;
+    let is_skipped = tests.iter().any(|it| values.value(terms, *it) == Some(0))
+        && !witness::wraps(terms, &values, &[shared], None);
+    let inputs = witness::named(terms, &values, &[shared]).filter(|_| is_skipped)?;
+    Some(Threshold { size: LaunchSize::BeforeOptIn, limit, inputs, is_stated })
 }
 
 struct Search<'a, 'e, 's, 'p> {

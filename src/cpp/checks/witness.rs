@@ -11,14 +11,14 @@ const LARGE: i128 = 1 << 20;
 
 /// "when `n` is 65", or nothing if the terms have no input.
 pub fn in_words(terms: &Terms, values: &Assignment, subjects: &[Term]) -> Option<String> {
-    let chosen = terms
-        .symbols(subjects)
-        .into_iter()
-        .filter(|it| matches!(terms.source(*it), Some(Source::Input | Source::Query)));
+    let chosen = terms.symbols(subjects).into_iter().filter(|it| {
+        matches!(terms.source(*it), Some(Source::Input | Source::Query | Source::Data))
+    });
     let each = chosen.filter_map(|symbol| {
         let name = match terms.name(symbol) {
             Some(name) if terms.source(symbol) == Some(Source::Query) => name.to_string(),
             Some(name) => format!("`{name}`"),
+            None if terms.source(symbol) == Some(Source::Data) => "the index that it loads".into(),
             None => "a size that is read at run time".into(),
         };
         let value = values.get(symbol)?;
@@ -72,7 +72,7 @@ pub fn is_capped(evaluator: &Evaluator, term: Term) -> bool {
         }
         // Its size is then up to the divisor.
         Node::Apply(Op::Div, whole, by) if evaluator.terms.exact(whole) > Some(CAP) => capped(by),
-        Node::Wrap(_, inner) | Node::Apply(Op::Div | Op::Shr, inner, _) => capped(inner),
+        Node::Wrap(_, inner) | Node::Apply(Op::Div | Op::Shr | Op::Log, inner, _) => capped(inner),
         Node::Apply(Op::Rem | Op::BitAnd, ..) => false,
         Node::Apply(op, ..) if op.is_comparison() || op.is_logical() => true,
         Node::Apply(Op::Min, a, b) => capped(a) || capped(b),
@@ -174,13 +174,36 @@ pub fn onset(
     subjects: &[Term],
     stated: &InputRanges,
 ) -> Option<Onset> {
+    smallest(problem(evaluator, subjects)?, &evaluator.terms, goal, stated)
+}
+
+/// The same, where one number that the kernel has loaded may be chosen too, as the row of a table.
+pub fn onset_with_rows(
+    evaluator: &Evaluator,
+    goal: Term,
+    subjects: &[Term],
+    stated: &InputRanges,
+) -> Option<Onset> {
     let terms = &evaluator.terms;
+    let mut loaded = terms.symbols(subjects);
+    loaded.retain(|it| terms.source(*it) == Some(Source::Data));
+    match loaded[..] {
+        [row] if evaluator.is_loaded(row) => {
+            let problem =
+                Problem::for_witness_with(terms, &evaluator.state.conditions, subjects, Some(row))?;
+            smallest(problem, terms, goal, stated)
+        }
+        _ => onset(evaluator, goal, subjects, stated),
+    }
+}
+
+fn smallest(problem: Problem, terms: &Terms, goal: Term, stated: &InputRanges) -> Option<Onset> {
     let room = |symbol| {
         let range = stated
             .get(&**terms.name(symbol).filter(|_| terms.source(symbol) == Some(Source::Input))?)?;
         Some(Range::between((*range.start()).into(), (*range.end()).into()))
     };
-    let problem = problem(evaluator, subjects)?.within(room)?;
+    let problem = problem.within(room)?;
     let values = problem.smallest(goal)?;
     let is_stated = problem.symbols().any(|it| room(it).is_some())
         && problem

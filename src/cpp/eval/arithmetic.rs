@@ -236,6 +236,9 @@ impl<'p> Evaluator<'_, 'p> {
             };
             return Value::Real(Real::Constant(self.rounded(result, ty)));
         }
+        if let (Op::Div, Real::Log { of, per_bit }, Real::Constant(by)) = (op, left, right) {
+            return Value::Real(Real::Log { of, per_bit: per_bit / by });
+        }
         let Some(((a, p), (b, q))) = self.ratio(left).zip(self.ratio(right)) else {
             return self.unknown(ty);
         };
@@ -280,6 +283,9 @@ impl<'p> Evaluator<'_, 'p> {
             (Value::Real(Real::Ratio(above, below)), Some(width)) => {
                 let whole = self.terms.apply(Op::Div, *above, *below);
                 self.terms.wrap(width, whole).into()
+            }
+            (Value::Real(real), Some(_)) if let Some(of) = real.log2_of() => {
+                self.terms.log2(of).into()
             }
             (Value::Real(_), _) => self.unknown(to),
             (Value::Pointer(_) | Value::Choice(_), Some(width)) if width.bits < 64 => {

@@ -4,8 +4,8 @@ use super::{BlockId, Evaluator, Int, Pointer, Value};
 use crate::cpp::sema::ir::{Body, Node};
 use crate::cpp::sema::{Instance, Size};
 use crate::cpp::syntax::ast::Name;
-use crate::host::Stream;
-use crate::model::host::{Call, Fault, Role};
+use crate::host::{Attribute, Stream};
+use crate::model::host::{Call, Deallocator, Fault, Role};
 use crate::model::{Kernel, Launch};
 use crate::symbolic::Term;
 
@@ -130,6 +130,7 @@ pub enum Event<'e, 'p> {
     /// An attribute has been set on the kernel of this name, or on one that is not known.
     AttributeSet {
         kernel: Option<&'e std::sync::Arc<str>>,
+        attribute: Attribute,
     },
     /// One of CUDA's allocators has given this block.
     Allocation {
@@ -138,9 +139,12 @@ pub enum Event<'e, 'p> {
         target: Node<'p>,
         replaced: Option<BlockId>,
     },
-    /// One of CUDA's functions is called to free this.
+    /// A function is called to free this.
     Release {
         pointer: Node<'p>,
+        address: &'e Value<'p>,
+        by: Deallocator,
+        call: &'e Call,
     },
     /// The call takes this number of bytes.
     Size {

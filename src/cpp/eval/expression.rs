@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::contents::{Contents, Fill};
 use super::{BlockId, Evaluator, Event, Int, Real, Value};
 use crate::cpp::sema::ir::{ExprKind, LocalId, Node};
-use crate::cpp::sema::{Class, FieldKind, Loc, POINTER_BYTES, identity_of};
+use crate::cpp::sema::{Class, Extent, FieldKind, Loc, POINTER_BYTES, TypeKind, identity_of};
 use crate::cpp::syntax::ast::Name;
 use crate::model::host::Space;
 use crate::symbolic::{self, Op, Range, Source, Term};
@@ -50,6 +50,7 @@ impl<'p> Evaluator<'_, 'p> {
                 let (base, steps) = (self.evaluate(pointer), self.evaluate(count));
                 let steps = self.number(&steps);
                 self.emit(Event::Offset { count: steps, stride: *stride, pointer: &base, node });
+                let steps = if *op == Op::Add { self.inside_member(pointer, steps) } else { steps };
                 let bytes = self
                     .terms
                     .scale(steps, if *op == Op::Sub { -1 } else { 1 } * i128::from(stride.bytes));
@@ -127,6 +128,23 @@ impl<'p> Evaluator<'_, 'p> {
                 self.unknown(node.ty)
             }
             _ => self.unknown(if node.is_place() { self.sema.basic.unknown } else { node.ty }),
+        }
+    }
+
+    /// An unknown index into a member array stays inside it, and does not meet the members after it.
+    /// In a kernel it is left as it is, since its bounds are checked.
+    fn inside_member(&mut self, decayed: Node<'p>, index: Term) -> Term {
+        let ExprKind::Same(array) = decayed.kind else { return index };
+        match (&array.kind, array.ty.kind()) {
+            // An array of one may stand for a flexible one.
+            (ExprKind::Field { .. }, TypeKind::Array(_, Extent::Known(count @ 2..)))
+                if self.thread.is_none() && self.terms.exact(index).is_none() =>
+            {
+                let last = self.terms.constant(count - 1);
+                let index = self.terms.apply(Op::Max, index, Term::ZERO);
+                self.terms.apply(Op::Min, index, last)
+            }
+            _ => index,
         }
     }
 

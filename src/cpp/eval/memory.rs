@@ -217,6 +217,11 @@ impl<'p> Evaluator<'_, 'p> {
         symbol.into()
     }
 
+    /// Whether the symbol is what some memory holds, and no result of code that is not followed.
+    pub fn is_loaded(&self, symbol: Term) -> bool {
+        self.blocks.symbols.values().any(|it| *it == symbol)
+    }
+
     pub fn store(&mut self, address: &Value<'p>, bytes: u64, value: Value<'p>) {
         match self.as_address(address) {
             Value::Pointer(pointer) => self.write(pointer, bytes, value),

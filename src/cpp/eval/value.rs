@@ -45,6 +45,11 @@ pub enum Real {
     Constant(f64),
     /// One integer over another, as in `ceil(n / 256.0)`.
     Ratio(Term, Term),
+    /// An integer's logarithm to base two, times a factor.
+    Log {
+        of: Term,
+        per_bit: f64,
+    },
     Unknown,
 }
 
@@ -64,6 +69,16 @@ pub struct Choice<'p> {
     pub no: Value<'p>,
     /// How many values it holds in all.
     pub leaves: u32,
+}
+
+impl Real {
+    /// The integer of which it is the logarithm to base two.
+    pub fn log2_of(self) -> Option<Term> {
+        match self {
+            Self::Log { of, per_bit } if (per_bit - 1.0).abs() < 1e-6 => Some(of),
+            _ => None,
+        }
+    }
 }
 
 impl Pointer {

@@ -13,6 +13,8 @@ use crate::symbolic::Op;
 enum Operation {
     Compute(Binary),
     Compare(Comparison),
+    /// The machine has none like it.
+    Other,
 }
 
 fn operation(op: Op) -> Operation {
@@ -30,6 +32,7 @@ fn operation(op: Op) -> Operation {
         Op::BitXor => Compute(Binary::Xor),
         Op::Min => Compute(Binary::Min),
         Op::Max => Compute(Binary::Max),
+        Op::Log => Operation::Other,
         Op::Less => Compare(Comparison::Less),
         Op::LessEqual => Compare(Comparison::LessOrEqual),
         Op::Greater => Compare(Comparison::Greater),
@@ -44,6 +47,7 @@ pub fn apply(op: Op, a: &Value, b: &Value) -> Value {
     match operation(op) {
         Operation::Compute(op) => a.binary(op, Int::I64, b),
         Operation::Compare(comparison) => a.compare(comparison, Int::I64, b),
+        Operation::Other => opaque(op as i64, &[a, b]),
     }
 }
 
@@ -221,9 +225,13 @@ impl<'p> Run<'_, 'p> {
             Operation::Compare(comparison) => {
                 self.compare(comparison, [&left, &right], first, wanted)
             }
+            Operation::Other => self.guess().into(),
             Operation::Compute(operation) => {
                 [&left, &right].into_iter().for_each(|it| self.lose_sight(it));
                 let (a, b, ty) = (self.number(&left), self.number(&right), int_of(node.ty));
+                if matches!(op, Op::Div | Op::Rem) {
+                    self.note_divisor(&a, &b);
+                }
                 let mut result = a.binary(operation, ty, &b);
                 if matches!(op, Op::Add | Op::Mul | Op::Shl) {
                     result = result.computed_at(|| self.site(node.at), ty);

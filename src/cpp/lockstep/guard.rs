@@ -183,6 +183,19 @@ impl<'p> Run<'_, 'p> {
         Some(wanted)
     }
 
+    pub(super) fn note_divisor(&mut self, index: &Value, by: &Value) {
+        if self.leads.divisor.is_none()
+            && index.is_known()
+            && !index.is_uniform()
+            && by.is_uniform()
+            && !by.is_known()
+        {
+            let identity = Some(by.wrapped(Int::I64).identity_of(0));
+            self.leads.divisor =
+                self.guards.inputs.iter().position(|it| *it == identity).map(|it| it as u32);
+        }
+    }
+
     /// Finds the value of an input for which a bounds test would cut a block short.
     fn note_partial_block(&mut self, index: &Value, bound: &Value, is_remote: bool) {
         let last = first_left_out(index, &self.state.threads, self.machine.threads());

@@ -1,4 +1,5 @@
-//! Inputs that leave a block partly filled, so that some threads miss those that have no work.
+//! The values that inputs are tried with: those that leave a block partly filled, so that some threads
+//! miss those that have no work, and those of a divisor.
 
 use rustc_hash::FxHashMap;
 
@@ -32,6 +33,13 @@ impl Subject<'_, '_> {
         if let Some(inputs) = self.inputs.get(&setup.block) {
             let own = self.terms.symbols(&self.given.block).into_iter();
             chosen.extend(own.filter_map(|symbol| Some((symbol, inputs.get(symbol)?))));
+        }
+        if let Some((position, Some(value))) = self.divisor {
+            let symbol = self.given.symbols[position as usize];
+            chosen.insert(symbol, value.into());
+            let problem = Problem::for_witness(self.terms, &self.given.host, &[symbol])?;
+            problem.with_fixed(|it| chosen.get(&it).copied()).near(|_| 1)?;
+            self.given.host.range(self.terms, symbol).contains(value.into()).then_some(())?;
         }
         if let Inputs::Partial(choice @ Choice { parameter, value, .. }) = setup.inputs {
             let symbol = self.given.symbols[parameter as usize];
@@ -110,6 +118,35 @@ impl Subject<'_, '_> {
             fault.grounds.condition.get_or_insert(condition.as_str().into());
         }
         Some(faults)
+    }
+
+    /// Where threads divide their index by an input, as to find their row, a race stands if each width shows it.
+    pub(super) fn races_for_any_divisor(
+        &mut self,
+        checks: ThreadChecks,
+        outline: &Outline,
+    ) -> Option<Vec<ThreadFault>> {
+        const WIDTHS: [i64; 2] = [16, 64];
+        let (parameter, _) = self.divisor.filter(|_| checks.has(ThreadCheck::SharedRace))?;
+        // An overrun shows that the kernel is not meant for this width.
+        let checks = [ThreadCheck::SharedRace, ThreadCheck::OutOfBounds].into_iter().collect();
+        let mut shown = Vec::new();
+        for value in WIDTHS {
+            self.divisor = Some((parameter, Some(value)));
+            let faults = search::check(self, outline, checks).faults;
+            self.divisor = Some((parameter, None));
+            if faults.is_empty() || faults.iter().any(|it| it.check != ThreadCheck::SharedRace) {
+                return None;
+            }
+            let condition =
+                self.condition(Choice { parameter, offset: 0, value, is_remote: false });
+            shown = faults;
+            for fault in &mut shown {
+                (fault.grounds.inputs, fault.grounds.condition) =
+                    (true, Some(condition.as_str().into()));
+            }
+        }
+        Some(shown)
     }
 
     pub(super) fn condition(&self, choice: Choice) -> String {

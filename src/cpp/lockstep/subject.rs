@@ -26,6 +26,8 @@ pub(super) struct Subject<'r, 'p> {
     pub given: &'r Given<'p>,
     /// For each block that is tried, the inputs that give it.
     pub inputs: FxHashMap<[u32; 3], Assignment>,
+    /// The position among the launch's symbols of one by which threads divide, and the value that it is tried with.
+    pub divisor: Option<(u32, Option<i64>)>,
     spent: u64,
 }
 
@@ -51,14 +53,25 @@ pub fn check<'p>(
         names_shared: effects.intersects(Effects::NAMES_SHARED | Effects::HAS_BARRIER),
         may_skip_barrier: effects.contains(Effects::HAS_BARRIER),
     };
-    let mut subject =
-        Subject { sema, summaries, terms: &evaluator.terms, kernel, given, inputs, spent: 0 };
+    let mut subject = Subject {
+        sema,
+        summaries,
+        terms: &evaluator.terms,
+        kernel,
+        given,
+        inputs,
+        divisor: None,
+        spent: 0,
+    };
     let mut verdict = search::check(&mut subject, &outline, checks);
     for &block in cases.iter().skip(1) {
         if verdict.faults.is_empty() {
             outline.block = Some(block);
             verdict.faults = search::check(&mut subject, &outline, checks).faults;
         }
+    }
+    if verdict.faults.is_empty() && outline.names_shared {
+        verdict.faults = subject.races_for_any_divisor(checks, &outline).unwrap_or_default();
     }
     if verdict.faults.is_empty() {
         verdict.faults = subject.odd_block_faults(checks, outline).unwrap_or_default();
@@ -146,6 +159,7 @@ impl<'p> Subject<'_, 'p> {
         self.spent += run.spent();
         run.leads.barrier_conditions = run.machine.barrier_conditions();
         self.complete_choices(&mut run, setup);
+        self.divisor = self.divisor.or(run.leads.divisor.map(|position| (position, None)));
         let mut outcome = run.machine.finish(|site| run.sites.trace(site));
         // A test that was assumed to pass may be what keeps to a buffer's size, or to the last block's.
         let is_grid_chosen = extents.iter().any(|it| it.basis() != Basis::Own);

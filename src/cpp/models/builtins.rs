@@ -1,6 +1,6 @@
 //! The C library, and the primitives from which the models in C++ are built.
 
-use super::Table;
+use super::{Table, powers};
 use crate::cpp::eval::{Evaluator, Event, Fill, Invocation, Pointer, Real, Value};
 use crate::model::host::Space;
 use crate::symbolic::{Op, Range, Source, Term, Width};
@@ -176,8 +176,8 @@ pub const TABLE: Table = &[
     (&["ceil", "ceilf", "floor", "floorf", "trunc", "truncf"], 1, round),
     (
         &[
-            "sqrt", "sqrtf", "log2", "log2f", "log", "logf", "exp", "exp2", "fabs", "fabsf",
-            "round", "roundf", "cbrt",
+            "sqrt", "sqrtf", "log2", "log2f", "log", "logf", "log10", "log10f", "exp", "exp2",
+            "exp2f", "fabs", "fabsf", "round", "roundf", "cbrt",
         ],
         1,
         compute,
@@ -196,6 +196,10 @@ pub const TABLE: Table = &[
         1,
         |it, call| {
             let Some(word) = call.unsigned(it, 0).map(|it| it as u32) else {
+                if it.thread.is_none() && matches!(call.name, "__clz" | "__builtin_clz") {
+                    let word = call.integer(it, 0, Width { bits: 32, is_signed: false }).term;
+                    return Some(powers::leading_zeros(it, word).into());
+                }
                 return Some(it.terms.symbol(Source::Unknown, Range::between(0, 32)).into());
             };
             Some(it.constant(match call.name {
@@ -287,7 +291,12 @@ fn round<'p>(evaluator: &mut Evaluator<'_, 'p>, call: &Invocation<'_, 'p>) -> Op
             let above = evaluator.terms.apply(Op::Add, above, spare);
             Real::Ratio(evaluator.terms.apply(Op::Div, above, below), Term::ONE)
         }
-        Real::Unknown => Real::Unknown,
+        real if let Some(of) = real.log2_of() => {
+            let doubled = evaluator.terms.scale(of, 2);
+            let of = if is_up { evaluator.terms.offset(doubled, -1) } else { of };
+            Real::Ratio(evaluator.terms.log2(of), Term::ONE)
+        }
+        _ => Real::Unknown,
     }))
 }
 
@@ -302,7 +311,8 @@ fn compute<'p>(evaluator: &mut Evaluator<'_, 'p>, call: &Invocation<'_, 'p>) -> 
         ("log2" | "log2f", [x]) => Some(x.log2()),
         ("log" | "logf", [x]) => Some(x.ln()),
         ("exp", [x]) => Some(x.exp()),
-        ("exp2", [x]) => Some(x.exp2()),
+        ("log10" | "log10f", [x]) => Some(x.log10()),
+        ("exp2" | "exp2f", [x]) => Some(x.exp2()),
         ("fabs" | "fabsf", [x]) => Some(x.abs()),
         ("round" | "roundf", [x]) => Some(x.round()),
         ("pow" | "powf", [x, y]) => Some(x.powf(*y)),
@@ -310,5 +320,5 @@ fn compute<'p>(evaluator: &mut Evaluator<'_, 'p>, call: &Invocation<'_, 'p>) -> 
         ("fmax" | "fmaxf", [x, y]) => Some(x.max(*y)),
         _ => None,
     });
-    Some(Value::Real(result.map_or(Real::Unknown, Real::Constant)))
+    Some(Value::Real(result.map_or_else(|| powers::of_formula(evaluator, call), Real::Constant)))
 }

@@ -235,10 +235,8 @@ fn free<'p>(
     by: Deallocator,
 ) -> Option<Value<'p>> {
     let (value, node) = &call.arguments[0];
-    if matches!(by, Deallocator::Device | Deallocator::Pinned) {
-        evaluator.emit(Event::Release { pointer: node });
-    }
-    let address = evaluator.as_address(value);
+    let (address, step) = (evaluator.as_address(value), call.step(evaluator));
+    evaluator.emit(Event::Release { pointer: node, address: &address, by, call: &step });
     order_free(evaluator, call, &address, by);
     let mut blocks = Vec::new();
     address.for_each_leaf(&mut |leaf| blocks.extend(evaluator.existing_block(leaf)));
@@ -250,7 +248,7 @@ fn free<'p>(
         }
     }
     let pointer = pointer?;
-    let (space, step) = (evaluator.block(pointer.block).space, call.step(evaluator));
+    let space = evaluator.block(pointer.block).space;
     if by == Deallocator::Host && space.is_plain_host() {
         report(evaluator, &[pointer], None);
         return None;

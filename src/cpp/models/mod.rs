@@ -7,6 +7,7 @@ mod builtins;
 mod copies;
 mod launch;
 mod memory;
+mod powers;
 mod settings;
 mod streams;
 mod torch;

@@ -149,7 +149,7 @@ fn set_attribute<'p>(
     chosen.for_each_leaf(&mut |leaf| {
         let target = Target::of(evaluator, leaf);
         evaluator.state.machine.set_attribute(target.key().as_ref(), attribute, setting);
-        evaluator.emit(Event::AttributeSet { kernel: target.name().as_ref() });
+        evaluator.emit(Event::AttributeSet { kernel: target.name().as_ref(), attribute });
     });
     // A GPU may refuse it, and the program may then do otherwise.
     let may_fail = attribute != Attribute::SharedOptIn

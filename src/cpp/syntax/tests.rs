@@ -37,6 +37,7 @@ fn statements_that_the_grammar_lacks_are_read() {
         "switch (0) case 0: default: if (a) ; else b++;",
         "k << <1, 2 >> > (a);",
         "operator++(); return operator[](a - 1);",
+        "b = 2 * decltype(a)(1) + f(decltype(a + b)(b - 1));",
     ] {
         assert!(is_whole(statements), "{statements}");
     }

@@ -21,6 +21,7 @@ pub fn onset(threshold: &Threshold) -> String {
         ([(name, value)], LaunchSize::EmptyGrid(_)) => {
             format!("while `{name}` is below {}", grouped(*value))
         }
+        (_, LaunchSize::BeforeOptIn) => format!("when {}", listed(each)),
         ([(name, value)], _) => format!("once `{name}` passes {}", grouped(value - 1)),
         (_, LaunchSize::EmptyGrid(_)) => format!("for inputs smaller than where {}", listed(each)),
         _ => format!("for large inputs, as when {}", listed(each)),
@@ -95,11 +96,21 @@ fn describe(threshold: &Threshold, kernel: &Kernel, launch: &Launch) -> Option<D
                 format!("{FAILS_WITH_INVALID_VALUE} {fix}"),
             )
         }
+        LaunchSize::BeforeOptIn => {
+            let fix = "The default of 48 KiB is for static and dynamic shared memory together. Test their sum, or always opt in.";
+            let what = named("its dynamic shared memory".into(), &launch.dynamic_shared);
+            (
+                "opt-in",
+                format!("{what} {over} bytes, and the opt-in is skipped"),
+                &launch.dynamic_shared,
+                format!("{FAILS_WITH_INVALID_VALUE} {fix}"),
+            )
+        }
         LaunchSize::Blocks => return None,
     };
-    // A block that grows with the input fails at ordinary sizes.
-    let severity =
-        if threshold.is_stated || subject == "block" { Severity::Warning } else { Severity::Note };
+    // A block that grows with the input fails at ordinary sizes, and an opt-in shows that larger ones are meant to work.
+    let is_ordinary = threshold.is_stated || matches!(subject, "block" | "opt-in");
+    let severity = if is_ordinary { Severity::Warning } else { Severity::Note };
     let message =
         format!("`{}` fails to launch {}: {cause}", kernel.short_name(), onset(threshold));
     let found =

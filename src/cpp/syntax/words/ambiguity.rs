@@ -134,6 +134,19 @@ impl Writer<'_> {
         Some(start)
     }
 
+    /// The grammar has no `decltype(a)(b)`, so it becomes `((decltype(a))(b))`.
+    pub(super) fn open_cast_to_decltype(&mut self, at: usize) {
+        let tokens = self.tokens;
+        let open = tokens.after(at + 1);
+        let is_operand = !matches!(self.last, "" | ";" | "{" | "}" | "<" | "const" | "static");
+        let has_value =
+            tokens.text(open) == "(" && !matches!(tokens.text(open + 1), ")" | "*" | "&");
+        if self.context != Context::Declaration && is_operand && has_value {
+            ["(", "("].into_iter().for_each(|word| self.make(word, at));
+            [open, tokens.after(open)].into_iter().for_each(|end| self.insert(end, ")"));
+        }
+    }
+
     /// Whether the `>` before `at` ends template arguments.
     fn is_after_template(&self, at: usize) -> bool {
         let tokens = self.tokens;

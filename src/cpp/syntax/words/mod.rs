@@ -362,7 +362,10 @@ impl<'a> Writer<'a> {
                 self.put("auto", at + 2);
                 return tokens.after(at + 1);
             }
-            word if keywords::is_decltype(word) => self.put("decltype", at),
+            word if keywords::is_decltype(word) => {
+                self.open_cast_to_decltype(at);
+                self.put("decltype", at)
+            }
             word if keywords::is_asm(word) => {
                 self.put("asm", at);
                 return at + 1 + usize::from(next == "volatile");
