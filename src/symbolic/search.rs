@@ -34,6 +34,21 @@ impl Assignment {
     pub fn holds(&self, terms: &Terms, condition: Term) -> bool {
         self.value(terms, condition).is_some_and(|value| value != 0)
     }
+
+    /// Whether some part of the terms other than `spared` passes the bits of its type.
+    pub fn wraps(&self, terms: &Terms, subjects: &[Term], spared: Option<Term>) -> bool {
+        let mut found = false;
+        for subject in subjects {
+            terms.walk(*subject, &mut |term, node| {
+                if let Node::Wrap(_, whole) = node {
+                    found |= Some(whole) != spared
+                        && self.value(terms, term) != self.value(terms, whole);
+                }
+                !found
+            });
+        }
+        found
+    }
 }
 
 #[derive(Clone)]
@@ -209,16 +224,25 @@ impl<'t> Problem<'t> {
                     }
                     values.0[position].1 = candidate;
                     let Some(distance) = self.distance(broken.condition, &values) else { continue };
-                    let cost = |damage| {
-                        (distance, candidate < 1, damage, is_kept, (candidate - current).abs())
+                    let cost = |wraps, damage| {
+                        (
+                            distance,
+                            wraps,
+                            candidate < 1,
+                            damage,
+                            is_kept,
+                            (candidate - current).abs(),
+                        )
                     };
-                    if best.is_some_and(|(least, _, _)| cost(0) >= least) {
+                    if best.is_some_and(|(least, _, _)| cost(false, 0) >= least) {
                         continue;
                     }
                     let others =
                         self.constraints.iter().filter(|it| it.variables.contains(&position));
-                    let cost =
-                        cost(others.filter(|it| !values.holds(self.terms, it.condition)).count());
+                    let damage =
+                        others.filter(|it| !values.holds(self.terms, it.condition)).count();
+                    // An index that wraps passes its bound too, but no run gets that far.
+                    let cost = cost(values.wraps(self.terms, &[broken.condition], None), damage);
                     if best.is_none_or(|(least, _, _)| cost < least) {
                         best = Some((cost, position, candidate));
                     }

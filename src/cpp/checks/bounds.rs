@@ -295,7 +295,7 @@ fn beyond_array<'p>(
     }
     limits.retain(|it| terms.depends_on(*it, Source::Input));
     let subjects = [&onset.conditions[..], &[access.end]].concat();
-    if limits.is_empty() || witness::wraps(terms, &onset.values, &subjects, None) {
+    if limits.is_empty() || onset.values.wraps(terms, &subjects, None) {
         return None;
     }
     let is_capped = limits.iter().all(|it| *it != access.end && witness::is_capped(evaluator, *it));

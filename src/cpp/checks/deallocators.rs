@@ -110,7 +110,7 @@ impl Deallocators {
                 }
             }
             Event::Access { place, stored: Some(value), .. }
-                if place.ty.pointee().is_some() && *value != Value::ZERO =>
+                if place.is_place() && place.ty.pointee().is_some() && *value != Value::ZERO =>
             {
                 self.leave_open(place)
             }

@@ -22,8 +22,12 @@ use crate::target::limits::{
     DEFAULT_SHARED_BYTES, Limits, MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK,
 };
 
+/// For one kernel, from one place and its caller.
+const MAX_SEARCHES: usize = 4;
+
 #[derive(Default)]
 pub struct Launches {
+    searches: FxHashMap<(Location, Option<Location>, Arc<str>), usize>,
     /// The deepest recursion that the running kernel is certain of.
     recursion_depth: Option<u64>,
     /// Of each launch that has not ended.
@@ -168,11 +172,22 @@ impl Launches {
         if watch.findings.has_all_launches(&launched.call.location, &launched.record.name) {
             return;
         }
+        // The rounds of a loop around it mostly repeat each other's searches.
+        let searches = self
+            .searches
+            .entry((
+                launched.call.location.clone(),
+                launched.call.caller.clone(),
+                launched.record.name.clone(),
+            ))
+            .or_default();
+        *searches += 1;
+        let may_search = *searches <= MAX_SEARCHES;
+        let is_worth_it =
+            launched.is_run || launched.kernel.is_none() || watch.findings.launches.len() < 2_000;
         let witnessed =
-            (launched.is_run || launched.kernel.is_none() || watch.findings.launches.len() < 2_000)
-                .then(|| witnessed(&launch, launched, evaluator))
-                .flatten();
-        if witnessed.is_none() && watch.start != Start::MainWithoutArguments {
+            (may_search && is_worth_it).then(|| witnessed(&launch, launched, evaluator)).flatten();
+        if may_search && witnessed.is_none() && watch.start != Start::MainWithoutArguments {
             launch.thresholds =
                 thresholds::find(&launch, launched, evaluator, &watch.findings.stated);
         }

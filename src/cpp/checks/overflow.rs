@@ -191,7 +191,7 @@ impl<'p> Overflow<'p> {
         let onset = witness::onset_with_rows(evaluator, goal, &[whole], &watch.findings.stated)?;
         let subjects: Vec<Term> =
             others.iter().chain(&onset.conditions).copied().chain([whole]).collect();
-        (!witness::wraps(&evaluator.terms, &onset.values, &subjects, Some(whole))).then_some(onset)
+        (!onset.values.wraps(&evaluator.terms, &subjects, Some(whole))).then_some(onset)
     }
 
     fn size_onset(
@@ -311,7 +311,7 @@ impl<'p> Overflow<'p> {
             let (most, terms) = (evaluator.terms.constant(WIDE), &mut evaluator.terms);
             let goal = terms.apply(Op::Greater, whole, most);
             let far = witness::onset(evaluator, goal, &[whole], &watch.findings.stated)?;
-            (!witness::wraps(&evaluator.terms, &far.values, &others, None)).then_some(())?;
+            (!far.values.wraps(&evaluator.terms, &others, None)).then_some(())?;
         }
         let (terms, values) = (&evaluator.terms, &onset.values);
         let exact =

@@ -64,7 +64,7 @@ pub fn before_opt_in<'p>(
     }
     let Onset { values, is_stated, .. } = witness::onset(evaluator, goal, &[shared], stated)?;
     let is_skipped = tests.iter().any(|it| values.value(terms, *it) == Some(0))
-        && !witness::wraps(terms, &values, &[shared], None);
+        && !values.wraps(terms, &[shared], None);
     let inputs = witness::named(terms, &values, &[shared]).filter(|_| is_skipped)?;
     Some(Threshold { size: LaunchSize::BeforeOptIn, limit, inputs, is_stated })
 }
@@ -197,7 +197,7 @@ impl Search<'_, '_, '_, '_> {
         let Onset { values, is_stated, .. } =
             witness::onset(self.evaluator, goal, &[subject], self.stated)?;
         let inputs = witness::named(&self.evaluator.terms, &values, &[subject])?;
-        let is_real = !witness::wraps(&self.evaluator.terms, &values, &[subject], None)
+        let is_real = !values.wraps(&self.evaluator.terms, &[subject], None)
             && inputs.iter().all(|it| (1..=LARGEST_INPUT).contains(&it.1))
             && inputs.iter().any(|it| it.1 > 1);
         is_real.then_some(Threshold { size, limit, inputs, is_stated })

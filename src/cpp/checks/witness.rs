@@ -128,7 +128,7 @@ fn is_reached(evaluator: &Evaluator, problem: &Problem, values: &Assignment) -> 
     let terms = &evaluator.terms;
     let mut conditions: Vec<Term> = problem.conditions().collect();
     conditions.retain(|it| terms.symbols_of(*it).iter().any(|it| is_round(evaluator, *it)));
-    !wraps(terms, values, &conditions, None)
+    !values.wraps(terms, &conditions, None)
 }
 
 fn is_round(evaluator: &Evaluator, symbol: Term) -> bool {
@@ -210,21 +210,6 @@ fn smallest(problem: Problem, terms: &Terms, goal: Term, stated: &InputRanges) -
             .own_symbols()
             .all(|it| terms.source(it) != Some(Source::Input) || room(it).is_some());
     Some(Onset { values, is_stated, conditions: problem.conditions().collect() })
-}
-
-/// Whether some part of the terms other than `spared` passes the bits of its type.
-pub fn wraps(terms: &Terms, values: &Assignment, subjects: &[Term], spared: Option<Term>) -> bool {
-    let mut found = false;
-    for subject in subjects {
-        terms.walk(*subject, &mut |term, node| {
-            if let Node::Wrap(_, whole) = node {
-                found |= Some(whole) != spared
-                    && values.value(terms, term) != values.value(terms, whole);
-            }
-            !found
-        });
-    }
-    found
 }
 
 /// The inputs in the terms with their values, if each has a name.
