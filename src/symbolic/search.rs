@@ -449,24 +449,31 @@ impl<'t> Problem<'t> {
 
     /// Raises some variables together, as little as reaches the goal.
     fn raised(&self, base: &Assignment, positions: &[usize], goal: Term) -> Option<Assignment> {
-        let attempt = |level: i128| {
+        /// What cannot be repaired at so many levels in a row seldom can be further up.
+        const MAX_REFUSALS: usize = 3;
+        let at_level = |level: i128| {
             let mut values = base.clone();
             for &position in positions {
                 values.0[position].1 = self.nearest(position, level.max(base.0[position].1));
             }
             // Repair is costly, and seldom helps a goal that does not hold before it.
-            if !values.holds(self.terms, goal) {
-                return None;
-            }
+            Some(values).filter(|values| values.holds(self.terms, goal))
+        };
+        let attempt = |level| {
+            let values = at_level(level)?;
             self.repaired(values, positions).filter(|values| values.holds(self.terms, goal))
         };
         let top = positions.iter().map(|at| self.variables[*at].1.most).max()?.min(LARGEST_INPUT);
         let levels =
             std::iter::successors(Some(1), |level| (*level < top).then(|| (level * 2).min(top)));
-        let mut below = 0;
+        let (mut below, mut refusals) = (0, 0);
         for level in levels {
             if attempt(level).is_some() {
                 return attempt(bisect(below, level, |level| attempt(level).is_some()));
+            }
+            refusals += usize::from(at_level(level).is_some());
+            if refusals == MAX_REFUSALS {
+                break;
             }
             below = level;
         }

@@ -45,6 +45,8 @@ pub struct Leads {
     pub barrier_conditions: Vec<i64>,
     /// The first parameter by which threads divide their indices, so that their addresses are not known.
     pub divisor: Option<u32>,
+    /// Threads work out which warp they are in.
+    pub counts_warps: bool,
     pub has_unknown_branch: bool,
     /// It has done something that has an effect.
     pub has_worked: bool,

@@ -22,6 +22,7 @@ pub struct Bounds {
     /// The most that each result of `atomicAdd` on a counter in shared memory can be.
     counters: FxHashMap<Term, i128>,
     counted: FxHashMap<crate::cpp::eval::BlockId, i128>,
+    tensor_goals: FxHashSet<Term>,
     rounded: Option<Vec<Rounded>>,
     implied_reads: usize,
 }
@@ -91,15 +92,23 @@ impl Bounds {
         watch: &mut Watch<'_, 'p>,
     ) -> Option<()> {
         let block = evaluator.block(access.pointer.block);
-        let space = block.space;
+        let (space, tensor_bytes) = (block.space, block.tensor_bytes);
         let size = if space == Space::DynamicShared {
             Some(watch.launch.as_ref()?.sizes.shared.term)
         } else {
             block.size
         };
-        if space.is_cuda_allocation() && size.is_some_and(|it| evaluator.terms.exact(it).is_none())
+        if tensor_bytes.is_some()
+            || space.is_cuda_allocation()
+                && size.is_some_and(|it| evaluator.terms.exact(it).is_none())
         {
             before_start(access, evaluator, watch);
+        }
+        if tensor_bytes
+            .and_then(|size| self.beyond_tensor(access, size, evaluator, watch))
+            .is_some()
+        {
+            return Some(());
         }
         let goal = size.map(|size| evaluator.terms.apply(Op::Greater, access.end, size));
         if goal.is_some_and(|goal| evaluator.decide(goal) == Some(false)) {
@@ -184,6 +193,33 @@ impl Bounds {
             _ => {}
         }
         Some(())
+    }
+
+    /// An access that passes the end of a tensor, whatever its sizes are.
+    fn beyond_tensor<'p>(
+        &mut self,
+        access: &Access<'p>,
+        size: Term,
+        evaluator: &mut Evaluator<'_, 'p>,
+        watch: &mut Watch<'_, 'p>,
+    ) -> Option<()> {
+        let goal = evaluator.terms.apply(Op::Greater, access.end, size);
+        if evaluator.decide(goal) == Some(false)
+            || self.tensor_goals.len() >= MAX_SEARCHES
+            || !self.tensor_goals.insert(goal)
+            || watch.reach(evaluator) == Reach::Data
+        {
+            return None;
+        }
+        // A size that nothing ties to the access may be as large as is needed.
+        let tied: Vec<Term> = witness::problem(evaluator, &[access.end])?.symbols().collect();
+        let is_tied = evaluator.terms.symbols_of(size).iter().all(|it| tied.contains(it));
+        (is_tied && watch.may_search(access.place)).then_some(())?;
+        let (subjects, is_fixed) =
+            (subjects(access, size, evaluator, watch), evaluator.terms.exact(size).is_some());
+        let values = witness::always(evaluator, goal, &subjects, is_fixed)?;
+        let size = Size::Known(values.value(&evaluator.terms, size)?.try_into().ok()?);
+        report(access, size, &values, Grounds::default(), evaluator, watch)
     }
 
     /// An index that a counter hands out, if every thread that can take one does.

@@ -88,6 +88,17 @@ fn is_written_wide(mut node: Node) -> bool {
     node.ty.width().is_some_and(|it| it.bits == 64)
 }
 
+/// Whether the path rests on no data other than the row itself, which a witness chooses.
+fn is_reached_by_choice(whole: Term, evaluator: &Evaluator, watch: &Watch) -> bool {
+    let terms = &evaluator.terms;
+    let is_chosen = |it: &Term| match terms.source(*it) {
+        Some(Source::Data | Source::Unknown) => terms.symbols_of(whole).contains(it),
+        _ => true,
+    };
+    watch.reach(evaluator) != Reach::Data
+        || terms.symbols(&watch.kernel_conditions(evaluator)).iter().all(is_chosen)
+}
+
 impl<'p> Overflow<'p> {
     pub fn observe(
         &mut self,
@@ -247,16 +258,23 @@ impl<'p> Overflow<'p> {
                 && terms.exact(b).is_none()
                 && [a, b].iter().any(|it| terms.depends_on(*it, Source::Input))
         };
+        let block_index = evaluator.thread.as_ref()?.block_index;
+        let is_flat = |index| {
+            terms
+                .symbols_of(index)
+                .iter()
+                .any(|it| terms.source(*it) == Some(Source::Index) && !block_index.contains(it))
+        };
         let is_taken_apart = |whole| {
             let mut found = false;
             terms.walk(whole, &mut |_, node| {
-                found |= matches!(node, symbolic::Node::Apply(Op::Div | Op::Rem, index, by) if terms.depends_on(index, Source::Index) && terms.exact(by).is_none());
+                found |= matches!(node, symbolic::Node::Apply(Op::Div | Op::Rem, index, by) if is_flat(index) && terms.exact(by).is_none());
                 !found
             });
             found
         };
         let (grid, given) = (launch.sizes.grid.map(|it| it.term), launch.numbers.clone());
-        let block = evaluator.thread.as_ref()?.block_index[0];
+        let block = block_index[0];
         let is_wide =
             |it: &Term| terms.range(*it).most > WIDE && terms.depends_on(*it, Source::Input);
         let has_wide_count = matches!(node.kind, ExprKind::Advance { count, .. } if is_written_wide(count))
@@ -293,7 +311,7 @@ impl<'p> Overflow<'p> {
             })?;
         if self.tried.len() >= MAX_SEARCHES
             || !self.tried.insert(whole)
-            || watch.reach(evaluator) == Reach::Data
+            || !is_reached_by_choice(whole, evaluator, watch)
             || !watch.may_search(node)
         {
             return None;

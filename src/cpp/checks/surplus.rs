@@ -13,6 +13,8 @@ const ODD_COUNTS: [i128; 2] = [1001, 2501];
 pub const ROUND_COUNTS: [i128; 2] = [1056, 2592];
 /// Any other input differs from the count, since it may be a pitch.
 const OTHER_SIZE: i128 = 1013;
+/// For the other inputs of a count that is a product.
+const OTHER_FACTOR: i128 = 3;
 const USUAL_BLOCK: i128 = 256;
 
 /// An axis whose blocks are rounded up from `count`, at `span` elements for each.
@@ -65,7 +67,9 @@ fn count_of(grid: Term, span: Term, evaluator: &Evaluator) -> Option<Term> {
                 Some(if large.is_some_and(|it| it != symbol && counted.contains(&symbol)) {
                     3
                 } else if counted.contains(&symbol) {
-                    size / (1 + position * 3) + 1
+                    // A product of several must still fit 32 bits.
+                    let share = if large.is_some() { size } else { root(size, counted.len()) };
+                    share / (1 + position * 3) + 1
                 } else {
                     USUAL_BLOCK
                 })
@@ -86,6 +90,10 @@ fn count_of(grid: Term, span: Term, evaluator: &Evaluator) -> Option<Term> {
         found.is_none()
     });
     found
+}
+
+fn root(value: i128, degree: usize) -> i128 {
+    (value as f64).powf(1.0 / degree as f64).round() as i128
 }
 
 /// One access, as the spare threads of one axis make it.
@@ -215,7 +223,8 @@ impl Search<'_, '_, '_> {
             let with_others = |other| {
                 problem.near(|symbol| match () {
                     () if is_index(terms, symbol) => 0,
-                    () if counted.contains(&symbol) => wanted,
+                    () if counted.last() == Some(&symbol) => wanted,
+                    () if counted.contains(&symbol) => OTHER_FACTOR,
                     () if spanned.contains(&symbol) => USUAL_BLOCK,
                     () => other,
                 })
@@ -269,8 +278,10 @@ impl Search<'_, '_, '_> {
             let next = |symbol| Some(values.get(symbol)? + i128::from(symbol == *index));
             let is_guarded = self.guards.iter().any(|it| terms.symbols_of(*it).contains(index));
             terms.evaluate(self.offset, &next).map(|it| it - offset).is_some_and(|stride| {
+                let is_grid_stride =
+                    values.value(terms, self.grid).is_some_and(|grid| stride == grid * span * each);
                 // Rows that are as long as the count leave none, unless a guard knows of them.
-                (0..reach).contains(&stride) || stride % bytes == 0 && !is_guarded
+                is_grid_stride || (0..reach).contains(&stride) || stride % bytes == 0 && !is_guarded
             })
         };
         let is_other = |it: &Term| {

@@ -20,6 +20,8 @@ pub struct Block<'p> {
     pub space: Space,
     /// In bytes.
     pub size: Option<Term>,
+    /// Those of the tensor whose data it is. Its storage may be larger.
+    pub tensor_bytes: Option<Term>,
     /// The call that allocated it, or the variable's name and declaration.
     pub origin: Option<(Name, Loc<'p>)>,
     /// As it was declared or made.
@@ -77,6 +79,7 @@ impl<'p> Evaluator<'_, 'p> {
         let block = Block {
             space,
             size,
+            tensor_bytes: None,
             origin,
             ty: None,
             on_device: None,

@@ -6,7 +6,7 @@ use super::state::{State, changed_blocks};
 use super::statement::Target;
 use super::{BlockId, Evaluator, Pointer, Value};
 use crate::cpp::sema::Loc;
-use crate::cpp::sema::ir::{LocalId, Loop, Stmt};
+use crate::cpp::sema::ir::{ExprKind, LocalId, Loop, Node, Stmt};
 use crate::symbolic::{Op, Range, Source, Term};
 
 /// Rounds that are run one by one: on the host, and in a kernel.
@@ -36,6 +36,53 @@ struct Induction<'p> {
     local: LocalId,
     start: Value<'p>,
     step: Term,
+}
+
+fn is_jump(statement: &Stmt) -> bool {
+    match statement {
+        Stmt::Block(inner) => matches!(&inner[..], [only] if is_jump(only)),
+        _ => matches!(statement, Stmt::Break | Stmt::Return(None, _)),
+    }
+}
+
+fn is_arithmetic(node: Node) -> bool {
+    let mut is_plain = true;
+    node.walk(&mut |it| {
+        is_plain &= !it.ty.is_float()
+            && matches!(
+                it.kind,
+                ExprKind::Integer(_)
+                    | ExprKind::Local(_)
+                    | ExprKind::Global(_)
+                    | ExprKind::Field { .. }
+                    | ExprKind::Load(_)
+                    | ExprKind::Convert(_)
+                    | ExprKind::Binary(..)
+            )
+    });
+    is_plain
+}
+
+/// Whether a round may end the loop, other than by `if (index >= bound) break;` at its start. That is
+/// only a further condition of the loop.
+fn may_leave_early(body: &Stmt) -> bool {
+    let is_condition = |statement: &&Stmt| match statement {
+        Stmt::Declare(_, Some(value)) => is_arithmetic(value),
+        Stmt::If { arms, otherwise: None } => arms.iter().all(|(test, then)| {
+            matches!(test.kind, ExprKind::Binary(Op::Greater | Op::GreaterEqual, ..))
+                && is_arithmetic(test)
+                && is_jump(then)
+        }),
+        _ => false,
+    };
+    let statements = if let Stmt::Block(inner) = body { inner } else { std::slice::from_ref(body) };
+    let mut may_leave = false;
+    for statement in statements.iter().skip_while(is_condition) {
+        statement.walk(&mut |it| {
+            may_leave |= matches!(it, Stmt::Break | Stmt::Return(..) | Stmt::Goto(_))
+        });
+    }
+    may_leave
 }
 
 impl<'p> Evaluator<'_, 'p> {
@@ -260,13 +307,10 @@ impl<'p> Evaluator<'_, 'p> {
         };
 
         // A round that is chosen freely is one that a witness may choose too.
-        let mut may_leave = false;
-        repeated.body.walk(&mut |it| {
-            may_leave |= matches!(it, Stmt::Break | Stmt::Return(..) | Stmt::Goto(_))
-        });
+
         let source = if repeated.condition.is_some()
             && inductions.len() == repeated.inductions.len()
-            && !may_leave
+            && !may_leave_early(&repeated.body)
         {
             Source::Index
         } else {

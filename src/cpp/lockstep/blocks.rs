@@ -2,13 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::given::{Argument, Given};
+use super::given::{AMPLE, Argument, Given};
 use crate::block::{WARP, search};
 use crate::cpp::eval::Evaluator;
 use crate::cpp::sema::Instance;
 use crate::cpp::summary::Effects;
 use crate::model::volume;
 use crate::symbolic::{Assignment, Node, Source, Term, Terms};
+use crate::target::limits::MAX_THREADS_PER_BLOCK;
 
 /// The operations that may be spent on finding inputs for the blocks to try.
 const MAX_SEARCH_WORK: u64 = 400_000;
@@ -25,6 +26,8 @@ pub struct Blocks {
     pub cases: Vec<Block>,
     pub usual: Vec<Block>,
     pub rare: Vec<Block>,
+    /// The one that all large inputs get, as from `min(n, 1024)`.
+    pub capped: Option<Block>,
     /// The inputs that give each, and [`ODD_BLOCK`] if the host makes the block as wide as a size.
     pub inputs: FxHashMap<Block, Assignment>,
 }
@@ -70,6 +73,8 @@ impl Blocks {
             std::array::from_fn(|axis| effects.contains(read[axis]) && extents[axis] != Some(1));
         let (usual, rare) = search::blocks(axes, &evaluator.sema.bounds(kernel));
         let [mut usual, mut rare] = [usual, rare].map(|all| admitted(terms, all));
+        let capped = cap_of(given, terms).filter(|_| cooperates);
+        admitted(terms, Vec::from_iter(capped));
         let follows_size = follows_size(given, terms);
         if cooperates && follows_size {
             admitted(terms, vec![ODD_BLOCK]);
@@ -82,7 +87,7 @@ impl Blocks {
             usual.retain(has_warps);
             rare.retain(has_warps);
         }
-        Self { usual, rare, ..blocks }
+        Self { usual, rare, capped: capped.filter(|it| blocks.inputs.contains_key(it)), ..blocks }
     }
 }
 
@@ -97,6 +102,17 @@ fn cases_of(terms: &Terms, extent: Term) -> Option<Vec<u32>> {
         }
     }
     Some(found)
+}
+
+fn cap_of(given: &Given, terms: &Terms) -> Option<Block> {
+    let for_inputs = |size| {
+        let value = |symbol| (terms.source(symbol) == Some(Source::Input)).then_some(size);
+        let [x, y, z] = given.block.map(|it| u32::try_from(terms.evaluate(it, &value)?).ok());
+        Some([x?, y?, z?])
+    };
+    for_inputs(AMPLE).filter(|it| {
+        for_inputs(4 * AMPLE) == Some(*it) && (1..=MAX_THREADS_PER_BLOCK).contains(&volume(*it))
+    })
 }
 
 /// Whether the host works it out, and does not just pass on what it is given.

@@ -229,8 +229,12 @@ impl<'p> Run<'_, 'p> {
             Operation::Compute(operation) => {
                 [&left, &right].into_iter().for_each(|it| self.lose_sight(it));
                 let (a, b, ty) = (self.number(&left), self.number(&right), int_of(node.ty));
-                if matches!(op, Op::Div | Op::Rem) {
-                    self.note_divisor(&a, &b);
+                if matches!(op, Op::Div | Op::Rem | Op::Shr)
+                    && a.is_known()
+                    && !a.is_uniform()
+                    && b.is_uniform()
+                {
+                    self.note_divisor(op, &b);
                 }
                 let mut result = a.binary(operation, ty, &b);
                 if matches!(op, Op::Add | Op::Mul | Op::Shl) {

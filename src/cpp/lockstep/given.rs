@@ -15,7 +15,7 @@ use crate::symbolic::{Assignment, Conditions, Node, Op, Problem, Term, Terms};
 /// Of a larger struct, no member is known.
 const MAX_MEMBERS: usize = 256;
 /// An input is taken to be about this large where the block leaves it any choice.
-const AMPLE: i128 = 2_500;
+pub const AMPLE: i128 = 2_500;
 
 pub struct Given<'p> {
     pub grid: [Term; 3],

@@ -9,6 +9,7 @@ use crate::block::{Basis, Comparison, Int, Mask, Path, Paths, Test, Value, WARP}
 use crate::cpp::sema::Loc;
 use crate::cpp::sema::ir::{ExprKind, Node, Stmt};
 use crate::cpp::syntax::ast::Flags;
+use crate::symbolic::Op;
 
 const MAX_PARTIAL_BLOCKS: usize = 2;
 /// An input is still recognised with a constant of this size added.
@@ -183,13 +184,11 @@ impl<'p> Run<'_, 'p> {
         Some(wanted)
     }
 
-    pub(super) fn note_divisor(&mut self, index: &Value, by: &Value) {
-        if self.leads.divisor.is_none()
-            && index.is_known()
-            && !index.is_uniform()
-            && by.is_uniform()
-            && !by.is_known()
-        {
+    /// Threads divide an index of their own by it.
+    pub(super) fn note_divisor(&mut self, op: Op, by: &Value) {
+        self.leads.counts_warps |=
+            matches!((op, by.constant()), (Op::Div, Some(32)) | (Op::Shr, Some(5)));
+        if self.leads.divisor.is_none() && op != Op::Shr && !by.is_known() {
             let identity = Some(by.wrapped(Int::I64).identity_of(0));
             self.leads.divisor =
                 self.guards.inputs.iter().position(|it| *it == identity).map(|it| it as u32);

@@ -28,6 +28,7 @@ pub(super) struct Subject<'r, 'p> {
     pub inputs: FxHashMap<[u32; 3], Assignment>,
     /// The position among the launch's symbols of one by which threads divide, and the value that it is tried with.
     pub divisor: Option<(u32, Option<i64>)>,
+    pub counts_warps: bool,
     spent: u64,
 }
 
@@ -41,7 +42,8 @@ pub fn check<'p>(
     let (sema, summaries) = (evaluator.sema, evaluator.summaries);
     let effects = summaries.of(sema, sema.on_device(kernel, None), None).effects;
     let start = evaluator.terms.work();
-    let Blocks { cases, usual, rare, inputs } = Blocks::of(evaluator, kernel, given, effects);
+    let Blocks { cases, usual, rare, capped, inputs } =
+        Blocks::of(evaluator, kernel, given, effects);
     let searched = evaluator.terms.work() - start;
     let mut outline = Outline {
         block: cases.first().copied(),
@@ -61,6 +63,7 @@ pub fn check<'p>(
         given,
         inputs,
         divisor: None,
+        counts_warps: false,
         spent: 0,
     };
     let mut verdict = search::check(&mut subject, &outline, checks);
@@ -71,7 +74,9 @@ pub fn check<'p>(
         }
     }
     if verdict.faults.is_empty() && outline.names_shared {
-        verdict.faults = subject.races_for_any_divisor(checks, &outline).unwrap_or_default();
+        let races = subject.races_in_wide_blocks(checks, &outline, capped);
+        verdict.faults =
+            races.or_else(|| subject.races_for_any_divisor(checks, &outline)).unwrap_or_default();
     }
     if verdict.faults.is_empty() {
         verdict.faults = subject.odd_block_faults(checks, outline).unwrap_or_default();
@@ -159,6 +164,7 @@ impl<'p> Subject<'_, 'p> {
         self.spent += run.spent();
         run.leads.barrier_conditions = run.machine.barrier_conditions();
         self.complete_choices(&mut run, setup);
+        self.counts_warps |= run.leads.counts_warps;
         self.divisor = self.divisor.or(run.leads.divisor.map(|position| (position, None)));
         let mut outcome = run.machine.finish(|site| run.sites.trace(site));
         // A test that was assumed to pass may be what keeps to a buffer's size, or to the last block's.

@@ -93,6 +93,7 @@
 
 long __extent(long size);
 void __data_taken(const void *tensor), __layout_looked_at(const void *tensor), __select_device(), *__fresh_memory();
+void __data_spans(const void *data, size_t element_bytes, const long *rank, const long *count, const long *sizes);
 
 namespace c10 {
 using std::optional; using std::nullopt; using std::complex;
@@ -218,8 +219,13 @@ struct Tensor {
     bool is_cuda() const { return self().is_on_gpu; }
     bool is_contiguous(...) const { __layout_looked_at(held); return self().is_dense; }
     long element_size() const { return __property(1, 16); }
-    void *data_ptr() const { __data_taken(held); return self().data; }
-    template <class T> T *data_ptr() const { return (T *)data_ptr(); }
+    void *__data(size_t element_bytes) const {
+        __data_taken(held);
+        __data_spans(self().data, element_bytes, &self().rank, &self().count, self().sizes);
+        return self().data;
+    }
+    void *data_ptr() const { return __data(0); }
+    template <class T> T *data_ptr() const { return (T *)__data(sizeof(T)); }
     template <class T> T *data() const { return data_ptr<T>(); }
     template <class T> T *mutable_data_ptr() const { return data_ptr<T>(); }
     template <class T> const T *const_data_ptr() const { return data_ptr<T>(); }

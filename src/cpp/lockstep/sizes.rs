@@ -1,5 +1,5 @@
-//! The values that inputs are tried with: those that leave a block partly filled, so that some threads
-//! miss those that have no work, and those of a divisor.
+//! The sizes that a launch is tried with besides the ample ones: those that leave a block partly filled, so
+//! that some threads miss those that have no work; wide blocks; and the values of a divisor.
 
 use rustc_hash::FxHashMap;
 
@@ -8,9 +8,14 @@ use super::blocks::{ODD_BLOCK, SPARE_THREADS};
 use super::subject::Subject;
 use crate::block::WARP;
 use crate::block::search::{self, Choice, Inputs, Outline, Setup};
-use crate::model::{ThreadCheck, ThreadChecks, ThreadFault};
+use crate::model::{ThreadCheck, ThreadChecks, ThreadFault, volume};
 use crate::symbolic::{Node, Op, Problem, Source, Term};
 use crate::text::grouped;
+
+/// An overrun beside them shows that the kernel is not meant for the sizes that were tried.
+fn are_races(faults: &[ThreadFault]) -> bool {
+    !faults.is_empty() && faults.iter().all(|it| it.check == ThreadCheck::SharedRace)
+}
 
 impl Subject<'_, '_> {
     /// Adds what the host shows to the choices that a run's own tests gave.
@@ -120,6 +125,25 @@ impl Subject<'_, '_> {
         Some(faults)
     }
 
+    /// A small block would clear the kernel of a race between warps, or between the rounds of a loop.
+    pub(super) fn races_in_wide_blocks(
+        &mut self,
+        checks: ThreadChecks,
+        outline: &Outline,
+        capped: Option<[u32; 3]>,
+    ) -> Option<Vec<ThreadFault>> {
+        let is_wide = |block: &[u32; 3]| volume(*block) > WARP as u64;
+        let is_due = capped.is_some() || self.counts_warps && !outline.usual.iter().all(is_wide);
+        if !is_due || outline.block.is_some() || !checks.has(ThreadCheck::SharedRace) {
+            return None;
+        }
+        let [usual, rare] = [&outline.usual, &outline.rare]
+            .map(|all| all.iter().copied().filter(is_wide).collect());
+        let outline = Outline { block: capped, usual, rare, may_skip_barrier: false, ..*outline };
+        let checks = [ThreadCheck::SharedRace, ThreadCheck::OutOfBounds].into_iter().collect();
+        Some(search::check(self, &outline, checks).faults).filter(|all| are_races(all))
+    }
+
     /// Where threads divide their index by an input, as to find their row, a race stands if each width shows it.
     pub(super) fn races_for_any_divisor(
         &mut self,
@@ -128,14 +152,14 @@ impl Subject<'_, '_> {
     ) -> Option<Vec<ThreadFault>> {
         const WIDTHS: [i64; 2] = [16, 64];
         let (parameter, _) = self.divisor.filter(|_| checks.has(ThreadCheck::SharedRace))?;
-        // An overrun shows that the kernel is not meant for this width.
+
         let checks = [ThreadCheck::SharedRace, ThreadCheck::OutOfBounds].into_iter().collect();
         let mut shown = Vec::new();
         for value in WIDTHS {
             self.divisor = Some((parameter, Some(value)));
             let faults = search::check(self, outline, checks).faults;
             self.divisor = Some((parameter, None));
-            if faults.is_empty() || faults.iter().any(|it| it.check != ThreadCheck::SharedRace) {
+            if !are_races(&faults) {
                 return None;
             }
             let condition =
