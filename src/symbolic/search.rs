@@ -370,7 +370,8 @@ impl<'t> Problem<'t> {
             .chain(sizes)
             .chain(singles)
             .find_map(|raised| self.raised(&base, raised, goal))
-            .or_else(|| self.last_index(&base, goal))?;
+            .or_else(|| self.last_index(&base, goal))
+            .or_else(|| self.last_index(&self.at_caps().filter(|it| *it != base)?, goal))?;
         // An index stays below its size, so the two can only come down together.
         let inputs: Vec<usize> =
             (0..values.0.len()).filter(|at| !is_index(values.0[*at].0)).collect();
@@ -403,6 +404,16 @@ impl<'t> Problem<'t> {
             values = with(least).unwrap_or(values);
         }
         Some(values)
+    }
+
+    /// The inputs that a check keeps small at their largest, and the first indices.
+    fn at_caps(&self) -> Option<Assignment> {
+        const LARGEST_CAP: i128 = 1 << 20;
+        let most = |symbol| self.variables.iter().find(|it| it.0 == symbol).map(|it| it.1.most);
+        self.near(|symbol| match self.terms.source(symbol) {
+            Some(Source::Index) => 0,
+            _ => most(symbol).filter(|most| *most <= LARGEST_CAP).unwrap_or(1),
+        })
     }
 
     /// Takes each index as far as the conditions let it, the one of the longest stride first. That finds a

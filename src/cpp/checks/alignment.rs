@@ -6,7 +6,7 @@ use super::{MAX_SEARCHES, Reach, Watch, witness};
 use crate::cpp::eval::{Evaluator, Event, Pointer};
 use crate::cpp::sema::ir::Node;
 use crate::model::host::{Fault, FaultKind, Space};
-use crate::symbolic::{Op, Source, Term};
+use crate::symbolic::{Op, Term};
 
 const MAX_ALIGNMENT: u64 = 16;
 
@@ -55,7 +55,9 @@ impl Alignment {
         watch: &mut Watch<'_, 'p>,
     ) -> Option<Fault> {
         let space = evaluator.block(pointer.block).space;
-        let is_based = space.is_cuda_allocation()
+        let is_tensor = evaluator.block(pointer.block).tensor_bytes.is_some();
+        let is_based = is_tensor
+            || space.is_cuda_allocation()
             || matches!(space, Space::DynamicShared | Space::Shared | Space::Variable);
         if !is_based
             || evaluator.terms.range(pointer.offset).remainder(alignment) == Some(0)
@@ -71,15 +73,12 @@ impl Alignment {
         }
         let (remainder, witness) = match evaluator.range(pointer.offset).remainder(alignment) {
             Some(remainder) => (remainder, None),
-            // Whoever passes a stride for global memory is taken to know what it must be a multiple of.
-            None if evaluator.terms.depends_on(goal, Source::Input)
-                && space != Space::DynamicShared =>
-            {
-                return None;
-            }
+
             None if !watch.may_search(place) => return None,
             None => {
-                let values = witness::problem(evaluator, &[goal])?.smallest(goal)?;
+                let values =
+                    witness::onset(evaluator, goal, &[goal], &watch.findings.stated)?.values;
+                (!values.wraps(&evaluator.terms, &[goal], None)).then_some(())?;
                 let remainder =
                     values.value(&evaluator.terms, pointer.offset)?.rem_euclid(alignment.into());
                 (remainder as u64, witness::in_words(&evaluator.terms, &values, &[goal]))
@@ -94,10 +93,15 @@ impl Alignment {
             place,
             evaluator,
         )?;
-        // Where a variable starts is the compiler's choice.
+        // Whoever passes a row's length may know what it must be a multiple of.
+        let is_remote = witness.is_some() && space != Space::DynamicShared;
+        // Where a variable starts is the compiler's choice, and a tensor may be a slice.
         Some(Fault {
             witness,
-            is_certain: fault.is_certain && !matches!(space, Space::Shared | Space::Variable),
+            is_remote,
+            is_certain: fault.is_certain
+                && !is_tensor
+                && !matches!(space, Space::Shared | Space::Variable),
             ..fault
         })
     }

@@ -165,25 +165,14 @@ impl Bounds {
                 let values = always.or_else(|| {
                     Some(surplus::find(access.pointer, &axes, evaluator, watch)?.values)
                 });
-                // A grid that is rounded up is meant for sizes that it does not divide.
-                let ragged = || {
-                    let subjects = subjects(access, size, evaluator, watch);
-                    let inputs = evaluator
-                        .terms
-                        .symbols(&subjects)
-                        .into_iter()
-                        .filter(|it| evaluator.terms.source(*it) == Some(Source::Input));
-                    (!axes.is_empty()
-                        && inputs.count() == 1
-                        && evaluator.terms.exact(size).is_none())
-                    .then(|| {
-                        witness::at_sizes(evaluator, goal, &subjects, &surplus::ROUND_COUNTS)
-                    })?
-                };
-                let values =
-                    values.filter(|it| it.holds(&evaluator.terms, goal)).or_else(ragged)?;
+                let values = values
+                    .filter(|it| it.holds(&evaluator.terms, goal))
+                    .or_else(|| at_ragged_sizes(access, size, goal, &axes, evaluator, watch))?;
                 let size = Size::Known(values.value(&evaluator.terms, size)?.try_into().ok()?);
                 report(access, size, &values, Grounds::default(), evaluator, watch)?;
+            }
+            (_, Some((size, goal))) if space.is_cuda_allocation() => {
+                beyond_fixed_buffer(access, size, goal, evaluator, watch)?
             }
             (_, None) => {
                 let surplus = surplus::find(access.pointer, &axes, evaluator, watch)?;
@@ -215,9 +204,14 @@ impl Bounds {
         let tied: Vec<Term> = witness::problem(evaluator, &[access.end])?.symbols().collect();
         let is_tied = evaluator.terms.symbols_of(size).iter().all(|it| tied.contains(it));
         (is_tied && watch.may_search(access.place)).then_some(())?;
+        if !evaluator.terms.depends_on(goal, Source::Input) {
+            return beyond_fixed_buffer(access, size, goal, evaluator, watch);
+        }
         let (subjects, is_fixed) =
             (subjects(access, size, evaluator, watch), evaluator.terms.exact(size).is_some());
-        let values = witness::always(evaluator, goal, &subjects, is_fixed)?;
+        let axes = self.rounded.get_or_insert_with(|| surplus::rounded_axes(evaluator, watch));
+        let values = witness::always(evaluator, goal, &subjects, is_fixed)
+            .or_else(|| at_ragged_sizes(access, size, goal, axes, evaluator, watch))?;
         let size = Size::Known(values.value(&evaluator.terms, size)?.try_into().ok()?);
         report(access, size, &values, Grounds::default(), evaluator, watch)
     }
@@ -265,6 +259,46 @@ fn subjects(access: &Access, size: Term, evaluator: &Evaluator, watch: &Watch) -
     all
 }
 
+/// A grid that is rounded up is meant for sizes that it does not divide.
+fn at_ragged_sizes(
+    access: &Access,
+    size: Term,
+    goal: Term,
+    axes: &[Rounded],
+    evaluator: &Evaluator,
+    watch: &Watch,
+) -> Option<Assignment> {
+    let (terms, subjects) = (&evaluator.terms, subjects(access, size, evaluator, watch));
+    let inputs =
+        terms.symbols(&subjects).into_iter().filter(|it| terms.source(*it) == Some(Source::Input));
+    (!axes.is_empty() && inputs.count() == 1 && terms.exact(size).is_none())
+        .then(|| witness::at_sizes(evaluator, goal, &subjects, &surplus::ROUND_COUNTS))?
+}
+
+/// A buffer of a constant size, such as one for each block's result, under a grid that follows an input.
+fn beyond_fixed_buffer<'p>(
+    access: &Access<'p>,
+    size: Term,
+    goal: Term,
+    evaluator: &mut Evaluator<'_, 'p>,
+    watch: &mut Watch<'_, 'p>,
+) -> Option<()> {
+    let (terms, grid) = (&evaluator.terms, watch.launch.as_ref()?.sizes.grid.map(|it| it.term));
+    grid.iter().any(|it| terms.depends_on(*it, Source::Input)).then_some(())?;
+    let onset = witness::onset(evaluator, goal, &[access.end], &watch.findings.stated)?;
+    let condition = witness::in_words(terms, &onset.values, &grid)?;
+    if onset.values.wraps(terms, &[&onset.conditions[..], &[access.end]].concat(), None) {
+        return None;
+    }
+    let size = Size::Known(terms.exact(size)?.try_into().ok()?);
+    let grounds = Grounds {
+        is_threshold: !onset.is_stated,
+        condition: Some(condition.into()),
+        ..Grounds::default()
+    };
+    report(access, size, &onset.values, grounds, evaluator, watch)
+}
+
 fn beyond_dynamic<'p>(
     access: &Access<'p>,
     given: Term,
@@ -275,6 +309,11 @@ fn beyond_dynamic<'p>(
     let (end, slack) = (access.end, evaluator.terms.offset(given, SLACK_BYTES));
     let is_far = evaluator.terms.apply(Op::Greater, end, slack);
     let (terms, has_none) = (&evaluator.terms, evaluator.range(given).exact() == Some(0));
+    let mut trips = witness::conditions_on(evaluator, end, |it| witness::is_round(evaluator, it));
+    trips.retain(|it| terms.depends_on(*it, Source::Input));
+    if !trips.is_empty() && !has_none && terms.exact(given).is_some() {
+        return beyond_fixed_dynamic(access, given, goal, &trips, evaluator, watch);
+    }
     let (needed, given, witness) =
         match witness::always(evaluator, goal, &[end, given], terms.exact(given).is_some()) {
             Some(values) => {
@@ -307,6 +346,33 @@ fn beyond_dynamic<'p>(
         witness,
         is_certain: fault.is_certain && (given == 0 || needed > given + SLACK_BYTES),
         ..fault
+    })
+}
+
+/// A loop that passes a constant size once its input is large enough. `trips` are its conditions.
+fn beyond_fixed_dynamic<'p>(
+    access: &Access<'p>,
+    given: Term,
+    goal: Term,
+    trips: &[Term],
+    evaluator: &Evaluator<'_, 'p>,
+    watch: &Watch<'_, 'p>,
+) -> Option<Fault> {
+    let (terms, onset) =
+        (&evaluator.terms, witness::onset(evaluator, goal, &[access.end], &watch.findings.stated)?);
+    if onset.values.wraps(terms, &[trips, &[access.end]].concat(), None) {
+        return None;
+    }
+    let [needed, given] =
+        [access.end, given].map(|it| u64::try_from(onset.values.value(terms, it)?).ok());
+    let kind = FaultKind::SharedTooSmall { needed: needed?, given: given? };
+    let mut inputs = terms.symbols(trips);
+    inputs.retain(|it| terms.source(*it) == Some(Source::Input));
+    Some(Fault {
+        witness: witness::in_words(terms, &onset.values, &inputs),
+        is_certain: false,
+        is_remote: !onset.is_stated && !inputs.iter().all(|it| witness::is_capped(evaluator, *it)),
+        ..watch.in_kernel(kind, access.place, evaluator)?
     })
 }
 

@@ -198,13 +198,14 @@ impl Findings {
         {
             return;
         }
-        let sureness = |fault: &Fault| fault.is_certain && fault.witness.is_none();
+        let sureness =
+            |fault: &Fault| (!fault.is_remote, fault.is_certain && fault.witness.is_none());
         let here = self.known_faults.entry(fault.call.location.clone()).or_default();
         match here
             .iter()
             .find(|index| discriminant(&self.faults[**index].kind) == discriminant(&fault.kind))
         {
-            Some(&index) if sureness(&fault) && !sureness(&self.faults[index]) => {
+            Some(&index) if sureness(&fault) > sureness(&self.faults[index]) => {
                 self.faults[index] = fault
             }
             Some(_) => {}

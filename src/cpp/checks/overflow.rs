@@ -357,8 +357,11 @@ impl<'p> Overflow<'p> {
             values,
             evaluator,
         )?;
-        let condition =
-            Some(witness::in_words(terms, values, &[&[whole][..], &grid].concat())?.into());
+        let limits =
+            witness::conditions_on(evaluator, whole, |it| terms.source(it) == Some(Source::Index));
+        let condition = Some(
+            witness::in_words(terms, values, &[&[whole][..], &grid, &limits].concat())?.into(),
+        );
         let grounds = Grounds {
             inputs: true,
             condition,

@@ -1,7 +1,7 @@
 //! The inputs from which CUDA refuses a launch, where nothing in the code bounds them.
 
 use super::witness::{self, Onset};
-use crate::cpp::eval::{Evaluator, Launched};
+use crate::cpp::eval::{Evaluator, Launched, MAX_EXTENT};
 use crate::model::{InputRanges, Launch, LaunchSize, Setting, Threshold};
 use crate::symbolic::{Conditions, Node, Op, Source, Term};
 use crate::target::limits::{DEFAULT_SHARED_BYTES, MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK};
@@ -109,11 +109,14 @@ impl Search<'_, '_, '_, '_> {
     }
 
     /// Whether the block is a setting rather than a size of the data: the grid is divided by what it
-    /// rests on, or it is a square and the grid follows the data.
+    /// rests on, or it is a square and the grid follows the data. A tensor's extent is no setting.
     fn is_tile(&self) -> bool {
         let (terms, sizes) = (&self.evaluator.terms, self.launched.sizes);
         let (grid, block) = (sizes.grid.map(|it| it.term), sizes.block.map(|it| it.term));
         let own = terms.symbols(&block);
+        if own.iter().all(|it| terms.range(*it).most == MAX_EXTENT) && block[0] != block[1] {
+            return false;
+        }
         let mut divides = false;
         for extent in grid {
             terms.walk(extent, &mut |_, node| {
@@ -215,7 +218,7 @@ impl Search<'_, '_, '_, '_> {
         }
         let passed: Vec<Term> =
             self.launched.arguments.iter().filter_map(|it| it.0.term()).collect();
-        let is_extent = terms.range(bare).most == crate::cpp::models::MAX_EXTENT;
+        let is_extent = terms.range(bare).most == MAX_EXTENT;
         let mut divides = false;
         for extent in self.launched.sizes.grid {
             terms.walk(extent.term, &mut |_, node| {
@@ -226,6 +229,6 @@ impl Search<'_, '_, '_, '_> {
         }
         // The members of a `dim3` and the parameters that stand for them have 32 bits.
         let is_wide = terms.range(bare).most > u32::MAX.into();
-        !divides && (is_extent || is_wide && size != bare || terms.symbols(&passed).contains(&bare))
+        is_extent || !divides && (is_wide && size != bare || terms.symbols(&passed).contains(&bare))
     }
 }

@@ -7,6 +7,8 @@ use crate::text::{grouped, listed};
 
 /// Sizes that a program is ordinarily given. Something that fails at all of them is a mistake.
 const ORDINARY: [i128; 4] = [256, 7, 1000, 65_536];
+/// Few tables have more.
+const MAX_ROWS: i128 = 1 << 24;
 const LARGE: i128 = 1 << 20;
 
 /// "when `n` is 65", or nothing if the terms have no input.
@@ -100,6 +102,8 @@ pub fn always(
         .iter()
         .filter(|_| inputs.len() > 1)
         .flat_map(|odd| [(Some(*odd), LARGE, 2), (Some(*odd), 2, 4096)]);
+    let mut without_indices = subjects.to_vec();
+    without_indices.retain(|it| !terms.depends_on(*it, Source::Index));
     let mut example = None;
     for (odd_one, its_size, size) in alike.chain(apart) {
         let wanted = |symbol| {
@@ -111,8 +115,15 @@ pub fn always(
                 size
             }
         };
-        // Only a wrapped size passes the checks then.
-        let is_sane = |it: &Assignment| inputs.iter().all(|input| it.get(*input) < Some(1 << 31));
+        // Only a wrapped size passes the checks then, or their product is more than any program has.
+        let is_sane = |it: &Assignment| {
+            let mut sizes = inputs.iter().filter_map(|input| it.get(*input));
+            sizes
+                .try_fold(1_i128, |all, size| Some(all * size.max(1)).filter(|all| *all < 1 << 31))
+                .is_some()
+                && !it.wraps(terms, &without_indices, None)
+        };
+
         let Some(chosen) = problem.near(wanted).filter(is_sane) else { continue };
         let found = problem
             .clone()
@@ -131,7 +142,19 @@ fn is_reached(evaluator: &Evaluator, problem: &Problem, values: &Assignment) -> 
     !values.wraps(terms, &conditions, None)
 }
 
-fn is_round(evaluator: &Evaluator, symbol: Term) -> bool {
+/// The conditions of the path on some of a term's symbols.
+pub fn conditions_on(
+    evaluator: &Evaluator,
+    term: Term,
+    is_meant: impl Fn(Term) -> bool,
+) -> Vec<Term> {
+    let (terms, mut own) = (&evaluator.terms, evaluator.terms.symbols(&[term]));
+    own.retain(|it| is_meant(*it));
+    let has_one = |condition: &Term| terms.symbols_of(*condition).iter().any(|it| own.contains(it));
+    evaluator.state.conditions.iter().filter(has_one).collect()
+}
+
+pub fn is_round(evaluator: &Evaluator, symbol: Term) -> bool {
     let indices = evaluator.thread.iter().flat_map(|it| [it.thread_index, it.block_index]);
     evaluator.terms.source(symbol) == Some(Source::Index)
         && indices.flatten().all(|it| it != symbol)
@@ -191,6 +214,7 @@ pub fn onset_with_rows(
         [row] if evaluator.is_loaded(row) => {
             let problem =
                 Problem::for_witness_with(terms, &evaluator.state.conditions, subjects, Some(row))?;
+            let problem = problem.within(|it| (it == row).then(|| Range::between(0, MAX_ROWS)))?;
             smallest(problem, terms, goal, stated)
         }
         _ => onset(evaluator, goal, subjects, stated),

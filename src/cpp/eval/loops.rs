@@ -4,7 +4,8 @@
 use super::contents::Held;
 use super::state::{State, changed_blocks};
 use super::statement::Target;
-use super::{BlockId, Evaluator, Pointer, Value};
+use super::{BlockId, Evaluator, MAX_EXTENT, Pointer, Value};
+
 use crate::cpp::sema::Loc;
 use crate::cpp::sema::ir::{ExprKind, LocalId, Loop, Node, Stmt};
 use crate::symbolic::{Op, Range, Source, Term};
@@ -36,6 +37,18 @@ struct Induction<'p> {
     local: LocalId,
     start: Value<'p>,
     step: Term,
+}
+
+/// The variable that `x *= y` changes.
+fn multiplied(node: Node) -> Option<LocalId> {
+    let ExprKind::Update { place, mut value, .. } = node.kind else { return None };
+    while let ExprKind::Convert(inner) = value.kind {
+        value = inner;
+    }
+    match (&place.kind, &value.kind) {
+        (ExprKind::Local(id), ExprKind::Binary(Op::Mul, ..)) => Some(*id),
+        _ => None,
+    }
 }
 
 fn is_jump(statement: &Stmt) -> bool {
@@ -95,12 +108,43 @@ impl<'p> Evaluator<'_, 'p> {
             continues: Vec::new(),
         });
         let mut exits = Vec::new();
+        let mut products = Vec::new();
         if let Some(before) = self.first_rounds(repeated, &mut exits) {
+            products = self.products_of_inputs(repeated);
             self.other_rounds(repeated, &before, &mut exits);
         }
         self.repetition = outer;
         self.frame_mut().targets.pop();
         self.join_all(exits);
+        if !self.state.is_dead {
+            products.into_iter().for_each(|id| self.make_input(id));
+        }
+    }
+
+    /// The variable of `for (...) rows *= size(axis);`, which is as free as the sizes are.
+    fn products_of_inputs(&mut self, repeated: &'p Loop<'p>) -> Vec<LocalId> {
+        let mut all = Vec::new();
+        if self.thread.is_none() && !repeated.inductions.is_empty() {
+            repeated.body.for_each_expr(&mut |node| all.extend(multiplied(node)));
+        }
+        all.retain(|id| {
+            let symbols = self.value_of(*id).term().map(|it| self.terms.symbols_of(it));
+            repeated.assigned.contains(id)
+                && symbols.is_some_and(|all| {
+                    all.iter().any(|it| self.terms.range(*it).most == MAX_EXTENT)
+                        && all.iter().all(|it| self.terms.source(*it) == Some(Source::Input))
+                })
+        });
+        all
+    }
+
+    fn make_input(&mut self, id: LocalId) {
+        let local = &self.frame().locals[id.index()];
+        let (Some(name), Some(width)) = (local.name, local.ty.width()) else { return };
+        let input =
+            self.terms.symbol(Source::Input, Range::between(0, MAX_EXTENT.min(width.range().most)));
+        self.terms.set_name(input, name.as_str().into());
+        self.set_value(id, input.into());
     }
 
     /// If rounds are left, gives the state before the last one that was run.

@@ -54,6 +54,8 @@ use state::State;
 const MAX_DEPTH: u32 = 20_000;
 /// What a thread needs for that.
 pub const STACK_BYTES: usize = 512 << 20;
+/// No tensor or container has more elements.
+pub const MAX_EXTENT: i128 = 1 << 40;
 
 /// Does what a function of the library does. `None` if it has no model.
 pub type Models = for<'s, 'p> fn(&mut Evaluator<'s, 'p>, &Invocation<'_, 'p>) -> Option<Value<'p>>;

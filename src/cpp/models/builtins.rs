@@ -1,12 +1,9 @@
 //! The C library, and the primitives from which the models in C++ are built.
 
 use super::{Table, powers};
-use crate::cpp::eval::{Evaluator, Event, Fill, Invocation, Pointer, Real, Value};
+use crate::cpp::eval::{Evaluator, Event, Fill, Invocation, MAX_EXTENT, Pointer, Real, Value};
 use crate::model::host::Space;
 use crate::symbolic::{Op, Range, Source, Term, Width};
-
-/// No tensor or container has more elements.
-pub const MAX_EXTENT: i128 = 1 << 40;
 
 pub const TABLE: Table = &[
     (&["__input"], 0, |it, call| {

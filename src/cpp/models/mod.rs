@@ -16,8 +16,6 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-pub use builtins::MAX_EXTENT;
-
 use super::eval::{Evaluator, Event, Int, Invocation, Pointer, Value};
 use super::library;
 use super::sema::ir::Node;

@@ -24,5 +24,7 @@ fn describe(fault: &Fault) -> Option<Diagnostic> {
          offset or the row length up to a multiple of {alignment} bytes, or use narrower \
          accesses."
     );
-    Some(finish(about(fault, pointer, message), fault, "the misaligned access").help(help))
+    let found = finish(about(fault, pointer, message), fault, "the misaligned access").help(help);
+    // A file's notes on sizes that it does not check are shown as one.
+    Some(if fault.is_remote { found.onset(*alignment) } else { found })
 }

@@ -28,11 +28,11 @@ pub fn analysed<'p>(
     step.into_iter().for_each(|step| flatten(step, &mut updates));
     let mut may_skip = false;
     body.walk(&mut |inner| may_skip |= matches!(inner, Stmt::Continue | Stmt::Goto(..)));
-    if let (Stmt::Block(statements), false) = (&body, may_skip) {
-        for statement in statements {
-            if let Stmt::Evaluate(node) = statement {
-                flatten(node, &mut updates);
-            }
+    let statements =
+        if let Stmt::Block(inner) = &body { inner } else { std::slice::from_ref(&body) };
+    for statement in statements.iter().filter(|_| !may_skip) {
+        if let Stmt::Evaluate(node) = statement {
+            flatten(node, &mut updates);
         }
     }
     let inductions = updates
@@ -59,13 +59,18 @@ pub fn analysed<'p>(
     }))
 }
 
+/// The assignments that it is certain to make, as in `a[k++] = x`.
 fn flatten<'p>(node: Node<'p>, all: &mut Vec<Node<'p>>) {
     match node.kind {
-        ExprKind::Sequence(first, second) => {
-            [first, second].into_iter().for_each(|it| flatten(it, all))
-        }
-        _ => all.push(node),
+        ExprKind::Assign { .. } | ExprKind::Update { .. } => all.push(node),
+        ExprKind::Sequence(..)
+        | ExprKind::Advance { .. }
+        | ExprKind::Same(_)
+        | ExprKind::Convert(_)
+        | ExprKind::Load(_) => {}
+        _ => return,
     }
+    node.for_each_operand(&mut |it| flatten(it, all));
 }
 
 fn without_conversions<'p>(node: Node<'p>) -> Node<'p> {
