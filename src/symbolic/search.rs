@@ -170,6 +170,11 @@ impl<'t> Problem<'t> {
         self.variables.iter().map(|variable| variable.0)
     }
 
+    /// The same problem, with all its work still to spend.
+    pub fn afresh(&self) -> Self {
+        Self { deadline: self.terms.work() + MAX_WORK, ..self.clone() }
+    }
+
     /// The same problem with these symbols held at their values.
     pub fn with_fixed(mut self, fixed: impl Fn(Term) -> Option<i128>) -> Self {
         for (symbol, range) in &mut self.variables {
@@ -418,7 +423,7 @@ impl<'t> Problem<'t> {
 
     /// Takes each index as far as the conditions let it, the one of the longest stride first. That finds a
     /// goal which only the very last element reaches.
-    fn last_index(&self, base: &Assignment, goal: Term) -> Option<Assignment> {
+    pub fn last_index(&self, base: &Assignment, goal: Term) -> Option<Assignment> {
         let Node::Apply(super::Op::Less | super::Op::LessEqual, low, high) = self.terms.node(goal)
         else {
             return None;

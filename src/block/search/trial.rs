@@ -40,6 +40,8 @@ pub struct Leads {
     pub block_axes: [bool; 3],
     /// The axes along which neighbouring blocks may store to one address.
     pub shared_stores: [bool; 3],
+    /// The axes along which a whole block is told from the others by a test of its index.
+    pub block_tests: [bool; 3],
     pub partial_blocks: Vec<Choice>,
     /// See [`Machine::barrier_conditions`].
     pub barrier_conditions: Vec<i64>,

@@ -167,7 +167,10 @@ impl Bounds {
                 });
                 let values = values
                     .filter(|it| it.holds(&evaluator.terms, goal))
-                    .or_else(|| at_ragged_sizes(access, size, goal, &axes, evaluator, watch))?;
+                    .or_else(|| at_ragged_sizes(access, size, goal, &axes, evaluator, watch));
+                let Some(values) = values else {
+                    return beyond_oblong(access, size, goal, evaluator, watch);
+                };
                 let size = Size::Known(values.value(&evaluator.terms, size)?.try_into().ok()?);
                 report(access, size, &values, Grounds::default(), evaluator, watch)?;
             }
@@ -211,7 +214,10 @@ impl Bounds {
             (subjects(access, size, evaluator, watch), evaluator.terms.exact(size).is_some());
         let axes = self.rounded.get_or_insert_with(|| surplus::rounded_axes(evaluator, watch));
         let values = witness::always(evaluator, goal, &subjects, is_fixed)
-            .or_else(|| at_ragged_sizes(access, size, goal, axes, evaluator, watch))?;
+            .or_else(|| at_ragged_sizes(access, size, goal, axes, evaluator, watch));
+        let Some(values) = values else {
+            return beyond_oblong(access, size, goal, evaluator, watch);
+        };
         let size = Size::Known(values.value(&evaluator.terms, size)?.try_into().ok()?);
         report(access, size, &values, Grounds::default(), evaluator, watch)
     }
@@ -273,6 +279,31 @@ fn at_ragged_sizes(
         terms.symbols(&subjects).into_iter().filter(|it| terms.source(*it) == Some(Source::Input));
     (!axes.is_empty() && inputs.count() == 1 && terms.exact(size).is_none())
         .then(|| witness::at_sizes(evaluator, goal, &subjects, &surplus::ROUND_COUNTS))?
+}
+
+/// Rows and columns that are mixed up, which a square hides. No other input may have a say.
+fn beyond_oblong<'p>(
+    access: &Access<'p>,
+    size: Term,
+    goal: Term,
+    evaluator: &mut Evaluator<'_, 'p>,
+    watch: &mut Watch<'_, 'p>,
+) -> Option<()> {
+    let (terms, subjects) = (&evaluator.terms, subjects(access, size, evaluator, watch));
+    let (sides, problem) = (terms.symbols_of(size), witness::problem(evaluator, &subjects)?);
+    let is_side = |it: Term| terms.source(it) == Some(Source::Index) || sides.contains(&it);
+    (sides.len() > 1 && problem.symbols().all(is_side)).then_some(())?;
+    let values = witness::at_unequal_sizes(evaluator, goal, &subjects)?;
+    let condition = witness::in_words(terms, &values, &[size]).map(Into::into);
+    let size = Size::Known(values.value(terms, size)?.try_into().ok()?);
+    report(
+        access,
+        size,
+        &values,
+        Grounds { is_threshold: true, condition, ..Grounds::default() },
+        evaluator,
+        watch,
+    )
 }
 
 /// A buffer of a constant size, such as one for each block's result, under a grid that follows an input.

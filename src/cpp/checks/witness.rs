@@ -124,6 +124,7 @@ pub fn always(
                 && !it.wraps(terms, &without_indices, None)
         };
 
+        let problem = problem.afresh();
         let Some(chosen) = problem.near(wanted).filter(is_sane) else { continue };
         let found = problem
             .clone()
@@ -179,6 +180,23 @@ pub fn at_sizes(
     each.map(|it| it.filter(|it| is_reached(evaluator, &problem, it)))
         .collect::<Option<Vec<_>>>()?
         .pop()
+}
+
+/// Values for which the goal holds when one of the inputs is twice as large as the others.
+pub fn at_unequal_sizes(
+    evaluator: &Evaluator,
+    goal: Term,
+    subjects: &[Term],
+) -> Option<Assignment> {
+    const SIDE: i128 = 128;
+    let (terms, problem) = (&evaluator.terms, problem(evaluator, subjects)?);
+    let is_input = |symbol| terms.source(symbol) == Some(Source::Input);
+    problem.own_symbols().filter(|it| is_input(*it)).find_map(|longest| {
+        let first = problem
+            .near(|it| i128::from(is_input(it)) * if it == longest { 2 * SIDE } else { SIDE })?;
+        let conditions: Vec<Term> = problem.conditions().chain(subjects.iter().copied()).collect();
+        problem.last_index(&first, goal).filter(|it| !it.wraps(terms, &conditions, None))
+    })
 }
 
 /// Inputs that reach a goal which only some of them do.

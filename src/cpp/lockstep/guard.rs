@@ -133,6 +133,10 @@ impl<'p> Run<'_, 'p> {
             let [a, b] = [&a, &b].map(|side| Value::unknown(side.identity_of(0), side.basis()));
             truth = a.compare(comparison, ty, &b).resting_on(truth.basis());
         }
+        if truth.is_known() && a.is_uniform() && b.is_uniform() {
+            let axes = left.grid_axes() | right.grid_axes();
+            (0..3).for_each(|axis| self.leads.block_tests[axis] |= axes == 1 << axis);
+        }
         if truth.is_known() || truth.basis() >= Basis::Guess {
             return Lanes::derived(truth, &[left, right]);
         }

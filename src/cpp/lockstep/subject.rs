@@ -29,6 +29,7 @@ pub(super) struct Subject<'r, 'p> {
     /// The position among the launch's symbols of one by which threads divide, and the value that it is tried with.
     pub divisor: Option<(u32, Option<i64>)>,
     pub counts_warps: bool,
+    names_shared: bool,
     spent: u64,
 }
 
@@ -64,6 +65,7 @@ pub fn check<'p>(
         inputs,
         divisor: None,
         counts_warps: false,
+        names_shared: outline.names_shared,
         spent: 0,
     };
     let mut verdict = search::check(&mut subject, &outline, checks);
@@ -105,8 +107,11 @@ impl<'p> Subject<'_, 'p> {
         // The grid may be flat along any axis that the kernel does not use.
         let is_meant = leads.block_axes[axis] || axis == 0 && leads.shared_stores == [true; 3];
         let may_race = leads.shared_stores[axis] && setup.checks.has(ThreadCheck::GlobalRace);
+        let may_differ = leads.block_tests[axis]
+            && self.names_shared
+            && setup.checks.has(ThreadCheck::SharedRace);
         self.given.is_launched
-            && (may_race && is_meant || axis == 0 && setup.inputs == Inputs::Open)
+            && (may_differ || may_race && is_meant || axis == 0 && setup.inputs == Inputs::Open)
     }
 
     fn try_with(&mut self, setup: Setup) -> Option<Trial> {
