@@ -217,6 +217,7 @@ impl<'t> Problem<'t> {
                 return Some(values);
             };
             let (mut best, parts) = (None, self.parts(broken.condition, &values));
+            let had_wrapped = values.wraps(self.terms, &[broken.condition], None);
             for &position in &broken.variables {
                 if self.terms.work() > self.deadline {
                     return None;
@@ -229,25 +230,21 @@ impl<'t> Problem<'t> {
                     }
                     values.0[position].1 = candidate;
                     let Some(distance) = self.distance(broken.condition, &values) else { continue };
-                    let cost = |wraps, damage| {
-                        (
-                            distance,
-                            wraps,
-                            candidate < 1,
-                            damage,
-                            is_kept,
-                            (candidate - current).abs(),
-                        )
+                    let cost = |damage| {
+                        (distance, candidate < 1, damage, is_kept, (candidate - current).abs())
                     };
-                    if best.is_some_and(|(least, _, _)| cost(false, 0) >= least) {
+                    if best.is_some_and(|(least, _, _)| cost(0) >= least) {
+                        continue;
+                    }
+                    // An index that wraps passes its bound too, but no run gets that far.
+                    if !had_wrapped && values.wraps(self.terms, &[broken.condition], None) {
                         continue;
                     }
                     let others =
                         self.constraints.iter().filter(|it| it.variables.contains(&position));
                     let damage =
                         others.filter(|it| !values.holds(self.terms, it.condition)).count();
-                    // An index that wraps passes its bound too, but no run gets that far.
-                    let cost = cost(values.wraps(self.terms, &[broken.condition], None), damage);
+                    let cost = cost(damage);
                     if best.is_none_or(|(least, _, _)| cost < least) {
                         best = Some((cost, position, candidate));
                     }
