@@ -237,6 +237,13 @@ impl Terms {
         }
     }
 
+    /// A witness may choose this symbol, as it does an input.
+    pub fn admit(&mut self, symbol: Term) {
+        if self.source(symbol).is_some() {
+            self.entries[symbol.0 as usize].node = Node::Symbol(Source::Input);
+        }
+    }
+
     /// Narrows a symbol that no formula has used yet.
     pub fn restrict(&mut self, symbol: Term, room: Range) {
         let entry = &mut self.entries[symbol.0 as usize];

@@ -39,14 +39,27 @@ struct Induction<'p> {
     step: Term,
 }
 
-/// The variable that `x *= y` changes.
+/// The variable that `x *= y` or `x = x * y` changes.
 fn multiplied(node: Node) -> Option<LocalId> {
-    let ExprKind::Update { place, mut value, .. } = node.kind else { return None };
+    let (ExprKind::Update { place, mut value, .. } | ExprKind::Assign { place, mut value }) =
+        node.kind
+    else {
+        return None;
+    };
     while let ExprKind::Convert(inner) = value.kind {
         value = inner;
     }
     match (&place.kind, &value.kind) {
-        (ExprKind::Local(id), ExprKind::Binary(Op::Mul, ..)) => Some(*id),
+        (ExprKind::Local(id), ExprKind::Binary(Op::Mul, old, factor))
+            if factor.integer().is_none() =>
+        {
+            let mut is_own = false;
+            old.walk(&mut |it| {
+                is_own |= matches!(it.kind, ExprKind::Current)
+                    || matches!(it.kind, ExprKind::Local(same) if same == *id)
+            });
+            is_own.then_some(*id)
+        }
         _ => None,
     }
 }
@@ -124,14 +137,14 @@ impl<'p> Evaluator<'_, 'p> {
     /// The variable of `for (...) rows *= size(axis);`, which is as free as the sizes are.
     fn products_of_inputs(&mut self, repeated: &'p Loop<'p>) -> Vec<LocalId> {
         let mut all = Vec::new();
-        if self.thread.is_none() && !repeated.inductions.is_empty() {
+        if self.thread.is_none() && !repeated.assigned.is_empty() {
             repeated.body.for_each_expr(&mut |node| all.extend(multiplied(node)));
         }
         all.retain(|id| {
             let symbols = self.value_of(*id).term().map(|it| self.terms.symbols_of(it));
             repeated.assigned.contains(id)
                 && symbols.is_some_and(|all| {
-                    all.iter().any(|it| self.terms.range(*it).most == MAX_EXTENT)
+                    !all.is_empty()
                         && all.iter().all(|it| self.terms.source(*it) == Some(Source::Input))
                 })
         });

@@ -12,10 +12,14 @@ pub const TABLE: Table = &[
         Some(input)
     }),
     (&["__extent"], 1, |it, call| {
-        call.value(0)
-            .term()
-            .into_iter()
-            .for_each(|term| it.terms.restrict(term, Range::between(0, MAX_EXTENT)));
+        if let Some(term) = call.value(0).term() {
+            // The size along an axis that is not known is no element of the data.
+            if it.thread.is_none() && it.terms.source(term) == Some(Source::Data) {
+                it.terms.admit(term);
+                it.name_input(call.value(0), || None, call.node);
+            }
+            it.terms.restrict(term, Range::between(0, MAX_EXTENT));
+        }
         Some(call.value(0).clone())
     }),
     (&["__frozen"], 1, |it, call| {

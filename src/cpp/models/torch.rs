@@ -1,9 +1,9 @@
 //! The primitives of the model of PyTorch.
 
 use super::Table;
-use crate::cpp::eval::{Evaluator, Event, Invocation, TorchEvent, Value};
+use crate::cpp::eval::{Evaluator, Event, Invocation, MAX_EXTENT, TorchEvent, Value};
 use crate::model::host::Space;
-use crate::symbolic::{Op, Term};
+use crate::symbolic::{Op, Range, Source, Term};
 
 /// As in the model's header.
 const MAX_RANK: u64 = 8;
@@ -14,6 +14,14 @@ pub const TABLE: Table = &[
         let data = it.pointer(call.value(0)).filter(|data| data.is_exact)?;
         it.block_mut(data.block).tensor_bytes = tensor_bytes(it, call);
         None
+    }),
+    (&["__rank"], 1, |it, call| {
+        // PyTorch's own limit.
+        it.terms.restrict(call.value(0).term()?, Range::between(0, 64));
+        Some(call.value(0).clone())
+    }),
+    (&["__free_size"], 0, |it, _| {
+        Some(it.terms.symbol(Source::Input, Range::between(0, MAX_EXTENT)).into())
     }),
     (&["__layout_looked_at"], 1, |it, call| tell(it, call, TorchEvent::LayoutLookedAt)),
     (&["__current_stream"], 0, |it, call| {

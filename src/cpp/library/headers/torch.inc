@@ -91,7 +91,7 @@
 #define TORCH_LIBRARY_FRAGMENT TORCH_LIBRARY
 #define TORCH_LIBRARY_IMPL(name, key, module) void __bindings(__module module)
 
-long __extent(long size);
+long __extent(long size), __rank(long rank);
 void __data_taken(const void *tensor), __layout_looked_at(const void *tensor), __select_device(), *__fresh_memory();
 void __data_spans(const void *data, size_t element_bytes, const long *rank, const long *count, const long *sizes);
 
@@ -128,6 +128,12 @@ template <class T> struct ArrayRef {
     __SEQUENCE(T, items, count)
 };
 using IntArrayRef = ArrayRef<int64_t>;
+// A product of some of a tensor's sizes is as free as they are.
+inline long size_to_dim_(int, IntArrayRef) { return __extent(__input()); }
+inline long size_from_dim_(int, IntArrayRef) { return __extent(__input()); }
+inline long size_between_dim_(int, int, IntArrayRef) { return __extent(__input()); }
+template <class... Sizes> long multiply_integers(const Sizes &...) { return __extent(__input()); }
+template <class To, class From> To checked_convert(From value, const char *) { return value; }
 
 namespace cuda {
 struct CUDAStream {
@@ -193,6 +199,23 @@ struct __tensor {
 // Nothing that is out of view changes what it points to.
 const __tensor *__frozen(const __tensor *);
 
+// The cell of an axis.
+inline long __cell(long axis, long rank) {
+    if (__is_constant(rank)) return axis >= 0 ? axis : rank + axis;
+    if (__is_constant(axis - rank)) return 2 * __MAX_RANK + (axis - rank);
+    return axis >= 0 ? axis : 2 * __MAX_RANK + axis;
+}
+struct __shape : IntArrayRef {
+    using __is_handle = void;
+    static int __more;
+    __shape(const long *sizes, size_t rank) : IntArrayRef(sizes, rank) {}
+    long operator[](long axis) const { return __extent(items[__cell(axis, count)]); }
+    long at(long axis) const { return (*this)[axis]; }
+    long back() const { return (*this)[-1]; }
+};
+// A size that nothing in view bounds, and that has no name yet.
+long __free_size();
+
 struct Tensor {
     using __is_handle = void;
     const __tensor *held;
@@ -200,12 +223,12 @@ struct Tensor {
     Tensor() : held((__tensor *)__any()) {}
     explicit Tensor(const __tensor *made) : held(made) {}
     const __tensor &self() const { return *__frozen(held); }
-    long cell(long axis) const { return axis >= 0 ? axis : __is_constant(dim()) ? dim() + axis : 2 * __MAX_RANK + axis; }
-    long dim() const { return __extent(self().rank); }
+    long cell(long axis) const { return __cell(axis, dim()); }
+    long dim() const { return __rank(self().rank); }
     long ndimension() const { return dim(); }
     long size(long axis) const { return __extent(self().sizes[cell(axis)]); }
     long stride(long axis) const { __layout_looked_at(held); return __extent(self().strides[cell(axis)]); }
-    IntArrayRef sizes() const { return {self().sizes, (size_t)dim()}; }
+    __shape sizes() const { return {self().sizes, (size_t)dim()}; }
     IntArrayRef strides() const { __layout_looked_at(held); return {self().strides, (size_t)dim()}; }
     long numel() const {
         if (!__is_constant(dim())) return __extent(self().count);
@@ -254,6 +277,8 @@ struct Tensor {
     Tensor detach() const { return *this; }
     Tensor clone(...) const { return __alike(); }
     Tensor to(...) const { return __alike(); }
+    Tensor toType(...) const { return __alike(); }
+    Tensor type_as(...) const { return __alike(); }
     Tensor cuda() const { return __alike(); }
     Tensor cpu() const { return __alike(); }
     const Tensor &zero_() const { __forget(self().data); return *this; }
@@ -269,8 +294,47 @@ struct Tensor {
         __forget(made);
         if (!__is_constant(shape.size())) return Tensor(made);
         made->rank = shape.size(), made->is_defined = made->is_dense = true;
-        for (long axis = made->rank - 1, stride = 1; axis >= 0; stride *= shape[axis--])
-            made->sizes[axis] = shape[axis], made->strides[axis] = stride;
+        for (long axis = made->rank - 1, stride = 1; axis >= 0; stride *= made->sizes[axis--]) {
+            bool is_inferred = __is_constant(shape[axis]) && shape[axis] == -1;
+            made->sizes[axis] = is_inferred ? __free_size() : shape[axis], made->strides[axis] = stride;
+        }
+        return Tensor(made);
+    }
+
+    // Views. Only their sizes are followed, so the memory is handed to code out of view.
+    __tensor *__view(long rank) const {
+        this->__not_followed();
+        auto made = new __tensor;
+        __forget(made);
+        made->rank = rank;
+        return made;
+    }
+    Tensor reshape(IntArrayRef shape) const {
+        __tensor *made = __view(shape.size());
+        if (__is_constant(shape.size())) memcpy(made->sizes, __shaped(shape).held->sizes, shape.size() * sizeof(long));
+        return Tensor(made);
+    }
+    Tensor view(IntArrayRef shape) const { return reshape(shape); }
+    Tensor permute(IntArrayRef axes) const {
+        __tensor *made = __view(axes.size());
+        for (long axis = 0; __is_constant(axes.size()) && axis < axes.size(); axis++) made->sizes[axis] = size(axes[axis]);
+        return Tensor(made);
+    }
+    Tensor transpose(long a, long b) const {
+        __tensor *made = __view(dim());
+        if (!__is_constant(cell(a)) || !__is_constant(cell(b)) || (cell(a) < __MAX_RANK) != (cell(b) < __MAX_RANK)) return Tensor(made);
+        long half = cell(a) < __MAX_RANK ? 0 : __MAX_RANK;
+        memcpy(made->sizes + half, self().sizes + half, __MAX_RANK * sizeof(long));
+        made->sizes[cell(a)] = size(b), made->sizes[cell(b)] = size(a);
+        return Tensor(made);
+    }
+    Tensor t() const { return transpose(0, 1); }
+    Tensor unsqueeze(long axis) const {
+        __tensor *made = __view(dim() + 1);
+        if (!__is_constant(axis) || axis < 0 || axis >= __MAX_RANK) return Tensor(made);
+        memcpy(made->sizes, self().sizes, axis * sizeof(long));
+        memcpy(made->sizes + axis + 1, self().sizes + axis, (__MAX_RANK - 1 - axis) * sizeof(long));
+        made->sizes[axis] = 1;
         return Tensor(made);
     }
 };
@@ -281,6 +345,7 @@ inline Tensor empty(IntArrayRef shape, ...) { return Tensor::__shaped(shape).__u
 inline Tensor zeros(IntArrayRef shape, ...) { return Tensor::__shaped(shape); }
 inline Tensor ones(IntArrayRef shape, ...) { return Tensor::__shaped(shape); }
 inline Tensor full(IntArrayRef shape, ...) { return Tensor::__shaped(shape); }
+inline long size(const Tensor &tensor, long axis) { return tensor.size(axis); }
 inline Tensor empty_like(const Tensor &other, ...) { return other.__alike().__unwritten(); }
 inline Tensor zeros_like(const Tensor &other, ...) { return other.__alike(); }
 inline Tensor ones_like(const Tensor &other, ...) { return other.__alike(); }
