@@ -126,7 +126,10 @@ impl Lower<'_> {
             "new_expression" => self.new_expression(node)?,
             "delete_expression" => ExprKind::Delete(Box::new(Delete {
                 is_global: has_token(node, "::"),
-                is_array: has_token(node, "["),
+                is_array: self
+                    .tokens
+                    .text(self.position(node) + 1 + usize::from(has_token(node, "::")))
+                    == "[",
                 operand: self.expression(node.named_child(0)?),
             })),
             "lambda_expression" => ExprKind::Lambda(Arc::new(self.lambda(node)?)),

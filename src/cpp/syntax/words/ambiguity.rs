@@ -134,17 +134,32 @@ impl Writer<'_> {
         Some(start)
     }
 
-    /// The grammar has no `decltype(a)(b)`, so it becomes `((decltype(a))(b))`.
+    /// The grammar has neither `decltype(a)(b)` nor `decltype(a){b}`, so the type becomes a cast.
     pub(super) fn open_cast_to_decltype(&mut self, at: usize) {
         let tokens = self.tokens;
-        let open = tokens.after(at + 1);
-        let is_operand = !matches!(self.last, "" | ";" | "{" | "}" | "<" | "const" | "static");
-        let has_value =
-            tokens.text(open) == "(" && !matches!(tokens.text(open + 1), ")" | "*" | "&");
-        if self.context != Context::Declaration && is_operand && has_value {
+        let (open, end) = (tokens.after(at + 1), tokens.after(tokens.after(at + 1)));
+        let is_operand =
+            !matches!(self.last, "" | ";" | "{" | "}" | "<" | "const" | "static" | "->");
+        let has_one_value = tokens.text(open) == "("
+            && !matches!(tokens.text(open + 1), ")" | "*" | "&")
+            && tokens.outermost(open + 1, end - 1).all(|it| tokens.text(it) != ",");
+        if self.context != Context::Declaration
+            && is_operand
+            && (has_one_value || tokens.text(open) == "{")
+        {
             ["(", "("].into_iter().for_each(|word| self.make(word, at));
-            [open, tokens.after(open)].into_iter().for_each(|end| self.insert(end, ")"));
+            [open, end].into_iter().for_each(|before| self.insert(before, ")"));
         }
+    }
+
+    /// In `cast<T (*)[4]>` nothing is called, which a qualifier makes plain.
+    pub(super) fn is_abstract_declarator(&self, open: usize) -> bool {
+        let text = |at| self.tokens.text(open + at);
+        self.last == "<"
+            && text(0) == "("
+            && matches!(text(1), "*" | "&")
+            && text(2) == ")"
+            && text(3) == "["
     }
 
     /// Whether the `>` before `at` ends template arguments.
@@ -227,7 +242,9 @@ impl Writer<'_> {
         let is_group = tokens.text(at + 1) == "(";
         let after_group = tokens.text(tokens.after(at + 1));
 
-        if self.opens_declarator(at + 1) && self.names.kind(tokens, at) == NameKind::Type {
+        if self.opens_declarator(at + 1) && self.names.kind(tokens, at) == NameKind::Type
+            || self.is_abstract_declarator(at + 1)
+        {
             self.make("const", at);
         }
         self.put("x", at);

@@ -427,6 +427,11 @@ impl<'a> Writer<'a> {
                 return at + 2;
             }
             "new" if self.last != "operator" => return self.new_expression(at),
+            // The grammar would read `[] (p)` as a lambda. Lowering finds the brackets among the tokens.
+            "delete" if next == "[" && self.last != "operator" => {
+                self.put("delete", at);
+                return at + 3;
+            }
             "switch" => self.switch(at),
             word => self.put(word, at),
         }
