@@ -47,6 +47,8 @@ pub struct Layout<'p> {
     /// Making it without arguments does nothing.
     pub is_trivially_made: bool,
     pub has_constructors: bool,
+    /// It is or holds a model that stands for more members than it has, so its size is not the original's.
+    pub is_abridged: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -88,6 +90,7 @@ impl<'p> Layout<'p> {
             is_trivially_destroyed: true,
             is_trivially_made: true,
             has_constructors: false,
+            is_abridged: false,
         }
     }
 
@@ -109,6 +112,7 @@ impl<'p> Layout<'p> {
             self.is_trivially_copied &= inner.is_trivially_copied;
             self.is_trivially_destroyed &= inner.is_trivially_destroyed || self.is_union;
             self.is_trivially_made &= inner.is_trivially_made;
+            self.is_abridged |= inner.is_abridged;
             if matches!(kind, FieldKind::Base) {
                 self.is_polymorphic |= inner.is_polymorphic;
                 // A base that is no plain struct may lend its padding to what follows.
@@ -209,6 +213,7 @@ impl<'p> Sema<'p> {
         for (item, position) in members.items.iter().zip(0..) {
             match item {
                 Item::Variable(variable) if !variable.specifiers.flags.contains(Flags::STATIC) => {
+                    layout.is_abridged |= variable.name.last.name == self.names.more;
                     let alignment = self.stated_alignment(&variable.specifiers, scope);
                     let is_irregular =
                         variable.specifiers.flags.intersects(Flags::PACKED | Flags::UNKNOWN_MACRO);

@@ -39,7 +39,7 @@ fn statements_that_the_grammar_lacks_are_read() {
         "operator++(); return operator[](a - 1);",
         "b = 2 * decltype(a)(1) + f(decltype(a + b)(b - 1));",
         "b = size<1>(decltype(a){}) + f(decltype(a){1, 2});",
-        "f(*reinterpret_cast<Item (*)[4]>(&a));",
+        "f(*reinterpret_cast<Item (*)[4]>(&a), (const Item (*)[4])b);",
         "delete[] ((char *)a); ::delete[] (float *)b;",
     ] {
         assert!(is_whole(statements), "{statements}");

@@ -22,9 +22,8 @@ inline void CTA_SYNC() { __syncthreads(); }
 void __collective(void *storage, size_t bytes, int needed);
 void __written(void *somewhere);
 template <class T, int N> void __fill(T (&values)[N]) { for (int i = 0; i < N; i++) values[i] = __data<T>(); }
-// The true size of a `TempStorage` is not known, and a bit field keeps `sizeof` from giving one.
 template <class T, int THREADS, int PARTS = (THREADS + 31) / 32> struct __exchange {
-    struct TempStorage { T parts[PARTS]; char __more : 1; };
+    struct TempStorage { T parts[PARTS]; char __more; };
     TempStorage *storage;
     __exchange() : storage(nullptr) {}
     __exchange(TempStorage &given) : storage(&given) {}
@@ -98,14 +97,14 @@ template <class K, int X, int ITEMS, class V = NullType, int...> struct BlockRad
 
 // With a power of two these shuffle, and leave the storage alone.
 template <class T, int LANES = 32, int...> struct WarpReduce {
-    struct TempStorage { char __more : 1; };
+    struct TempStorage { char __more; };
     static int __more;
     WarpReduce(TempStorage &) {}
     T Sum(T value, ...) { __warp_reduce(__activemask(), value); return __data<T>(); }
     T Reduce(T value, ...) { return Sum(value); }
 };
 template <class T, int LANES = 32, int...> struct WarpScan {
-    struct TempStorage { char __more : 1; };
+    struct TempStorage { char __more; };
     static int __more;
     WarpScan(TempStorage &) {}
     void InclusiveSum(T value, T &result) { __warp_reduce(__activemask(), value), result = __data<T>(); }

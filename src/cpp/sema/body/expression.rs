@@ -254,7 +254,8 @@ impl<'p> Builder<'_, 'p> {
             _ => sema.resolve_argument(operand, self.scope).ty().unwrap_or(sema.basic.unknown),
         };
         let size = sema.size_of(ty.without_reference());
-        let kind = match size.is_exact {
+        let class = ty.without_reference().innermost().class();
+        let kind = match size.is_exact && !class.is_some_and(|it| sema.layout(it).is_abridged) {
             true => ExprKind::Integer(figure(size).into()),
             false if matches!(ty.kind(), TypeKind::Array(_, Extent::Unknown)) => ExprKind::Unknown,
             false => ExprKind::Opaque(identity_of((

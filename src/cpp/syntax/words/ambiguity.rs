@@ -152,12 +152,12 @@ impl Writer<'_> {
         }
     }
 
-    /// In `cast<T (*)[4]>` nothing is called, which a qualifier makes plain.
-    pub(super) fn is_abstract_declarator(&self, open: usize) -> bool {
+    /// In the type `T (*)[4]` nothing is called, which a class key before it makes plain.
+    fn is_abstract_declarator(&self, open: usize) -> bool {
         let text = |at| self.tokens.text(open + at);
-        self.last == "<"
+        matches!(self.last, "<" | "(" | "const")
             && text(0) == "("
-            && matches!(text(1), "*" | "&")
+            && text(1) == "*"
             && text(2) == ")"
             && text(3) == "["
     }
@@ -242,10 +242,10 @@ impl Writer<'_> {
         let is_group = tokens.text(at + 1) == "(";
         let after_group = tokens.text(tokens.after(at + 1));
 
-        if self.opens_declarator(at + 1) && self.names.kind(tokens, at) == NameKind::Type
-            || self.is_abstract_declarator(at + 1)
-        {
+        if self.opens_declarator(at + 1) && self.names.kind(tokens, at) == NameKind::Type {
             self.make("const", at);
+        } else if self.is_abstract_declarator(at + 1) {
+            self.make("struct", at);
         }
         self.put("x", at);
         // `T name(a)` declares no function, which an argument of our own makes plain.
