@@ -152,16 +152,6 @@ impl Writer<'_> {
         }
     }
 
-    /// In the type `T (*)[4]` nothing is called, which a class key before it makes plain.
-    fn is_abstract_declarator(&self, open: usize) -> bool {
-        let text = |at| self.tokens.text(open + at);
-        matches!(self.last, "<" | "(" | "const")
-            && text(0) == "("
-            && text(1) == "*"
-            && text(2) == ")"
-            && text(3) == "["
-    }
-
     /// Whether the `>` before `at` ends template arguments.
     fn is_after_template(&self, at: usize) -> bool {
         let tokens = self.tokens;
@@ -244,8 +234,6 @@ impl Writer<'_> {
 
         if self.opens_declarator(at + 1) && self.names.kind(tokens, at) == NameKind::Type {
             self.make("const", at);
-        } else if self.is_abstract_declarator(at + 1) {
-            self.make("struct", at);
         }
         self.put("x", at);
         // `T name(a)` declares no function, which an argument of our own makes plain.

@@ -203,7 +203,9 @@ impl Writer<'_> {
                 is_type_keyword(tokens.text(*it)) || matches!(tokens.text(*it), "const" | "*")
             };
             let type_end = (argument..close).find(|it| !of_type(it)).unwrap_or(close);
-            let is_type = type_end > argument && matches!(tokens.text(type_end), "," | ")");
+            let is_type = type_end > argument
+                && tokens.text(argument) != "*"
+                && matches!(tokens.text(type_end), "," | ")");
             if is_type && !matches!(self.last, "x" | "int" | "*" | ">") {
                 self.insert(argument, "(");
                 ["0", ")"].into_iter().for_each(|word| self.insert(type_end, word));
