@@ -11,6 +11,7 @@ mod leaks;
 mod members;
 mod outputs;
 mod overflow;
+mod overruns;
 mod pointers;
 mod results;
 mod sizes;

@@ -4,10 +4,10 @@
 use super::contents::Held;
 use super::state::{State, changed_blocks};
 use super::statement::Target;
-use super::{BlockId, Evaluator, MAX_EXTENT, Pointer, Value};
+use super::{BlockId, Evaluator, Pointer, Value};
 
 use crate::cpp::sema::Loc;
-use crate::cpp::sema::ir::{ExprKind, LocalId, Loop, Node, Stmt};
+use crate::cpp::sema::ir::{LocalId, Loop};
 use crate::symbolic::{Op, Range, Source, Term};
 
 /// Rounds that are run one by one: on the host, and in a kernel.
@@ -39,78 +39,6 @@ struct Induction<'p> {
     step: Term,
 }
 
-/// The variable that `x *= y` or `x = x * y` changes.
-fn multiplied(node: Node) -> Option<LocalId> {
-    let (ExprKind::Update { place, mut value, .. } | ExprKind::Assign { place, mut value }) =
-        node.kind
-    else {
-        return None;
-    };
-    while let ExprKind::Convert(inner) = value.kind {
-        value = inner;
-    }
-    match (&place.kind, &value.kind) {
-        (ExprKind::Local(id), ExprKind::Binary(Op::Mul, old, factor))
-            if factor.integer().is_none() =>
-        {
-            let mut is_own = false;
-            old.walk(&mut |it| {
-                is_own |= matches!(it.kind, ExprKind::Current)
-                    || matches!(it.kind, ExprKind::Local(same) if same == *id)
-            });
-            is_own.then_some(*id)
-        }
-        _ => None,
-    }
-}
-
-fn is_jump(statement: &Stmt) -> bool {
-    match statement {
-        Stmt::Block(inner) => matches!(&inner[..], [only] if is_jump(only)),
-        _ => matches!(statement, Stmt::Break | Stmt::Return(None, _)),
-    }
-}
-
-fn is_arithmetic(node: Node) -> bool {
-    let mut is_plain = true;
-    node.walk(&mut |it| {
-        is_plain &= !it.ty.is_float()
-            && matches!(
-                it.kind,
-                ExprKind::Integer(_)
-                    | ExprKind::Local(_)
-                    | ExprKind::Global(_)
-                    | ExprKind::Field { .. }
-                    | ExprKind::Load(_)
-                    | ExprKind::Convert(_)
-                    | ExprKind::Binary(..)
-            )
-    });
-    is_plain
-}
-
-/// Whether a round may end the loop, other than by `if (index >= bound) break;` at its start. That is
-/// only a further condition of the loop.
-fn may_leave_early(body: &Stmt) -> bool {
-    let is_condition = |statement: &&Stmt| match statement {
-        Stmt::Declare(_, Some(value)) => is_arithmetic(value),
-        Stmt::If { arms, otherwise: None } => arms.iter().all(|(test, then)| {
-            matches!(test.kind, ExprKind::Binary(Op::Greater | Op::GreaterEqual, ..))
-                && is_arithmetic(test)
-                && is_jump(then)
-        }),
-        _ => false,
-    };
-    let statements = if let Stmt::Block(inner) = body { inner } else { std::slice::from_ref(body) };
-    let mut may_leave = false;
-    for statement in statements.iter().skip_while(is_condition) {
-        statement.walk(&mut |it| {
-            may_leave |= matches!(it, Stmt::Break | Stmt::Return(..) | Stmt::Goto(_))
-        });
-    }
-    may_leave
-}
-
 impl<'p> Evaluator<'_, 'p> {
     pub(super) fn run_loop(&mut self, repeated: &'p Loop<'p>) {
         let (outer, live) = (self.repetition, self.frame().live.len());
@@ -132,32 +60,6 @@ impl<'p> Evaluator<'_, 'p> {
         if !self.state.is_dead {
             products.into_iter().for_each(|id| self.make_input(id));
         }
-    }
-
-    /// The variable of `for (...) rows *= size(axis);`, which is as free as the sizes are.
-    fn products_of_inputs(&mut self, repeated: &'p Loop<'p>) -> Vec<LocalId> {
-        let mut all = Vec::new();
-        if self.thread.is_none() && !repeated.assigned.is_empty() {
-            repeated.body.for_each_expr(&mut |node| all.extend(multiplied(node)));
-        }
-        all.retain(|id| {
-            let symbols = self.value_of(*id).term().map(|it| self.terms.symbols_of(it));
-            repeated.assigned.contains(id)
-                && symbols.is_some_and(|all| {
-                    !all.is_empty()
-                        && all.iter().all(|it| self.terms.source(*it) == Some(Source::Input))
-                })
-        });
-        all
-    }
-
-    fn make_input(&mut self, id: LocalId) {
-        let local = &self.frame().locals[id.index()];
-        let (Some(name), Some(width)) = (local.name, local.ty.width()) else { return };
-        let input =
-            self.terms.symbol(Source::Input, Range::between(0, MAX_EXTENT.min(width.range().most)));
-        self.terms.set_name(input, name.as_str().into());
-        self.set_value(id, input.into());
     }
 
     /// If rounds are left, gives the state before the last one that was run.
@@ -255,13 +157,13 @@ impl<'p> Evaluator<'_, 'p> {
         result
     }
 
-    fn value_of(&mut self, id: LocalId) -> Value<'p> {
+    pub(super) fn value_of(&mut self, id: LocalId) -> Value<'p> {
         let (local, slot) =
             (&self.frame().locals[id.index()], self.state.slots[id.index()].clone());
         if local.is_in_memory { self.load(&slot, local.ty) } else { slot }
     }
 
-    fn set_value(&mut self, id: LocalId, value: Value<'p>) {
+    pub(super) fn set_value(&mut self, id: LocalId, value: Value<'p>) {
         let local = &self.frame().locals[id.index()];
         if !local.is_in_memory {
             return self.set_slot(id, value);
@@ -367,7 +269,7 @@ impl<'p> Evaluator<'_, 'p> {
 
         let source = if repeated.condition.is_some()
             && inductions.len() == repeated.inductions.len()
-            && !may_leave_early(&repeated.body)
+            && !repeated.may_leave_early
         {
             Source::Index
         } else {

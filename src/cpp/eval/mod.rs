@@ -17,6 +17,7 @@ mod expression;
 mod loops;
 mod memory;
 mod objects;
+mod products;
 mod slots;
 mod start;
 mod state;

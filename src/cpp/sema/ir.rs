@@ -79,6 +79,8 @@ pub struct Loop<'p> {
     pub body: Stmt<'p>,
     pub step: Option<Node<'p>>,
     pub tests_last: bool,
+    /// A round may end it by more than a test of a bound.
+    pub may_leave_early: bool,
     pub at: Loc<'p>,
     /// The locals from outside that a round may change.
     pub assigned: Vec<LocalId>,

@@ -47,6 +47,7 @@ pub fn analysed<'p>(
         list.dedup();
     }
     Stmt::Loop(Box::new(Loop {
+        may_leave_early: may_leave_early(&body),
         condition,
         body,
         step,
@@ -71,6 +72,53 @@ fn flatten<'p>(node: Node<'p>, all: &mut Vec<Node<'p>>) {
         _ => return,
     }
     node.for_each_operand(&mut |it| flatten(it, all));
+}
+
+fn is_jump(statement: &Stmt) -> bool {
+    match statement {
+        Stmt::Block(inner) => matches!(&inner[..], [only] if is_jump(only)),
+        _ => matches!(statement, Stmt::Break | Stmt::Return(None, _)),
+    }
+}
+
+fn is_arithmetic(node: Node) -> bool {
+    let mut is_plain = true;
+    node.walk(&mut |it| {
+        is_plain &= !it.ty.is_float()
+            && matches!(
+                it.kind,
+                ExprKind::Integer(_)
+                    | ExprKind::Local(_)
+                    | ExprKind::Global(_)
+                    | ExprKind::Field { .. }
+                    | ExprKind::Load(_)
+                    | ExprKind::Convert(_)
+                    | ExprKind::Binary(..)
+            )
+    });
+    is_plain
+}
+
+/// Whether a round may end the loop, other than by `if (index >= bound) break;` at its start. That is
+/// only a further condition of the loop.
+fn may_leave_early(body: &Stmt) -> bool {
+    let is_condition = |statement: &&Stmt| match statement {
+        Stmt::Declare(_, Some(value)) => is_arithmetic(value),
+        Stmt::If { arms, otherwise: None } => arms.iter().all(|(test, then)| {
+            matches!(test.kind, ExprKind::Binary(Op::Greater | Op::GreaterEqual, ..))
+                && is_arithmetic(test)
+                && is_jump(then)
+        }),
+        _ => false,
+    };
+    let statements = if let Stmt::Block(inner) = body { inner } else { std::slice::from_ref(body) };
+    let mut may_leave = false;
+    for statement in statements.iter().skip_while(is_condition) {
+        statement.walk(&mut |it| {
+            may_leave |= matches!(it, Stmt::Break | Stmt::Return(..) | Stmt::Goto(_))
+        });
+    }
+    may_leave
 }
 
 fn without_conversions<'p>(node: Node<'p>) -> Node<'p> {
