@@ -387,6 +387,9 @@ impl<'r> Run<'r> {
             .map(|path| self.end_of(path).filter(|_| path.index() >= frame.first_path));
         let outer = |a: Option<u32>, b: Option<u32>| if tree.dominates(a?, b?) { a } else { b };
         let (end, count) = (ends.reduce(outer).flatten(), paths.count());
+        // Thousands of early exits to one block each walk a longer path. The next charge stops the run.
+        let walked = tail(first).count() + tail(second).count();
+        _ = self.charge(walked / 4);
         let merged = self.machine.paths_mut().merge(first, second);
         self.set_ends(count, end);
         merged
