@@ -3,8 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::overruns::{
-    Access, at_ragged_sizes, before_start, beyond_array, beyond_dynamic, beyond_fixed_buffer,
-    beyond_oblong, report, subjects,
+    Access, before_start, beyond_array, beyond_dynamic, beyond_fixed_buffer, beyond_formula,
+    report, subjects,
 };
 use super::surplus::{self, Rounded};
 use super::{MAX_SEARCHES, Reach, Watch, witness};
@@ -158,14 +158,8 @@ impl Bounds {
                 let values = always.or_else(|| {
                     Some(surplus::find(access.pointer, &axes, evaluator, watch)?.values)
                 });
-                let values = values
-                    .filter(|it| it.holds(&evaluator.terms, goal))
-                    .or_else(|| at_ragged_sizes(access, size, goal, &axes, evaluator, watch));
-                let Some(values) = values else {
-                    return beyond_oblong(access, size, goal, evaluator, watch);
-                };
-                let size = Size::Known(values.value(&evaluator.terms, size)?.try_into().ok()?);
-                report(access, size, &values, Grounds::default(), evaluator, watch)?;
+                let values = values.filter(|it| it.holds(&evaluator.terms, goal));
+                beyond_formula(access, size, goal, values, &axes, evaluator, watch)?;
             }
             (_, Some((size, goal))) if space.is_cuda_allocation() => {
                 beyond_fixed_buffer(access, size, goal, evaluator, watch)?
@@ -206,13 +200,8 @@ impl Bounds {
         let (subjects, is_fixed) =
             (subjects(access, size, evaluator, watch), evaluator.terms.exact(size).is_some());
         let axes = self.rounded.get_or_insert_with(|| surplus::rounded_axes(evaluator, watch));
-        let values = witness::always(evaluator, goal, &subjects, is_fixed)
-            .or_else(|| at_ragged_sizes(access, size, goal, axes, evaluator, watch));
-        let Some(values) = values else {
-            return beyond_oblong(access, size, goal, evaluator, watch);
-        };
-        let size = Size::Known(values.value(&evaluator.terms, size)?.try_into().ok()?);
-        report(access, size, &values, Grounds::default(), evaluator, watch)
+        let values = witness::always(evaluator, goal, &subjects, is_fixed);
+        beyond_formula(access, size, goal, values, axes, evaluator, watch)
     }
 
     /// An index that a counter hands out, if every thread that can take one does.

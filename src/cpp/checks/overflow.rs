@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Reach, Watch, witness};
 use crate::cpp::eval::{Evaluator, Event, Launched, Value};
-use crate::cpp::sema::ir::{ExprKind, Node};
+use crate::cpp::sema::ir::{ExprKind, Node, without_conversions};
 use crate::model::host::{Call, Fault, FaultKind, Space};
 use crate::model::{Action, Grounds, Label, Mistake, ThreadCheck, ThreadFault};
 use crate::symbolic::{self, Op, Source, Term, Terms, Width};
@@ -81,11 +81,8 @@ fn factors(terms: &Terms, term: Term) -> u32 {
 }
 
 /// Whether it is written with 64 bits, and not just converted to them.
-fn is_written_wide(mut node: Node) -> bool {
-    while let ExprKind::Convert(inner) = node.kind {
-        node = inner;
-    }
-    node.ty.width().is_some_and(|it| it.bits == 64)
+fn is_written_wide(node: Node) -> bool {
+    without_conversions(node).ty.width().is_some_and(|it| it.bits == 64)
 }
 
 /// Whether the path rests on no data other than the row itself, which a witness chooses.

@@ -30,8 +30,27 @@ pub fn subjects(access: &Access, size: Term, evaluator: &Evaluator, watch: &Watc
     all
 }
 
+/// A buffer whose size is a formula. With no witness `found` yet, ragged and oblong sizes are tried.
+pub fn beyond_formula<'p>(
+    access: &Access<'p>,
+    size: Term,
+    goal: Term,
+    found: Option<Assignment>,
+    axes: &[Rounded],
+    evaluator: &mut Evaluator<'_, 'p>,
+    watch: &mut Watch<'_, 'p>,
+) -> Option<()> {
+    let Some(values) =
+        found.or_else(|| at_ragged_sizes(access, size, goal, axes, evaluator, watch))
+    else {
+        return beyond_oblong(access, size, goal, evaluator, watch);
+    };
+    let size = Size::Known(values.value(&evaluator.terms, size)?.try_into().ok()?);
+    report(access, size, &values, Grounds::default(), evaluator, watch)
+}
+
 /// A grid that is rounded up is meant for sizes that it does not divide.
-pub fn at_ragged_sizes(
+fn at_ragged_sizes(
     access: &Access,
     size: Term,
     goal: Term,
@@ -47,7 +66,7 @@ pub fn at_ragged_sizes(
 }
 
 /// Rows and columns that are mixed up, which a square hides. No other input may have a say.
-pub fn beyond_oblong<'p>(
+fn beyond_oblong<'p>(
     access: &Access<'p>,
     size: Term,
     goal: Term,

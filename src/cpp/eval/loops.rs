@@ -5,7 +5,6 @@ use super::contents::Held;
 use super::state::{State, changed_blocks};
 use super::statement::Target;
 use super::{BlockId, Evaluator, Pointer, Value};
-
 use crate::cpp::sema::Loc;
 use crate::cpp::sema::ir::{LocalId, Loop};
 use crate::symbolic::{Op, Range, Source, Term};
@@ -266,7 +265,6 @@ impl<'p> Evaluator<'_, 'p> {
         };
 
         // A round that is chosen freely is one that a witness may choose too.
-
         let source = if repeated.condition.is_some()
             && inductions.len() == repeated.inductions.len()
             && !repeated.may_leave_early

@@ -1,20 +1,16 @@
 //! A product that a loop builds from inputs, which counts as an input itself.
 
 use super::{Evaluator, MAX_EXTENT};
-use crate::cpp::sema::ir::{ExprKind, LocalId, Loop, Node};
+use crate::cpp::sema::ir::{ExprKind, LocalId, Loop, Node, without_conversions};
 use crate::symbolic::{Op, Range, Source};
 
 /// The variable that `x *= y` or `x = x * y` changes.
 fn multiplied(node: Node) -> Option<LocalId> {
-    let (ExprKind::Update { place, mut value, .. } | ExprKind::Assign { place, mut value }) =
-        node.kind
+    let (ExprKind::Update { place, value, .. } | ExprKind::Assign { place, value }) = node.kind
     else {
         return None;
     };
-    while let ExprKind::Convert(inner) = value.kind {
-        value = inner;
-    }
-    match (&place.kind, &value.kind) {
+    match (&place.kind, &without_conversions(value).kind) {
         (ExprKind::Local(id), ExprKind::Binary(Op::Mul, old, factor))
             if factor.integer().is_none() =>
         {

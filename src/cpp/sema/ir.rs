@@ -396,3 +396,7 @@ impl<'p> Stmt<'p> {
         self.for_each_expr(&mut |full| full.walk(visit));
     }
 }
+
+pub fn without_conversions<'p>(node: Node<'p>) -> Node<'p> {
+    if let ExprKind::Convert(inner) = node.kind { without_conversions(inner) } else { node }
+}

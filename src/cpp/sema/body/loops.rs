@@ -1,6 +1,7 @@
 //! What a loop may change from one round to the next, so that rounds can be skipped.
 
 use super::*;
+use crate::cpp::sema::ir::without_conversions;
 use crate::symbolic::Op;
 
 #[derive(Default)]
@@ -119,10 +120,6 @@ fn may_leave_early(body: &Stmt) -> bool {
         });
     }
     may_leave
-}
-
-fn without_conversions<'p>(node: Node<'p>) -> Node<'p> {
-    if let ExprKind::Convert(inner) = node.kind { without_conversions(inner) } else { node }
 }
 
 impl Changes {
